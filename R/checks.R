@@ -1,0 +1,54 @@
+# Argument checks. Each returns the value in its plain form, or raises an error that names it.
+
+refuse <- function(name, wanted, value) {
+  abort(sprintf("`%s` must be %s, not %s.", name, wanted, describe_value(value)))
+}
+
+describe_value <- function(value) {
+  if (is.null(value) || (is.atomic(value) && length(value) == 1L && !is.object(value))) {
+    return(one_line(value))
+  }
+  if (is.function(value)) {
+    return("a function")
+  }
+  sprintf("an object of class %s and length %.0f", class(value)[[1L]], length(value))
+}
+
+one_line <- function(code, width = 80L) {
+  text <- deparse(code, width.cutoff = 200L, nlines = 4L, control = NULL)
+  text <- paste(trimws(text), collapse = " ")
+  if (nchar(text) > width) paste0(substr(text, 1L, width - 3L), "...") else text
+}
+
+is_number <- function(value) {
+  is.numeric(value) && length(value) == 1L && !is.na(value)
+}
+
+check_whole <- function(value, min = 0, max = .Machine$integer.max,
+                        name = deparse(substitute(value))) {
+  if (!is_number(value) || value != trunc(value) || value < min || value > max) {
+    upper <- if (max < .Machine$integer.max) sprintf("to %.0f", max) else "upwards"
+    refuse(name, sprintf("a whole number from %.0f %s", min, upper), value)
+  }
+  as.integer(value)
+}
+
+check_seconds <- function(value, name = deparse(substitute(value))) {
+  if (!is_number(value) || value <= 0) refuse(name, "a positive number of seconds", value)
+  as.double(value)
+}
+
+# Old scripts pass 0 and 1 for flags.
+check_flag <- function(value, name = deparse(substitute(value))) {
+  if (!(is.logical(value) || is.numeric(value)) || length(value) != 1L || is.na(value)) {
+    refuse(name, "TRUE or FALSE", value)
+  }
+  as.logical(value)
+}
+
+check_string <- function(value, name = deparse(substitute(value))) {
+  if (!is.character(value) || length(value) != 1L || is.na(value)) {
+    refuse(name, "a single string", value)
+  }
+  value
+}

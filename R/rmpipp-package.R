@@ -1,0 +1,4 @@
+#' @keywords internal
+#' @useDynLib rmpipp, .registration = TRUE
+#' @importFrom Rcpp sourceCpp
+"_PACKAGE"

@@ -1,0 +1,81 @@
+#include "base/payload.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <new>
+
+namespace rmpipp {
+namespace {
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+constexpr std::uintptr_t kPage = 4096;
+
+struct HeapBlock final : Storage {
+  explicit HeapBlock(std::size_t size) : data(new std::byte[size]) {}
+  std::unique_ptr<std::byte[]> data;  // NOLINT(modernize-avoid-c-arrays): left uninitialised
+};
+
+struct OwnedBytes final : Storage {
+  explicit OwnedBytes(Bytes content) : bytes(std::move(content)) {}
+  Bytes bytes;
+};
+
+}  // namespace
+
+std::size_t size_of(Element element) {
+  switch (element) {
+    case Element::logical:
+    case Element::integer:
+      return 4;
+    case Element::real:
+      return 8;
+    case Element::complex:
+      return 16;
+    default:
+      return 1;
+  }
+}
+
+std::size_t Payload::size() const {
+  std::size_t total = 0;
+  for (const Part& part : parts) total += part.size;
+  return total;
+}
+
+void prefer_huge_pages(void* data, std::size_t size) {
+  if (size < kHugePage) return;
+  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(data) % kPage;
+  madvise(static_cast<std::byte*>(data) - offset, size + offset, MADV_HUGEPAGE);
+}
+
+Part allocate_part(Element element, std::size_t size) {
+  auto block = std::make_shared<HeapBlock>(size);
+  std::byte* data = block->data.get();
+  prefer_huge_pages(data, size);
+  return {element, data, size, std::move(block)};
+}
+
+Part copy_to_part(Element element, const void* data, std::size_t size) {
+  Part part = allocate_part(element, size);
+  if (size > 0) std::memcpy(part.data, data, size);
+  return part;
+}
+
+Part own_bytes(Bytes bytes) {
+  auto owned = std::make_shared<OwnedBytes>(std::move(bytes));
+  return {Element::bytes, owned->bytes.data(), owned->bytes.size(), owned};
+}
+
+Part join_parts(const Payload& payload) {
+  if (payload.parts.size() == 1) return payload.parts[0];
+  Part whole = allocate_part(Element::bytes, payload.size());
+  std::byte* next = whole.data;
+  for (const Part& part : payload.parts) {
+    if (part.size > 0) std::memcpy(next, part.data, part.size);
+    next += part.size;
+  }
+  return whole;
+}
+
+}  // namespace rmpipp

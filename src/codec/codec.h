@@ -1,0 +1,37 @@
+// R objects to payloads and back. Every function here turns an R error or interrupt into a C++
+// exception (see r_call.h), so callers need no protection of their own.
+#pragma once
+
+#include <Rinternals.h>
+
+#include <cstddef>
+#include <string_view>
+
+#include "base/payload.h"
+
+namespace rmpipp::codec {
+
+// Encodes `value` as Format::tree or Format::serialized. Large vectors are borrowed, not copied:
+// the payload keeps them alive and unchanged. `name` starts the path in complaints about
+// connections (an `rmpipp_unshippable` error) and external pointers (one warning).
+Payload encode(SEXP value, Format format, std::string_view name);
+
+// The object in a payload of Format::tree, serialized or strings; Format::raw is read as
+// serialized. The result is unprotected. Throws Malformed for damaged input.
+SEXP decode(const Payload& payload);
+
+// A part whose memory is a new R vector. Throws std::bad_alloc, and never runs R's handlers, so
+// it is safe inside the engine's loop. An interrupt stays pending.
+Part allocate_vector(Element element, std::size_t size);
+
+// A view of a raw, logical, integer, double or complex vector.
+Part borrow_vector(SEXP vector);
+
+// The part as a vector without attributes, unprotected: the very vector if allocate_vector() made
+// it (the first time only), an ALTREP view if its storage is copy-on-write, and else a copy.
+SEXP to_vector(const Part& part);
+
+// Vectors of at least this many bytes become segments. Tests shrink it.
+void set_segment_threshold(std::size_t bytes);
+
+}  // namespace rmpipp::codec

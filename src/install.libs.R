@@ -1,0 +1,4 @@
+destination <- file.path(R_PACKAGE_DIR, paste0("libs", R_ARCH))
+dir.create(destination, recursive = TRUE, showWarnings = FALSE)
+built <- c(Sys.glob(paste0("*", SHLIB_EXT)), "rmpipp-supervisor", Sys.glob("symbols.rds"))
+stopifnot(file.copy(built, destination, overwrite = TRUE))

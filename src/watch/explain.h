@@ -1,0 +1,30 @@
+// Verdicts in the user's terms. Each function fills a fault but for its `status` and `log`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "watch/fault.h"
+#include "watch/verdict.h"
+
+namespace rmpipp {
+
+// Why the wait of `rank`, one of `stuck`, cannot end: a deadlock, or else the slave's error or
+// death that it comes from.
+Fault explain_stuck(const Snapshot& snapshot, const std::vector<Rank>& stuck, Rank rank);
+
+// The same text for every rank.
+Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch);
+
+Fault explain_timeout(const Snapshot& snapshot, Rank rank, Seconds limit);
+
+// `silent` are stopped or unreachable for `limit` seconds, and hold up `rank`.
+Fault explain_silence(const Snapshot& snapshot, Rank rank, const std::vector<Rank>& silent,
+                      Seconds limit);
+
+// `call` is the function that needed them, such as "mpi.reduce".
+Fault explain_deaths(const std::string& call, const std::vector<Death>& deaths);
+
+std::vector<StatusRow> status_rows(const Snapshot& snapshot);
+
+}  // namespace rmpipp

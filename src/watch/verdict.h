@@ -1,0 +1,39 @@
+// Pure functions from the ranks' states to conclusions. The states may have been taken at
+// different times; a conclusion is drawn only where the message counts prove it all the same.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "watch/state.h"
+
+namespace rmpipp {
+
+// The ranks that can never act again by themselves, in order: waiting ranks whose wait cannot
+// end, and the idle, dead and finished ranks that nobody can wake. Empty if no waiting rank is
+// among them.
+std::vector<Rank> find_stuck(const Snapshot& snapshot);
+
+// The ranks that `rank` waits for directly, in order.
+std::vector<Rank> waits_for(const Snapshot& snapshot, Rank rank);
+
+// The ranks that hold `rank` up in the end: those that are reached by following waits, and do not
+// wait themselves. Idle ranks are left out if anybody else is reached.
+std::vector<Rank> find_culprits(const Snapshot& snapshot, Rank rank);
+
+struct Mismatch {
+  struct Side {
+    std::string value;  // "max"
+    std::vector<Rank> ranks;
+  };
+  std::string field;         // "collective", "root", "type", "count", "reduction", ...
+  std::vector<Side> sides;   // the largest first
+  std::vector<Rank> blamed;  // the minority; on a tie, all sides
+};
+
+// Compares the fingerprints of a group's members, given in order. Cheap if they agree.
+std::optional<Mismatch> find_mismatch(const std::vector<const Fingerprint*>& fingerprints,
+                                      Group group);
+
+}  // namespace rmpipp

@@ -1,0 +1,4 @@
+library(testthat)
+library(rmpipp)
+
+test_check("rmpipp")

@@ -1,0 +1,125 @@
+# Runs R code as a real MPI job, in a scratch folder, on loopback and under a hard time limit.
+
+open_mpi_major <- local({
+  banner <- system2("mpirun", "--version", stdout = TRUE)[[1]]
+  as.integer(sub("^.*\\) ([0-9]+).*$", "\\1", banner))
+})
+
+job_environment <- function() {
+  c(
+    R_LIBS = paste(.libPaths(), collapse = ":"),
+    R_TESTS = "",
+    OMPI_MCA_btl_tcp_if_include = "lo",
+    OMPI_MCA_oob_tcp_if_include = "lo",
+    # Skips the search for fast fabrics, which takes up to a second.
+    OMPI_MCA_pml = "ob1",
+    OMPI_MCA_btl = if (open_mpi_major >= 5) "self,sm,tcp" else "self,vader,tcp",
+    if (Sys.info()[["effective_user"]] == "root") {
+      c(
+        OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
+        PRTE_ALLOW_RUN_AS_ROOT = "1", PRTE_ALLOW_RUN_AS_ROOT_CONFIRM = "1"
+      )
+    }
+  )
+}
+
+rscript <- function() file.path(R.home("bin"), "Rscript")
+
+# The words before a command that run it on `ranks` ranks; 0 means without mpirun.
+launcher <- function(ranks = 1, slots = 20) {
+  if (ranks > 0) c("mpirun", "-H", paste0("localhost:", slots), "--bind-to", "none", "-n", ranks)
+}
+
+new_job_dir <- function() {
+  dir <- tempfile("job")
+  dir.create(dir)
+  normalizePath(dir)
+}
+
+start_command <- function(command, dir = new_job_dir(), env = NULL, stdin = NULL) {
+  settings <- c(env, job_environment(), RMPIPP_TEST_JOB = dir)
+  process <- processx::process$new(
+    command[[1]], command[-1],
+    wd = dir, env = c("current", settings[!duplicated(names(settings))]),
+    stdin = stdin, stdout = file.path(dir, "job.out"), stderr = "2>&1"
+  )
+  list(process = process, dir = dir, started = Sys.time())
+}
+
+# The pids of the processes that a job has started and that still run.
+job_pids <- function(job) {
+  mark <- charToRaw(paste0("RMPIPP_TEST_JOB=", job$dir))
+  has_mark <- function(pid) {
+    bytes <- tryCatch(
+      readBin(file.path("/proc", pid, "environ"), "raw", 1e6),
+      condition = function(e) raw()
+    )
+    length(grepRaw(mark, bytes, fixed = TRUE)) > 0
+  }
+  as.integer(Filter(has_mark, dir("/proc", "^[0-9]+$")))
+}
+
+wait_until <- function(condition, limit = 20) {
+  deadline <- Sys.time() + limit
+  while (!condition() && Sys.time() < deadline) Sys.sleep(0.02)
+  condition()
+}
+
+job_output <- function(job) readLines(file.path(job$dir, "job.out"), warn = FALSE)
+
+# Gives status, output, dir and seconds. A job that hangs or leaves a process behind is an error.
+finish_job <- function(job, limit = 90) {
+  job$process$wait(limit * 1000)
+  hung <- job$process$is_alive()
+  seconds <- as.double(Sys.time() - job$started, units = "secs")
+  clean <- !hung && wait_until(function() length(job_pids(job)) == 0, limit = 5)
+  if (!clean) {
+    tools::pskill(job_pids(job), tools::SIGKILL)
+    problem <- if (hung) "The job hung." else "The job left processes behind."
+    stop(paste(c(problem, job_output(job)), collapse = "\n"), call. = FALSE)
+  }
+  list(
+    status = job$process$get_exit_status(), output = job_output(job), dir = job$dir,
+    seconds = seconds
+  )
+}
+
+start_script <- function(lines, ranks = 1, slots = 20, env = NULL, dir = new_job_dir()) {
+  writeLines(lines, file.path(dir, "script.R"))
+  start_command(c(launcher(ranks, slots), rscript(), "script.R"), dir, env)
+}
+
+# Runs `lines` as script.R.
+run_script <- function(lines, ..., limit = 90) finish_job(start_script(lines, ...), limit)
+
+# The lines of a script that attaches the package and runs `code`.
+script <- function(code) {
+  code <- substitute(code)
+  c("library(rmpipp)", unlist(lapply(as.list(code)[-1], deparse, width.cutoff = 500L)))
+}
+
+# Runs `code` in the global environment of a job, and counts its expectations as this test's. With
+# `slaves` it runs on a master that has spawned them, and with `ranks` on every rank of an SPMD
+# job. `mode` says how the slaves come to be. `data` become global variables. The functions in
+# in-job.R are at hand.
+expect_in_job <- function(code, slaves = 0, ranks = 1,
+                          mode = c("supervised", "direct", "adopted"), data = list(), ...) {
+  mode <- match.arg(mode)
+  dir <- new_job_dir()
+  plan <- list(code = substitute(code), slaves = slaves, mode = mode, data = data)
+  saveRDS(plan, file.path(dir, "plan.rds"))
+  driver <- sprintf("source(%s)", deparse(normalizePath(testthat::test_path("in-job.R"))))
+  job <- run_script(driver, ranks = if (mode == "adopted") slaves + 1 else ranks, dir = dir, ...)
+
+  outcomes <- lapply(Sys.glob(file.path(dir, "outcome-*.rds")), readRDS)
+  testthat::expect(
+    job$status == 0 && length(outcomes) == max(ranks, 1),
+    paste(c(sprintf("The %s job ended with %d.", mode, job$status), job$output), collapse = "\n")
+  )
+  for (outcome in unlist(outcomes, recursive = FALSE)) {
+    testthat::expect(outcome$ok, sprintf("[%s] %s", mode, outcome$message))
+  }
+  invisible(job)
+}
+
+slave_modes <- c("supervised", "direct", "adopted")
