@@ -1,0 +1,56 @@
+// The supervisor's end of the link to one R process. A new R needs a new link.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/request.h"
+#include "link/board.h"
+#include "link/conduit.h"
+#include "link/parcel.h"
+
+namespace rmpipp {
+
+// Only sleep() blocks, whatever R does. poll_request(), post_reply() and pump() throw Malformed if
+// R has damaged the link, and that R then has to go.
+class SupervisorEnd {
+ public:
+  // Messages about memory name `rank`. Throws Error.
+  explicit SupervisorEnd(Rank rank = kNoRank);
+
+  // For Child.
+  [[nodiscard]] std::vector<int> descriptors() const { return conduit_.descriptors(); }
+  [[nodiscard]] static std::vector<Setting> environment();
+
+  // A whole request, with its payloads in this process's memory. One whose payloads do not fit is
+  // answered here with a fault, except that NextCommand and Collect come without `payloads`.
+  std::optional<Request> poll_request();
+  // True if the last request lost its payloads in that way.
+  [[nodiscard]] bool out_of_memory() const { return out_of_memory_; }
+  // Each request gets exactly one. Its payloads are released once R has them.
+  void post_reply(Reply reply);
+
+  // Moves a bounded number of bytes. True if it got anywhere.
+  bool pump();
+  // True while a request or a reply is under way.
+  [[nodiscard]] bool busy() const { return outgoing_ || incoming_.started(); }
+  // Ends early on a signal, or when there is something to pump.
+  void sleep(Seconds duration);
+  // Makes an R that sleeps in a request poll its `interrupted` hook now.
+  void nudge() const { conduit_.wake_other(); }
+
+  Board& board() { return conduit_.board(); }
+
+ private:
+  bool receive();
+  void finish_request();
+
+  Conduit conduit_;
+  IncomingParcel incoming_;
+  std::optional<OutgoingParcel> outgoing_;
+  Request request_;
+  bool complete_ = false;
+  bool out_of_memory_ = false;
+};
+
+}  // namespace rmpipp
