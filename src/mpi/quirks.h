@@ -1,0 +1,22 @@
+// All that differs between versions of Open MPI, or is peculiar to it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mpi/handles.h"
+
+namespace rmpipp::mpi {
+
+bool means_lost_rank(int error_class);
+
+// Where spawned ranks go. They are never pinned to a core, since R may use threads.
+void place_spawn(Info& info, const std::vector<std::string>& hosts, bool oversubscribe);
+
+// What the launcher's environment tells without starting MPI.
+std::optional<int> launched_world_size();
+std::optional<int> launched_rank();
+bool was_spawned();
+
+}  // namespace rmpipp::mpi
