@@ -1,0 +1,53 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets the folders
+# Runs checks as steps that all get their turn, and adds up their results.
+
+# A caller that runs several commands names one file for all their counts.
+if [ -z "${RMPIPP_TALLY:-}" ]; then
+  export RMPIPP_TALLY=$build/tally
+  : >"$RMPIPP_TALLY"
+fi
+
+failures() { awk '{ failed += $2 } END { print failed + 0 }' "$RMPIPP_TALLY"; }
+
+# step TITLE COMMAND...
+step() {
+  local title=$1 began=$SECONDS before
+  shift
+  before=$(failures)
+  say "$title"
+  if "$@"; then
+    say "$title: ok ($((SECONDS - began)) s)"
+  else
+    say "$title: FAILED ($((SECONDS - began)) s)"
+    [ "$(failures)" != "$before" ] || echo "0 1 0" >>"$RMPIPP_TALLY"
+    return 1
+  fi
+}
+
+# Counts the expectations in testthat's output. No count at all is a failure.
+count_tests() {
+  sed -nE 's/.*\[ FAIL ([0-9]+) \| WARN [0-9]+ \| SKIP ([0-9]+) \| PASS ([0-9]+) \].*/\3 \1 \2/p' \
+    "$@" | tail -n 1 | grep . >>"$RMPIPP_TALLY"
+}
+
+finish() {
+  awk '{ passed += $1; failed += $2; skipped += $3 }
+    END {
+      printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
+      exit failed > 0
+    }' "$RMPIPP_TALLY"
+}
+
+check_package() {
+  stage_sources
+  (cd "$build" && rm -f rmpipp_*.tar.gz && quietly R CMD build rmpipp) || return 1
+  local results=$build/rmpipp.Rcheck status=0
+  # Only the checks that need the network are left out.
+  NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
+    _R_CHECK_FORCE_SUGGESTS_=${_R_CHECK_FORCE_SUGGESTS_:-false} \
+    _R_CHECK_COMPILATION_FLAGS_KNOWN_="${strict_flags[*]}" _R_CHECK_TESTS_NLINES_=0 \
+    on_loopback timeout 3600 R CMD check --as-cran --no-manual --output="$build" \
+    "$build"/rmpipp_*.tar.gz </dev/null || status=1
+  count_tests "$results"/tests/testthat.Rout* || status=1
+  [ $status = 0 ] && ! grep -E '^Status:.*(ERROR|WARNING)' "$results/00check.log"
+}
