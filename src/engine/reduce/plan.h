@@ -1,0 +1,50 @@
+// The allreduce algorithms, each as the list of steps that one rank takes. No MPI in here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "watch/fingerprint.h"
+
+namespace rmpipp::reduce {
+
+// Lanes from `begin` up to `end`.
+struct Range {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  [[nodiscard]] std::size_t size() const { return end - begin; }
+};
+
+// A rank reads its operand in place until a step has written those lanes of its work buffer.
+enum class Buffer : std::uint8_t { operand, work };
+
+struct Outgoing {
+  Rank to = kNoRank;
+  Range range;
+  Buffer source = Buffer::work;
+};
+
+// What arrives ends up in the work buffer: as it is, or folded with the lanes in `own`.
+struct Incoming {
+  Rank from = kNoRank;
+  Range range;
+  bool folded = false;
+  Buffer own = Buffer::work;
+};
+
+// The two halves run together. An empty range means that there is no such half.
+struct Step {
+  Outgoing out;
+  Incoming in;
+};
+
+using Plan = std::vector<Step>;
+
+// Leaves the result in the work buffer of every rank, or at least of the root of a reduce. There
+// are at least two ranks, and the algorithm is not the native one.
+Plan make_plan(const Fingerprint& fingerprint, std::size_t count, Rank rank,
+               const std::vector<std::int32_t>& host_of_rank);
+
+}  // namespace rmpipp::reduce

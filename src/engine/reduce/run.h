@@ -1,0 +1,55 @@
+// The two ways in which lanes move between ranks: by a plan, or by MPI's own algorithm.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "engine/reduce/kernel.h"
+#include "engine/reduce/plan.h"
+
+namespace rmpipp::reduce {
+
+// A chunk is folded while it is still in the cache, and while the next ones travel.
+constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
+constexpr std::size_t kWindow = 4;
+
+struct Lanes {
+  Kernel kernel{};
+  std::size_t count = 0;
+  const std::byte* operand = nullptr;  // may be `work`
+  std::byte* work = nullptr;
+  std::byte* scratch = nullptr;
+
+  [[nodiscard]] std::size_t scratch_size() const {
+    return std::min(count * kernel.lane_size, kWindow * kChunkBytes);
+  }
+};
+
+class Run {
+ public:
+  Run() = default;
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  virtual ~Run() = default;
+
+  // Never blocks. True when done.
+  virtual bool advance() = 0;
+  [[nodiscard]] std::uint64_t chunks_done() const { return chunks_done_; }
+
+ protected:
+  void count_chunk() { ++chunks_done_; }
+
+ private:
+  std::uint64_t chunks_done_ = 0;
+};
+
+std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, MPI_Comm comm, int tag);
+
+// `root` is kNoRank for an allreduce.
+std::unique_ptr<Run> run_native(const Lanes& lanes, MPI_Comm comm, Rank rank, Rank root);
+
+}  // namespace rmpipp::reduce
