@@ -36,7 +36,9 @@ class Conduit {
   [[nodiscard]] std::size_t readable() const;
   [[nodiscard]] std::size_t writable() const;
 
-  // Ends early on a signal, or once there are bytes to read or, if `wants_room`, room to write.
+  // True if there are bytes to read or, if `wants_room`, room to write.
+  [[nodiscard]] bool ready(bool wants_room) const;
+  // Until ready(), a signal or wake_other(), for at most `duration`.
   void sleep(Seconds duration, bool wants_room);
   void wake_other() const;
 
@@ -55,7 +57,6 @@ class Conduit {
   Lane* other_ = nullptr;
   std::uint64_t written_ = 0;
   std::uint64_t read_ = 0;
-  bool moved_ = false;
 };
 
 }  // namespace rmpipp

@@ -10,6 +10,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/payload.h"
@@ -19,6 +20,8 @@
 #include "os/shared_file.h"
 
 namespace rmpipp {
+
+struct PartPlan;
 
 using Allocator = std::function<Part(Element, std::size_t)>;
 
@@ -70,12 +73,9 @@ class IncomingParcel {
     Part into;
     std::size_t done = 0;
   };
-  struct PartPlan;
-  struct PayloadPlan;
-  friend class OutgoingParcel;
 
-  void accept_payload(const PayloadPlan& plan, const Allocator& allocate);
-  Part place(const PartPlan& plan, const Allocator& allocate, bool& mapped);
+  void accept_part(const PartPlan& plan, Arrival& arrival, const Allocator& allocate);
+  std::optional<Part> map_part(const PartPlan& plan);
   bool fetch_slice();
 
   Stage stage_ = Stage::head;
@@ -93,5 +93,8 @@ class IncomingParcel {
   std::shared_ptr<SharedFile> last_file_;
   std::exception_ptr failure_;
 };
+
+// What to tell the user of an arrival that was out of memory.
+std::string describe_shortage(Rank rank, std::uint64_t size);
 
 }  // namespace rmpipp

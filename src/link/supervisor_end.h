@@ -42,9 +42,11 @@ class SupervisorEnd {
   Board& board() { return conduit_.board(); }
 
  private:
+  void send();
   bool receive();
   void finish_request();
 
+  Rank rank_;
   Conduit conduit_;
   IncomingParcel incoming_;
   std::optional<OutgoingParcel> outgoing_;

@@ -52,12 +52,15 @@ class Child {
   pid_t pid_ = 0;
   std::string output_path_;
   Descriptor memory_log_;
-  Descriptor lifeline_;
+  Descriptor lifeline_;  // a pipe whose closing kills the child's group
   std::optional<Exit> exit_;
   unsigned polls_ = 0;
 };
 
 // Opens a log for appending. Empty if that fails.
 Descriptor open_log(const std::string& path);
+
+// As exec() takes them: pointers into `strings`, and then a null one.
+std::vector<char*> c_strings(std::vector<std::string>& strings);
 
 }  // namespace rmpipp

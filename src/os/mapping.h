@@ -6,38 +6,44 @@
 #include <cstdint>
 #include <utility>
 
+#include "os/descriptor.h"
+
 namespace rmpipp {
 
-// Owns a mapping of a file. Empty if the system refused it.
+constexpr std::size_t kHugePageSize = std::size_t{2} << 20U;
+
+// A nameless file of fixed size in memory, for this user alone. Empty on failure, with errno set.
+Descriptor create_memory_file(const char* label, std::uint64_t size);
+
+// Owns a mapping of a file, placed so that it can use the file's huge pages. Empty if the system
+// refused it.
 class Mapping {
  public:
   Mapping() = default;
-  Mapping(int descriptor, std::uint64_t offset, std::size_t size, int protection, int flags) {
-    void* address = mmap(nullptr, size, protection, flags, descriptor, static_cast<off_t>(offset));
-    if (address == MAP_FAILED) return;
-    data_ = static_cast<std::byte*>(address);
-    size_ = size;
-  }
+  Mapping(int descriptor, std::uint64_t offset, std::size_t size, int protection, int flags);
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
-  Mapping(Mapping&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), size_(other.size_) {}
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
   Mapping& operator=(Mapping&& other) noexcept {
     std::swap(data_, other.data_);
-    std::swap(size_, other.size_);
+    std::swap(area_, other.area_);
+    std::swap(area_size_, other.area_size_);
     return *this;
   }
   ~Mapping() {
-    if (data_ != nullptr) munmap(data_, size_);
+    if (area_ != nullptr) munmap(area_, area_size_);
   }
 
   [[nodiscard]] std::byte* data() const { return data_; }
-  [[nodiscard]] std::size_t size() const { return size_; }
   explicit operator bool() const { return data_ != nullptr; }
 
  private:
   std::byte* data_ = nullptr;
-  std::size_t size_ = 0;
+  void* area_ = nullptr;  // with the slack that placing it took
+  std::size_t area_size_ = 0;
 };
+
+// The next offset at which a part can start on a page of its own.
+std::uint64_t page_aligned(std::uint64_t offset);
 
 }  // namespace rmpipp

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "base/payload.h"
 #include "os/descriptor.h"
@@ -22,8 +23,8 @@ struct SharedAddress {
   RMPIPP_FIELDS(pid, fd, inode, size)
 };
 
-// Write every range before it is viewed. Writes go through the kernel, which reports a lack of
-// memory where a store into a mapping would raise SIGBUS.
+// Fill every range before it is viewed. Each way of filling reports a lack of memory, where a
+// plain store into a mapping would raise SIGBUS.
 class SharedFile : public std::enable_shared_from_this<SharedFile> {
  public:
   // Null if memory or descriptors are short, or if this process's files would together exceed
@@ -39,11 +40,13 @@ class SharedFile : public std::enable_shared_from_this<SharedFile> {
   [[nodiscard]] SharedAddress address() const;
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
-  // The whole file, read-only.
+  // The whole file, for reading.
   [[nodiscard]] std::byte* data() const { return mapping_.data(); }
   // Where a byte of a shared_part() lies in the file.
   [[nodiscard]] std::uint64_t offset_of(const std::byte* byte) const;
 
+  // Backs a range with memory, so that it can be filled in place. Null if memory ran out.
+  std::byte* reserve(std::uint64_t offset, std::size_t size);
   // False if memory ran out.
   bool write(std::uint64_t offset, const void* data, std::size_t size);
   // Copies from another process. False if that cannot be read or memory ran out.
@@ -53,17 +56,18 @@ class SharedFile : public std::enable_shared_from_this<SharedFile> {
   void check_range(std::uint64_t offset, std::uint64_t size) const;
 
  private:
-  SharedFile(Descriptor descriptor, std::uint64_t inode, std::uint64_t size);
+  SharedFile(Descriptor descriptor, std::uint64_t inode, std::uint64_t size, int protection);
+
+  bool back_with_huge_pages(std::uint64_t offset, std::size_t size);
 
   Descriptor descriptor_;
   std::uint64_t inode_;
   std::uint64_t size_;
   Mapping mapping_;
   std::uint64_t charged_ = 0;  // against RMPIPP_SHARED_MEMORY
+  std::vector<bool> huge_;     // for each whole huge page of the file
+  bool try_huge_ = true;
 };
-
-// The next offset at which a part can start on a page of its own.
-std::uint64_t page_aligned(std::uint64_t offset);
 
 // A read-only view that keeps the file open. Its storage's shared_file() is set.
 Part shared_part(std::shared_ptr<SharedFile> file, Element element, std::uint64_t offset,

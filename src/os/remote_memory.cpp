@@ -1,0 +1,50 @@
+#include "os/remote_memory.h"
+
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <random>
+#include <string_view>
+
+namespace rmpipp {
+
+bool shortcuts_allowed() {
+  const char* setting = std::getenv("RMPIPP_SHORTCUTS");
+  return setting == nullptr || std::string_view(setting) != "0";
+}
+
+bool read_remote(pid_t pid, std::uint64_t address, void* into, std::size_t size) {
+  if (!shortcuts_allowed()) return false;
+  std::size_t done = 0;
+  while (done < size) {
+    const iovec local{static_cast<std::byte*>(into) + done, size - done};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
+    const iovec remote{reinterpret_cast<void*>(address + done), size - done};
+    const ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (count <= 0) return false;
+    done += static_cast<std::size_t>(count);
+  }
+  return true;
+}
+
+Origin own_origin() {
+  static const std::uint64_t token = [] {
+    std::random_device source;
+    return std::uniform_int_distribution<std::uint64_t>(1)(source);
+  }();
+  return {getpid(), reinterpret_cast<std::uintptr_t>(&token), token};
+}
+
+bool can_read(const Origin& origin) {
+  std::uint64_t token = 0;
+  return read_remote(origin.pid, origin.token_address, &token, sizeof token) &&
+         token == origin.token;
+}
+
+void let_descendants_read() {
+  if (shortcuts_allowed()) prctl(PR_SET_PTRACER, static_cast<unsigned long>(getpid()), 0, 0, 0);
+}
+
+}  // namespace rmpipp
