@@ -18,13 +18,17 @@ Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch);
 
 Fault explain_timeout(const Snapshot& snapshot, Rank rank, Seconds limit);
 
+// The headline, details and culprits of a slow report. It is not meant to be raised.
+Fault explain_slow(const Snapshot& snapshot, Rank rank);
+
 // `silent` are stopped or unreachable for `limit` seconds, and hold up `rank`.
 Fault explain_silence(const Snapshot& snapshot, Rank rank, const std::vector<Rank>& silent,
                       Seconds limit);
 
-// `call` is the function that needed them, such as "mpi.reduce".
+// `call` is the function that needed them, such as "mpi.reduce", or empty.
 Fault explain_deaths(const std::string& call, const std::vector<Death>& deaths);
 
+// Without the master, if there is one.
 std::vector<StatusRow> status_rows(const Snapshot& snapshot);
 
 }  // namespace rmpipp

@@ -19,8 +19,12 @@ std::vector<Rank> find_stuck(const Snapshot& snapshot);
 std::vector<Rank> waits_for(const Snapshot& snapshot, Rank rank);
 
 // The ranks that hold `rank` up in the end: those that are reached by following waits, and do not
-// wait themselves. Idle ranks are left out if anybody else is reached.
+// wait themselves. Idle ranks are left out if anybody else is reached. Empty if all of them wait.
 std::vector<Rank> find_culprits(const Snapshot& snapshot, Rank rank);
+
+// The `field` of a mismatch between `counts` and `own_count`. Each side's value then says both:
+// "3 elements to give, but a count of 2".
+constexpr const char* kShareField = "share";
 
 struct Mismatch {
   struct Side {
@@ -30,9 +34,11 @@ struct Mismatch {
   std::string field;         // "collective", "root", "type", "count", "reduction", ...
   std::vector<Side> sides;   // the largest first
   std::vector<Rank> blamed;  // the minority; on a tie, all sides
+  Collective operation = Collective::barrier;  // of the group's first rank
 };
 
 // Compares the fingerprints of a group's members, given in order. Cheap if they agree.
+// kAnyCount and empty `counts` agree with anything.
 std::optional<Mismatch> find_mismatch(const std::vector<const Fingerprint*>& fingerprints,
                                       Group group);
 

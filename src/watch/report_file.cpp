@@ -1,0 +1,80 @@
+// Putting a report on disk. Several ranks may do so at once, in one folder.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "watch/report.h"
+
+namespace rmpipp {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+[[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
+
+// Null if the file exists.
+File create_new(const std::string& path) {
+  File file(std::fopen(path.c_str(), "wxe"));
+  if (!file && errno != EEXIST) throw_errno();
+  return file;
+}
+
+// Makes the first of prefix1suffix, prefix2suffix, ... that does not exist, and gives its path
+// without the suffix. A file that cannot be written in full is removed.
+std::string write_numbered(const std::string& prefix, const char* suffix, const std::string& text) {
+  for (int number = 1;; ++number) {
+    std::string stem = prefix + std::to_string(number);
+    const File file = create_new(stem + suffix);
+    if (!file) continue;
+    if (std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() ||
+        std::fflush(file.get()) != 0) {
+      const int problem = errno;
+      unlink((stem + suffix).c_str());
+      throw std::system_error(problem, std::generic_category());
+    }
+    return stem;
+  }
+}
+
+// A reader sees the old file or the new one, never a part.
+void replace_file(const std::string& path, const std::string& text) {
+  const std::string draft = write_numbered(path + ".draft-", "", text);
+  std::error_code problem;
+  fs::rename(draft, path, problem);
+  if (!problem) return;
+  unlink(draft.c_str());
+  throw std::system_error(problem);
+}
+
+}  // namespace
+
+SavedReport save_report(const Report& report, const std::string& directory) {
+  const std::string text = report_text(report);
+  try {
+    fs::create_directories(directory);
+    std::string stem;
+    if (report.occasion == Occasion::hang) {
+      stem = write_numbered(fs::path(directory) / "hang-", ".log", text);
+    } else {
+      stem = fs::path(directory) / (report.occasion == Occasion::slow ? "slow" : "terminated");
+      replace_file(stem + ".log", text);
+    }
+    replace_file(stem + ".json", report_json(report));
+    return {stem + ".log", ""};
+  } catch (const std::system_error& problem) {
+    return {"", "rmpipp cannot write to " + directory + " (" + problem.code().message() +
+                    "), so the report follows here. options(rmpipp.log_dir) sets the folder.\n" +
+                    text};
+  }
+}
+
+}  // namespace rmpipp

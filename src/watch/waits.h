@@ -1,0 +1,62 @@
+// Who waits for whom, as the ranks say it. Whether a wait can end is for verdict.h to judge.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "watch/rank_set.h"
+#include "watch/state.h"
+
+namespace rmpipp {
+
+// A rank that the snapshot does not hold counts as one that has not answered.
+const RankState& state_of(const Snapshot& snapshot, Rank rank);
+
+inline Activity activity_of(const RankState& state) {
+  const bool known = state.answered || state.activity == Activity::unreachable;
+  return known ? state.activity : Activity::running;
+}
+
+inline bool is_waiting(const RankState& state) { return activity_of(state) == Activity::waiting; }
+
+inline bool waits_in_collective(const RankState& state) {
+  return is_waiting(state) && state.wait.kind == WaitKind::collective;
+}
+
+std::uint64_t round_of(const RankState& state, CommId comm);
+
+// One collective: its communicator, and the round before it.
+using Meeting = std::pair<CommId, std::uint64_t>;
+
+inline Meeting meeting_of(const RankState& waiter) {
+  return {waiter.wait.comm, round_of(waiter, waiter.wait.comm)};
+}
+
+inline bool attends(const RankState& state, const Meeting& meeting) {
+  return waits_in_collective(state) && meeting_of(state) == meeting;
+}
+
+// The waiters of one collective share their answer, so asking about all ranks takes linear time.
+class Waits {
+ public:
+  explicit Waits(const Snapshot& snapshot) : snapshot_(snapshot) {}
+
+  // Empty unless `rank` waits.
+  const RankSet& targets(Rank rank);
+
+  // The ranks that are reached from `start` by following waits through ranks that `admits` lets
+  // in, nearest first. `start` is among them only if it lies on a cycle.
+  std::vector<Rank> reach(Rank start, const std::function<bool(Rank)>& admits);
+
+ private:
+  const RankSet& absentees(const RankState& waiter);
+
+  const Snapshot& snapshot_;
+  std::map<Meeting, RankSet> absentees_;
+  std::map<Rank, RankSet> senders_;
+};
+
+}  // namespace rmpipp
