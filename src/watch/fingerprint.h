@@ -46,9 +46,10 @@ enum class Algorithm : std::uint8_t {
   recursive_doubling,
   ring,
   rabenseifner,
-  two_level
+  two_level,
+  automatic  // the quickest of those above, as measured
 };
-constexpr Algorithm last_of(Algorithm /*unused*/) { return Algorithm::two_level; }
+constexpr Algorithm last_of(Algorithm /*unused*/) { return Algorithm::automatic; }
 
 struct Fingerprint {
   // These must be the same on every rank.

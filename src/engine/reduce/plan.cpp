@@ -145,16 +145,16 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const Fingerprint& fingerprint, std::size_t count, Rank rank,
+Plan make_plan(Algorithm algorithm, std::size_t count, Rank rank, Rank root,
                const std::vector<std::int32_t>& host_of_rank) {
-  const bool to_all = fingerprint.operation == Collective::allreduce;
+  const bool to_all = root == kNoRank;
   std::vector<Rank> ranks(host_of_rank.size());
   std::iota(ranks.begin(), ranks.end(), 0);
-  if (!to_all) std::rotate(ranks.begin(), ranks.begin() + fingerprint.root, ranks.end());
+  if (!to_all) std::rotate(ranks.begin(), ranks.begin() + root, ranks.end());
   const Group everyone(std::move(ranks), rank);
 
   Planner planner(count);
-  switch (fingerprint.algorithm) {
+  switch (algorithm) {
     case Algorithm::recursive_doubling:
       planner.recursive_doubling(everyone);
       break;
@@ -167,8 +167,7 @@ Plan make_plan(const Fingerprint& fingerprint, std::size_t count, Rank rank,
     case Algorithm::two_level:
       planner.two_level(rank, host_of_rank);
       break;
-    case Algorithm::native:
-    case Algorithm::reduce_bcast:
+    default:
       planner.reduce(everyone);
       if (to_all) planner.broadcast(everyone);
       break;

@@ -42,9 +42,9 @@ struct Step {
 
 using Plan = std::vector<Step>;
 
-// Leaves the result in the work buffer of every rank, or at least of the root of a reduce. There
-// are at least two ranks, and the algorithm is not the native one.
-Plan make_plan(const Fingerprint& fingerprint, std::size_t count, Rank rank,
+// Leaves the result in the work buffer of every rank, or at least of `root` if there is one. There
+// are at least two ranks, and the algorithm is neither native nor automatic.
+Plan make_plan(Algorithm algorithm, std::size_t count, Rank rank, Rank root,
                const std::vector<std::int32_t>& host_of_rank);
 
 }  // namespace rmpipp::reduce

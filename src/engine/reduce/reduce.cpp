@@ -17,11 +17,12 @@ const Part& values_of(const Payload& operand, const Kernel& kernel) {
   return operand.parts[0];
 }
 
-void to_lanes(const Kernel& kernel, const Part& values, Rank rank, std::byte* lanes) {
+void to_lanes(const Kernel& kernel, const std::byte* values, std::size_t count, Rank rank,
+              std::byte* lanes) {
   if (kernel.widen != nullptr) {
-    kernel.widen(values.data, rank, lanes, values.size / size_of(kernel.element));
-  } else if (values.size > 0) {
-    std::memcpy(lanes, values.data, values.size);
+    kernel.widen(values, rank, lanes, count);
+  } else if (count > 0) {
+    std::memcpy(lanes, values, count * kernel.lane_size);
   }
 }
 
@@ -41,11 +42,11 @@ Payload combine(const Fingerprint& fingerprint, const std::vector<Payload>& by_r
   Part total = allocate_part(kernel.element, kernel.widen != nullptr ? 2 * size : size);
   std::byte* widened = total.data + size;
 
-  to_lanes(kernel, first, 0, total.data);
+  to_lanes(kernel, first.data, count, 0, total.data);
   for (std::size_t rank = 1; rank < by_rank.size(); ++rank) {
     const Part& values = values_of(by_rank[rank], kernel);
     if (values.size != first.size) throw Malformed("the operands of a reduction differ in length");
-    if (kernel.widen != nullptr) to_lanes(kernel, values, static_cast<Rank>(rank), widened);
+    if (kernel.widen != nullptr) kernel.widen(values.data, static_cast<Rank>(rank), widened, count);
     kernel.fold(total.data, kernel.widen != nullptr ? widened : values.data, total.data, count);
   }
   if (kernel.narrow != nullptr) kernel.narrow(total.data, total.data, count);
@@ -54,7 +55,9 @@ Payload combine(const Fingerprint& fingerprint, const std::vector<Payload>& by_r
 }
 
 struct Reducer::State {
-  Fingerprint fingerprint;
+  Format type = Format::none;
+  Algorithm chosen = Algorithm::native;
+  Rank root = kNoRank;  // of a reduce
   Rank rank = 0;
   Rank size = 0;
   bool gets_result = false;
@@ -63,7 +66,22 @@ struct Reducer::State {
   Part work;
   Part scratch;
   reduce::Lanes lanes;
+  MPI_Comm comm = MPI_COMM_NULL;
+  std::vector<std::int32_t> host_of_rank;
+  int tag = 0;
   std::unique_ptr<reduce::Run> run;
+
+  std::unique_ptr<reduce::Run> begin(Algorithm algorithm, std::size_t count) const {
+    reduce::Lanes some = lanes;
+    some.count = count;
+    if (size == 1 || lanes.kernel.widen != nullptr) {
+      to_lanes(lanes.kernel, operand.data, count, rank, lanes.work);
+    }
+    if (size == 1) return reduce::run_plan({}, some, comm, tag);
+    if (algorithm == Algorithm::native) return reduce::run_native(some, comm, rank, root);
+    return reduce::run_plan(reduce::make_plan(algorithm, count, rank, root, host_of_rank), some,
+                            comm, tag);
+  }
 };
 
 Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank, Rank size,
@@ -72,14 +90,19 @@ Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank, Ran
   State& state = *state_;
   reduce::Lanes& lanes = state.lanes;
   const Kernel& kernel = lanes.kernel = reduce::kernel_for(fingerprint);
-  state.fingerprint = fingerprint;
+  state.type = fingerprint.type;
+  state.chosen = fingerprint.algorithm;
+  if (fingerprint.operation == Collective::reduce) {
+    state.root = fingerprint.root;
+    if (state.chosen == Algorithm::automatic) state.chosen = Algorithm::native;
+  }
   state.rank = rank;
   state.size = size;
-  state.gets_result = fingerprint.operation == Collective::allreduce || fingerprint.root == rank;
+  state.gets_result = state.root == kNoRank || state.root == rank;
   state.operand = values_of(operand, kernel);
   lanes.count = state.operand.size / size_of(kernel.element);
 
-  const bool native = fingerprint.algorithm == Algorithm::native;
+  const bool native = state.chosen == Algorithm::native;
   if (state.gets_result) state.result = allocate(kernel.element, kernel.result_size(lanes.count));
   if (state.gets_result && kernel.narrow == nullptr) {
     state.work = state.result;
@@ -98,20 +121,17 @@ Reducer::~Reducer() = default;
 
 void Reducer::start(MPI_Comm comm, const std::vector<std::int32_t>& host_of_rank, int tag) {
   State& state = *state_;
-  const Fingerprint& fingerprint = state.fingerprint;
-  const reduce::Lanes& lanes = state.lanes;
-  if (state.size == 1 || lanes.kernel.widen != nullptr) {
-    to_lanes(lanes.kernel, state.operand, state.rank, lanes.work);
+  state.comm = comm;
+  state.host_of_rank = host_of_rank;
+  state.tag = tag;
+  if (state.chosen != Algorithm::automatic) {
+    state.run = state.begin(state.chosen, state.lanes.count);
+    return;
   }
-  if (state.size == 1) {
-    state.run = reduce::run_plan({}, lanes, comm, tag);
-  } else if (fingerprint.algorithm == Algorithm::native) {
-    const bool to_all = fingerprint.operation == Collective::allreduce;
-    state.run = reduce::run_native(lanes, comm, state.rank, to_all ? kNoRank : fingerprint.root);
-  } else {
-    state.run = reduce::run_plan(
-        reduce::make_plan(fingerprint, lanes.count, state.rank, host_of_rank), lanes, comm, tag);
-  }
+  const auto begin = [&state](Algorithm algorithm, std::size_t count) {
+    return state.begin(algorithm, count);
+  };
+  state.run = reduce::run_quickest(begin, state.lanes, comm);
 }
 
 bool Reducer::advance() { return state_->run->advance(); }
@@ -125,7 +145,7 @@ Payload Reducer::result() {
   if (lanes.kernel.narrow != nullptr) {
     lanes.kernel.narrow(lanes.work, state.result.data, lanes.count);
   }
-  return as_payload(state.fingerprint.type, state.result);
+  return as_payload(state.type, state.result);
 }
 
 }  // namespace rmpipp

@@ -1,4 +1,5 @@
-// The two ways in which lanes move between ranks: by a plan, or by MPI's own algorithm.
+// The ways in which lanes move between ranks: by a plan, by MPI's own algorithm, or by the
+// quickest.
 #pragma once
 
 #include <mpi.h>
@@ -6,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "engine/reduce/kernel.h"
@@ -41,7 +43,7 @@ class Run {
   [[nodiscard]] std::uint64_t chunks_done() const { return chunks_done_; }
 
  protected:
-  void count_chunk() { ++chunks_done_; }
+  void count_chunks(std::uint64_t count = 1) { chunks_done_ += count; }
 
  private:
   std::uint64_t chunks_done_ = 0;
@@ -51,5 +53,11 @@ std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, MPI_Comm comm, int 
 
 // `root` is kNoRank for an allreduce.
 std::unique_ptr<Run> run_native(const Lanes& lanes, MPI_Comm comm, Rank rank, Rank root);
+
+// Starts an allreduce of the first `count` lanes, which overwrites those of the work buffer.
+using Begin = std::function<std::unique_ptr<Run>(Algorithm, std::size_t count)>;
+
+// Runs the algorithm that is quickest at this size. The first time, it finds out by trials.
+std::unique_ptr<Run> run_quickest(Begin begin, const Lanes& lanes, MPI_Comm comm);
 
 }  // namespace rmpipp::reduce

@@ -28,7 +28,7 @@ class NativeRun final : public Run {
   bool advance() override {
     const std::size_t size = lanes_.count * lanes_.kernel.lane_size;
     const std::size_t chunks = (size + kChunkBytes - 1) / kChunkBytes;
-    for (; chunks_done() < chunks; count_chunk()) {
+    for (; chunks_done() < chunks; count_chunks()) {
       for (; posted_ < std::min<std::size_t>(chunks, chunks_done() + kWindow); ++posted_) {
         const std::size_t offset = posted_ * kChunkBytes;
         post(offset, std::min(kChunkBytes, size - offset), window_[posted_ % kWindow]);

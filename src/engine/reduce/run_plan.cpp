@@ -73,7 +73,7 @@ class PlanRun final : public Run {
       lanes_.kernel.fold(start_of(in.own) + chunk.offset, landing(in, index),
                          lanes_.work + chunk.offset, chunk.size / lanes_.kernel.lane_size);
     }
-    count_chunk();
+    count_chunks();
     return true;
   }
 
