@@ -11,9 +11,11 @@
 
 namespace rmpipp::codec {
 
-// Encodes `value` as Format::tree or Format::serialized. Large vectors are borrowed, not copied:
-// the payload keeps them alive and unchanged. `name` starts the path in complaints about
-// connections (an `rmpipp_unshippable` error) and external pointers (one warning).
+// Encodes `value` as Format::tree, serialized or strings. Large vectors are borrowed, not copied:
+// the payload keeps them alive and unchanged, and must be released on R's thread. `name` starts
+// the path in complaints about connections (an `rmpipp_unshippable` error) and external pointers
+// (one warning); if it is empty, `value` is a list whose element names start the paths. Promises
+// that a closure mentions are forced, so the user's code may run.
 Payload encode(SEXP value, Format format, std::string_view name);
 
 // The object in a payload of Format::tree, serialized or strings; Format::raw is read as
@@ -31,7 +33,11 @@ Part borrow_vector(SEXP vector);
 // it (the first time only), an ALTREP view if its storage is copy-on-write, and else a copy.
 SEXP to_vector(const Part& part);
 
+// The bytes of copy-on-write storage that R vectors still hold, reachable or not.
+std::size_t mapped_bytes();
+
 // Vectors of at least this many bytes become segments. Tests shrink it.
 void set_segment_threshold(std::size_t bytes);
+std::size_t segment_threshold();
 
 }  // namespace rmpipp::codec

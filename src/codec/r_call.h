@@ -1,4 +1,4 @@
-// The one place where R's longjmp becomes a C++ exception, and the one owner of R objects.
+// The one place where R's longjmp becomes a C++ exception.
 #pragma once
 
 #include <Rinternals.h>
@@ -10,27 +10,38 @@ namespace rmpipp {
 
 SEXP run_protected(SEXP (*body)(void*), void* data);
 
-// Runs `body`, which may call R's API and may throw. An R jump skips the destructors of `body`'s
-// own locals, so state that needs one belongs outside it.
+// How many objects are on R's protection stack.
+inline int protection_depth() {
+  PROTECT_INDEX depth = 0;
+  R_ProtectWithIndex(R_NilValue, &depth);
+  UNPROTECT(1);
+  return depth;
+}
+
+// Runs `body`, which may call R's API and may throw, also between PROTECT and UNPROTECT. An R jump
+// skips the destructors of `body`'s own locals, so state that needs one belongs outside it.
 template <class Body>
 SEXP with_r(Body&& body) {
   struct Frame {
     Body& body;
+    SEXP result;  // not returned through R, which would count that as a reference for good
     std::exception_ptr thrown;
-  } frame{body, nullptr};
-  SEXP result = run_protected(
+  } frame{body, R_NilValue, nullptr};
+  run_protected(
       [](void* data) -> SEXP {
         auto& current = *static_cast<Frame*>(data);
+        const int depth = protection_depth();
         try {
-          return current.body();
+          current.result = current.body();
         } catch (...) {
           current.thrown = std::current_exception();
-          return R_NilValue;
+          UNPROTECT(protection_depth() - depth);
         }
+        return R_NilValue;
       },
       &frame);
   if (frame.thrown) std::rethrow_exception(frame.thrown);
-  return result;
+  return frame.result;
 }
 
 // Calls a function of the package's namespace. The arguments are passed as values, even if they

@@ -1,0 +1,61 @@
+# Complaints about what cannot work in another process. src/codec/survey.cpp finds it, and gives
+# the steps that lead there from the value called `name`.
+
+refuse_connection <- function(name, steps, ...) {
+  path <- describe_path(name, steps)
+  abort(
+    sprintf("`%s` is a connection, which works only in the process that opened it.", path),
+    "rmpipp_unshippable",
+    "Send the file's name or its contents instead, and open it where it is needed.",
+    path = path
+  )
+}
+
+warn_of_stray <- function(name, steps, is_connection, count) {
+  path <- describe_path(name, steps)
+  what <- if (is_connection) "a connection" else "an external pointer"
+  warn(
+    sprintf("`%s` is %s, which will not work in another process.", path, what),
+    "rmpipp_stray_pointer",
+    c(
+      if (count > 1) sprintf("The same holds for %.0f more in this value.", count - 1),
+      "If it is needed there, create it there, for instance with mpi.bcast.cmd()."
+    ),
+    path = path
+  )
+}
+
+# An empty `name` stands for a list of the package's own, whose element names start the paths.
+describe_path <- function(name, steps) {
+  path <- name
+  for (i in seq_along(steps$move)) {
+    label <- steps$name[[i]]
+    path <- if (nzchar(path)) {
+      extend_path(path, steps$move[[i]], label, steps$position[[i]])
+    } else if (is_label(label)) {
+      label
+    } else {
+      ""
+    }
+  }
+  if (nzchar(path)) path else "value"
+}
+
+is_label <- function(label) !is.na(label) && nzchar(label)
+
+extend_path <- function(path, move, label, position) {
+  is_plain <- grepl("^[A-Za-z.][A-Za-z0-9._]*$", label, useBytes = TRUE)
+  quoted <- if (is_plain) label else encodeString(label, quote = "\"")
+  switch(move,
+    element = if (is_label(label)) {
+      paste0(path, "$", quoted)
+    } else {
+      sprintf("%s[[%.0f]]", path, position)
+    },
+    slot = paste0(path, "@", quoted),
+    attribute = sprintf("attr(%s, %s)", path, encodeString(label, quote = "\"")),
+    parent = sprintf("parent.env(%s)", path),
+    caller = sprintf("<the caller that gave %s>", path),
+    sprintf("%s(%s)", move, path)
+  )
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <Rinternals.h>
+
+#include <cstddef>
+
+namespace rmpipp::codec {
+
+struct AttributeSummary {
+  std::size_t count = 0;
+  // Rf_setAttrib() checks and adjusts some attributes. True if it would leave these as they are.
+  bool settable = true;
+  SEXP names = nullptr;
+};
+
+AttributeSummary summarise_attributes(SEXP owner);
+
+inline bool is_connection(SEXP value) {
+  return TYPEOF(value) == INTSXP && Rf_inherits(value, "connection");
+}
+
+}  // namespace rmpipp::codec

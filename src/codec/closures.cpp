@@ -1,0 +1,123 @@
+#include "codec/closures.h"
+
+#include <array>
+#include <cctype>
+#include <cstring>
+#include <string_view>
+
+#include "codec/nesting.h"
+#include "codec/r_api.h"
+#include "codec/stream.h"
+
+namespace rmpipp::codec {
+namespace {
+
+// The formals of the functions around some code, innermost first.
+struct Scope {
+  SEXP formals;
+  const Scope* outer;
+};
+
+bool is_argument(SEXP symbol, const Scope* scope) {
+  for (; scope != nullptr; scope = scope->outer) {
+    for (SEXP cell = scope->formals; TYPEOF(cell) == LISTSXP; cell = CDR(cell)) {
+      if (TAG(cell) == symbol) return true;
+    }
+  }
+  return false;
+}
+
+bool reads_dots(std::string_view name) {
+  return name == "...elt" || (name.size() > 2 && name.substr(0, 2) == ".." &&
+                              name.find_first_not_of("0123456789", 2) == std::string_view::npos);
+}
+
+void add_mentions(SEXP code, const Scope* scope, std::vector<SEXP>& mentions, int depth) {
+  static SEXP function = Rf_install("function");
+  static SEXP at = Rf_install("@");
+  check_depth(depth);
+  if (TYPEOF(code) == SYMSXP && code != R_MissingArg) {
+    SEXP symbol = reads_dots(R_CHAR(PRINTNAME(code))) ? R_DotsSymbol : code;
+    if (!is_argument(symbol, scope)) mentions.push_back(symbol);
+  }
+  if (TYPEOF(code) != LANGSXP && TYPEOF(code) != LISTSXP) return;
+  SEXP head = TYPEOF(code) == LANGSXP ? CAR(code) : R_NilValue;
+  if (head == R_DoubleColonSymbol || head == R_TripleColonSymbol) return;
+  if (head == R_DollarSymbol || head == at) {
+    return add_mentions(CADR(code), scope, mentions, depth + 1);
+  }
+  const Scope inner{head == function ? CADR(code) : R_NilValue, scope};
+  for (SEXP cell = code; TYPEOF(cell) == LANGSXP || TYPEOF(cell) == LISTSXP; cell = CDR(cell)) {
+    add_mentions(CAR(cell), head == function ? &inner : scope, mentions, depth + 1);
+  }
+}
+
+// Keeps the first environment in CAR(found), and stops R from looking into any.
+SEXP note_environment(SEXP object, SEXP found) {
+  if (CAR(found) == R_NilValue && TYPEOF(object) == ENVSXP) SETCAR(found, object);
+  return Rf_mkString("");
+}
+
+}  // namespace
+
+bool travels_by_name(SEXP environment) {
+  return environment == R_GlobalEnv || environment == R_BaseEnv || environment == R_EmptyEnv ||
+         R_IsNamespaceEnv(environment) || R_IsPackageEnv(environment);
+}
+
+SEXP stored_binding(SEXP environment, SEXP symbol) {
+  if (!R_existsVarInFrame(environment, symbol) || R_BindingIsActive(symbol, environment)) {
+    return nullptr;
+  }
+  return Rf_findVarInFrame(environment, symbol);
+}
+
+void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
+  const Scope scope{formals_of(closure), nullptr};
+  add_mentions(scope.formals, &scope, mentions, 0);
+  add_mentions(R_ClosureExpr(closure), &scope, mentions, 0);
+}
+
+// R's interface has no way to ask a promise, but its serialized form tells: a promise drops its
+// environment when it is forced, and the flags that follow the header say whether it has one.
+PromiseState inspect_promise(SEXP promise) {
+  constexpr std::size_t kEncodingLengthAt = 14;
+  constexpr std::uint32_t kHasEnvironment = 1U << 10U;
+  std::array<std::byte, 128> start{};
+  std::size_t filled = 0;
+  SEXP found = PROTECT(Rf_cons(R_NilValue, R_NilValue));
+  serialize_to(
+      [&](const std::byte* data, std::size_t size) {
+        const std::size_t piece = std::min(size, start.size() - filled);
+        std::copy_n(data, piece, start.data() + filled);
+        filled += piece;
+      },
+      promise, note_environment, found);
+  SEXP environment = CAR(found);
+  SETCAR(found, R_NilValue);
+  UNPROTECT(1);
+
+  Reader reader(start.data(), filled);
+  reader.take(kEncodingLengthAt);
+  reader.take(reader.get<std::uint32_t>());
+  if ((reader.get<std::uint32_t>() & kHasEnvironment) == 0) return {true, nullptr};
+  return {false, environment == R_NilValue ? nullptr : environment};
+}
+
+bool try_to_force(SEXP promise) {
+  bool forced = true;
+  R_tryCatchError(
+      [](void* data) {
+        Rf_eval(static_cast<SEXP>(data), R_BaseEnv);
+        return R_NilValue;
+      },
+      promise,
+      [](SEXP /*condition*/, void* flag) {
+        *static_cast<bool*>(flag) = false;
+        return R_NilValue;
+      },
+      &forced);
+  return forced;
+}
+
+}  // namespace rmpipp::codec

@@ -1,0 +1,30 @@
+// What a closure takes with it. For use inside with_r().
+#pragma once
+
+#include <Rinternals.h>
+
+#include <vector>
+
+namespace rmpipp::codec {
+
+// True for an environment that travels as its name: global, base, empty, package or namespace.
+bool travels_by_name(SEXP environment);
+
+// The binding as it is stored, so perhaps a promise. Null if it is absent or active.
+SEXP stored_binding(SEXP environment, SEXP symbol);
+
+// Adds the variables that `closure` mentions, other than its arguments, perhaps repeatedly.
+// `..1` and the like count as `...`.
+void find_mentions(SEXP closure, std::vector<SEXP>& mentions);
+
+struct PromiseState {
+  bool forced = false;
+  SEXP environment = nullptr;  // of one that is not forced, unless it travels by name
+};
+
+PromiseState inspect_promise(SEXP promise);
+
+// False if that raises an error, which is left for the code that needs the value.
+bool try_to_force(SEXP promise);
+
+}  // namespace rmpipp::codec

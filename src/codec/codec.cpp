@@ -1,0 +1,48 @@
+#include "codec/codec.h"
+
+#include <algorithm>
+
+#include "codec/r_call.h"
+#include "codec/stream.h"
+#include "codec/stream_check.h"
+#include "codec/survey.h"
+#include "codec/tree.h"
+
+namespace rmpipp::codec {
+namespace {
+
+std::size_t threshold = std::size_t{64} << 10U;
+
+}  // namespace
+
+Payload encode(SEXP value, Format format, std::string_view name) {
+  if (format == Format::tree) return write_tree(value, name);
+  StreamWriter stream(survey(value, name));
+  with_r([&] {
+    stream.write(value);
+    return R_NilValue;
+  });
+  Payload payload{format, {}};
+  stream.move_to(payload.parts);
+  return payload;
+}
+
+SEXP decode(const Payload& payload) {
+  switch (payload.format) {
+    case Format::tree:
+      return read_tree(payload);
+    case Format::serialized:
+    case Format::strings:
+    case Format::raw:
+      check_stream(payload.parts);
+      return with_r([&] { return read_stream(payload.parts, 0); });
+    default:
+      throw Malformed("it holds no R object");
+  }
+}
+
+void set_segment_threshold(std::size_t bytes) { threshold = std::max<std::size_t>(bytes, 1); }
+
+std::size_t segment_threshold() { return threshold; }
+
+}  // namespace rmpipp::codec

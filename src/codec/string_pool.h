@@ -1,0 +1,55 @@
+// Each distinct string of an object travels once, and is referred to by its number.
+#pragma once
+
+#include <Rinternals.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "codec/buffer.h"
+
+namespace rmpipp::codec {
+
+using StringNumber = std::uint32_t;
+
+// R keeps one CHARSXP for each text and encoding, so its address identifies it. The caller keeps
+// the strings alive.
+class StringPool {
+ public:
+  StringNumber number_of(SEXP string) {
+    const Slot& slot = slot_for(string);
+    return slot.string == string ? slot.number : add(string);
+  }
+
+  [[nodiscard]] StringNumber count() const { return count_; }
+  [[nodiscard]] const Buffer& bytes() const { return bytes_; }
+
+ private:
+  struct Slot {
+    SEXP string = nullptr;
+    StringNumber number = 0;
+  };
+
+  // Open addressing with Fibonacci hashing.
+  Slot& slot_for(SEXP string) {
+    constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15U;
+    std::size_t index = (reinterpret_cast<std::uintptr_t>(string) * kGoldenRatio) >> (64U - bits_);
+    while (slots_[index].string != string && slots_[index].string != nullptr) {
+      index = (index + 1) & ((std::size_t{1} << bits_) - 1);
+    }
+    return slots_[index];
+  }
+
+  StringNumber add(SEXP string);
+  void grow();
+
+  unsigned bits_ = 5;
+  std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << bits_);
+  StringNumber count_ = 0;
+  Buffer bytes_;
+};
+
+// The `count` strings of a pool's bytes, as an unprotected character vector.
+SEXP read_strings(Reader reader, std::uint64_t count);
+
+}  // namespace rmpipp::codec

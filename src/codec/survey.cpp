@@ -1,0 +1,257 @@
+#include "codec/survey.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "codec/attributes.h"
+#include "codec/closures.h"
+#include "codec/codec.h"
+#include "codec/nesting.h"
+#include "codec/pin.h"
+#include "codec/r_api.h"
+#include "codec/r_call.h"
+#include "codec/trail.h"
+#include "codec/vectors.h"
+
+namespace rmpipp::codec {
+namespace {
+
+// How directly the user asked for something to be shipped.
+enum class Reach : std::uint8_t {
+  unseen,
+  incidental,  // behind a promise that nothing mentions
+  captured,    // by a function or a formula
+  given
+};
+
+// data.table's self-reference and the prototypes of S4 classes point at NULL, the R object.
+bool is_live(SEXP pointer) {
+  const void* address = R_ExternalPtrAddr(pointer);
+  return address != nullptr && address != R_NilValue;
+}
+
+class Survey {
+ public:
+  explicit Survey(std::string_view name) : name_(name) {}
+
+  void run(SEXP value) {
+    visit(value, Trail{}, Reach::given);
+    if (!strays_.empty()) complain("warn_of_stray", first_stray_.get());
+  }
+
+  LargeVectors& large_vectors() { return large_; }
+
+ private:
+  // An environment or a promise, of which there may be cycles.
+  struct Known {
+    Pin pin;  // forcing runs code that could drop it
+    Reach reach = Reach::unseen;
+    std::optional<PromiseState> promise;
+    bool failed = false;
+  };
+
+  Known& known(SEXP object) {
+    const auto [place, is_new] = known_.try_emplace(object);
+    if (is_new) place->second.pin.hold(object);
+    return place->second;
+  }
+
+  bool reaches_further(SEXP object, Reach reach) {
+    Reach& best = known(object).reach;
+    return std::exchange(best, std::max(best, reach)) < reach;
+  }
+
+  void visit(SEXP value, const Trail& trail, Reach reach) {
+    check_depth(trail.depth);
+    switch (TYPEOF(value)) {
+      case NILSXP:
+      case SYMSXP:
+      case CHARSXP:
+        return;
+      case ENVSXP:
+        if (travels_by_name(value) || !reaches_further(value, reach)) return;
+        visit_environment(value, trail, reach);
+        break;
+      case PROMSXP:
+        return visit_promise(value, trail, reach);
+      case CLOSXP:
+        visit_closure(value, trail, reach);
+        break;
+      case VECSXP:
+      case EXPRSXP:
+        visit_list(value, trail, reach);
+        break;
+      case LANGSXP:
+      case LISTSXP:
+      case DOTSXP:
+        visit_cells(value, trail, reach);
+        break;
+      case EXTPTRSXP:
+        if (is_live(value)) note_stray(value, trail);
+        return;
+      default:
+        if (is_connection(value)) return visit_connection(value, trail, reach);
+        note_if_large(value);
+    }
+    if (has_attributes(value)) visit_attributes(value, trail, reach);
+  }
+
+  void visit_list(SEXP list, const Trail& trail, Reach reach) {
+    SEXP names = PROTECT(Rf_getAttrib(list, R_NamesSymbol));
+    for (R_xlen_t i = 0; i < XLENGTH(list); ++i) {
+      visit(PROTECT(VECTOR_ELT(list, i)), trail.then(Move::element, names, i), reach);
+      UNPROTECT(1);
+    }
+    UNPROTECT(1);
+  }
+
+  void visit_cells(SEXP cell, const Trail& trail, Reach reach) {
+    for (R_xlen_t i = 0; cell != R_NilValue && Rf_isPairList(cell); cell = CDR(cell), ++i) {
+      visit(CAR(cell), trail.then(Move::element, TAG(cell), i), reach);
+    }
+  }
+
+  void visit_attributes(SEXP owner, const Trail& trail, Reach reach) {
+    static SEXP formula_environment = Rf_install(".Environment");
+    static SEXP source_reference = Rf_install("srcref");
+    const Move move = Rf_isS4(owner) ? Move::slot : Move::attribute;
+    for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
+      if (symbol == source_reference) return;
+      const Reach limit = symbol == formula_environment ? Reach::captured : Reach::given;
+      visit(PROTECT(value), trail.then(move, symbol), std::min(reach, limit));
+      UNPROTECT(1);
+    });
+  }
+
+  void visit_environment(SEXP environment, const Trail& trail, Reach reach) {
+    SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
+      if (SEXP value = stored_binding(environment, symbol)) {
+        visit(PROTECT(value), trail.then(Move::element, symbol), reach);
+        UNPROTECT(1);
+      }
+    }
+    UNPROTECT(1);
+    visit(parent_of(environment), trail.then(Move::parent), std::min(reach, Reach::captured));
+  }
+
+  const PromiseState& state_of(SEXP promise) {
+    std::optional<PromiseState>& state = known(promise).promise;
+    if (!state) {
+      state = inspect_promise(promise);
+      if (state->environment != nullptr) known(state->environment);
+    }
+    return *state;
+  }
+
+  void visit_promise(SEXP promise, const Trail& trail, Reach reach) {
+    if (!reaches_further(promise, reach)) return;
+    const PromiseState state = state_of(promise);
+    if (state.forced) {
+      visit(Rf_eval(promise, R_BaseEnv), trail, reach);
+    } else if (state.environment != nullptr) {
+      visit(state.environment, trail.then(Move::caller), Reach::incidental);
+    }
+  }
+
+  void visit_closure(SEXP closure, const Trail& trail, Reach reach) {
+    SEXP environment = environment_of(closure);
+    const Reach inside = std::min(reach, Reach::captured);
+    if (!travels_by_name(environment)) {
+      if (reach > Reach::incidental) force_mentions(closure, trail.then(Move::environment));
+      visit(environment, trail.then(Move::environment), inside);
+    }
+    visit(formals_of(closure), trail.then(Move::formals), inside);
+    visit(R_ClosureExpr(closure), trail.then(Move::body), inside);
+  }
+
+  // The mentions of the closures being visited are stacked in one vector, which an R jump spares.
+  void force_mentions(SEXP closure, const Trail& trail) {
+    const std::size_t first = mentions_.size();
+    find_mentions(closure, mentions_);
+    for (std::size_t i = first; i < mentions_.size(); ++i) {
+      force_variable(mentions_[i], environment_of(closure), trail);
+    }
+    mentions_.resize(first);
+  }
+
+  void force_variable(SEXP symbol, SEXP environment, const Trail& trail) {
+    check_depth(trail.depth);
+    if (travels_by_name(environment)) return;
+    SEXP value = stored_binding(environment, symbol);
+    if (value == nullptr) {
+      return force_variable(symbol, parent_of(environment), trail.then(Move::parent));
+    }
+    const Trail variable = trail.then(Move::element, symbol);
+    force(PROTECT(value), variable);
+    R_xlen_t i = 0;
+    for (SEXP cell = value; TYPEOF(value) == DOTSXP && cell != R_NilValue; cell = CDR(cell)) {
+      force(CAR(cell), variable.then(Move::element, TAG(cell), i++));
+    }
+    UNPROTECT(1);
+  }
+
+  void force(SEXP promise, const Trail& trail) {
+    if (TYPEOF(promise) != PROMSXP || state_of(promise).forced || known(promise).failed) return;
+    Known& entry = known(promise);
+    entry.failed = !try_to_force(promise);
+    if (entry.failed) return;
+    entry.promise = PromiseState{true, nullptr};
+    const Reach reach = std::max(std::exchange(entry.reach, Reach::unseen), Reach::captured);
+    visit_promise(promise, trail, reach);
+  }
+
+  void note_if_large(SEXP vector) {
+    const Element element = element_of(TYPEOF(vector));
+    if (element == Element::bytes || XLENGTH(vector) * size_of(element) < threshold_) return;
+    const void* data = DATAPTR_OR_NULL(vector);
+    if (data != nullptr && large_.count(data) == 0) borrow_into(large_[data], vector);
+  }
+
+  void visit_connection(SEXP connection, const Trail& trail, Reach reach) {
+    if (reach == Reach::given) complain("refuse_connection", list_steps(trail));
+    note_stray(connection, trail);
+  }
+
+  void note_stray(SEXP object, const Trail& trail) {
+    if (strays_.empty()) {
+      first_stray_.hold(list_steps(trail));
+      first_is_connection_ = TYPEOF(object) != EXTPTRSXP;
+    }
+    strays_.insert(object);
+  }
+
+  void complain(const char* function, SEXP steps) {
+    PROTECT(steps);
+    SEXP name =
+        PROTECT(Rf_ScalarString(Rf_mkCharLen(name_.data(), static_cast<int>(name_.size()))));
+    SEXP count = PROTECT(Rf_ScalarReal(static_cast<double>(strays_.size())));
+    call_package(function, {name, steps, Rf_ScalarLogical(first_is_connection_ ? 1 : 0), count});
+    UNPROTECT(3);
+  }
+
+  const std::string_view name_;
+  const std::size_t threshold_ = segment_threshold();
+  LargeVectors large_;
+  std::unordered_map<SEXP, Known> known_;
+  std::vector<SEXP> mentions_;
+  std::unordered_set<SEXP> strays_;  // what will not work in another process
+  Pin first_stray_;
+  bool first_is_connection_ = false;
+};
+
+}  // namespace
+
+LargeVectors survey(SEXP value, std::string_view name) {
+  Survey search(name);
+  with_r([&] {
+    search.run(value);
+    return R_NilValue;
+  });
+  return std::move(search.large_vectors());
+}
+
+}  // namespace rmpipp::codec

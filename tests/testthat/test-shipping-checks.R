@@ -1,0 +1,86 @@
+refused_path <- function(value, name = "x") {
+  paths <- lapply(c(TRUE, FALSE), function(tree) {
+    tryCatch(round_trip(value, tree, name = name), rmpipp_unshippable = function(e) e$path)
+  })
+  unlist(unique(paths))
+}
+
+warnings_of <- function(value) testthat::capture_warnings(round_trip(value, name = "x"))
+
+test_that("a connection among the values is refused by its path", {
+  log <- withr::local_connection(rawConnection(raw(), "w"))
+  holder <- methods::setClass("Holder", list(item = "ANY"), where = new.env())
+  expect_identical(refused_path(log), "x")
+  expect_identical(refused_path(stdout()), "x")
+  expect_identical(refused_path(list(a = 1, log = log), "settings"), "settings$log")
+  expect_identical(refused_path(list(1, list(`my log` = log))), "x[[2]]$\"my log\"")
+  expect_identical(refused_path(structure(1, sink = log)), "attr(x, \"sink\")")
+  expect_identical(refused_path(list2env(list(log = log), parent = emptyenv())), "x$log")
+  expect_identical(refused_path(holder(item = list(log))), "x@item[[1]]")
+  expect_identical(refused_path(call("cat", file = log)), "x$file")
+  expect_identical(refused_path(list(n = 1, settings = list(log = log)), ""), "settings$log")
+})
+
+test_that("a captured connection gives one warning, unless it is also given", {
+  log <- withr::local_connection(rawConnection(raw(), "w"))
+  writer <- at_top_level(function(con) function() cat("", file = con))(log)
+  found <- warnings_of(list(f = writer, g = writer))
+  expect_length(found, 1)
+  expect_match(found, "`environment(x$f)$con` is a connection", fixed = TRUE)
+  expect_identical(refused_path(list(writer, environment(writer))), "x[[2]]$con")
+
+  formula <- stats::as.formula("y ~ x", environment(writer))
+  expect_match(warnings_of(formula), "attr(x, \".Environment\")$con", fixed = TRUE)
+})
+
+test_that("live external pointers give one warning, and dead ones none", {
+  pointers <- list(a = cpp_encode(1, TRUE, ""), b = cpp_encode(2, TRUE, ""))
+  found <- warnings_of(pointers)
+  expect_length(found, 1)
+  expect_match(found, "`x\\$a` is an external pointer.*1 more")
+  expect_length(warnings_of(unserialize(serialize(pointers, NULL))), 0)
+})
+
+test_that("a data.table travels without a warning, and can be changed by reference", {
+  skip_if_not_installed("data.table")
+  table <- data.table::data.table(a = 1:3)
+  expect_silent(copy <- round_trip(table))
+  expect_silent(evalq(copy[, b := a * 2L], list2env(list(copy = copy), parent = globalenv())))
+  expect_identical(as.data.frame(copy)["a"], data.frame(a = 1:3))
+})
+
+test_that("the promises that a closure mentions are forced, and no others", {
+  withr::defer(rm("forced", envir = globalenv()))
+  forced_by_shipping <- function(code) {
+    assign("forced", character(), globalenv())
+    note <- function(name, value = 1) {
+      assign("forced", c(get("forced", globalenv()), name), globalenv())
+      value
+    }
+    environment(note) <- globalenv()
+    round_trip(eval(substitute(code), list(note = note), globalenv()))
+    sort(get("forced", globalenv()))
+  }
+  expect_forces <- function(names, ...) expect_identical(forced_by_shipping(...), names)
+
+  expect_forces("a", (function(a, b) function() a)(note("a"), note("b")))
+  expect_forces("b", (function(a, b) function(a, k = b) a)(note("a"), note("b")))
+  expect_forces("a", (function(a, b) function() list(a$b, function(b) b))(note("a"), note("b")))
+  expect_forces(c("a", "b"), (function(...) function() sum(...))(note("a"), note("b")))
+  expect_forces("a", (function(...) function() ..1)(note("a")))
+  expect_forces(character(), (function(...) function(...) sum(...))(note("a")))
+  expect_forces("a", (function(a) (function() function() a)())(note("a")))
+  expect_forces("a", (function(f) function() f())((function(a) function() a)(note("a"))))
+  expect_forces("a", list2env(list(f = (function(a) function() a)(note("a"))), NULL, emptyenv()))
+  expect_forces(character(), (function(a) environment())(note("a")))
+})
+
+test_that("a promise that fails, a missing argument and an active binding are left alone", {
+  lazy <- at_top_level((function(bad, absent) {
+    makeActiveBinding("active", function() stop("touched"), environment())
+    function(use) if (use) c(bad, absent, active) else "fine"
+  })(stop("not now")))
+  copy <- round_trip(lazy)
+  expect_identical(copy(FALSE), "fine")
+  expect_error(suppressWarnings(copy(TRUE)), "not now")
+})
