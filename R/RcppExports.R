@@ -29,3 +29,19 @@ cpp_can_allocate <- function(bytes) {
     .Call(`_rmpipp_cpp_can_allocate`, bytes)
 }
 
+cpp_profile_start <- function(rank, is_slave) {
+    invisible(.Call(`_rmpipp_cpp_profile_start`, rank, is_slave))
+}
+
+cpp_profile_restart <- function() {
+    invisible(.Call(`_rmpipp_cpp_profile_restart`))
+}
+
+cpp_profile_stop <- function() {
+    .Call(`_rmpipp_cpp_profile_stop`)
+}
+
+cpp_profile_flush <- function() {
+    invisible(.Call(`_rmpipp_cpp_profile_flush`))
+}
+

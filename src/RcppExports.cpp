@@ -84,6 +84,41 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_profile_start
+void cpp_profile_start(int rank, bool is_slave);
+RcppExport SEXP _rmpipp_cpp_profile_start(SEXP rankSEXP, SEXP is_slaveSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_slave(is_slaveSEXP);
+    cpp_profile_start(rank, is_slave);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_profile_restart
+void cpp_profile_restart();
+RcppExport SEXP _rmpipp_cpp_profile_restart() {
+BEGIN_RCPP
+    cpp_profile_restart();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_profile_stop
+std::string cpp_profile_stop();
+RcppExport SEXP _rmpipp_cpp_profile_stop() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_profile_stop());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_profile_flush
+void cpp_profile_flush();
+RcppExport SEXP _rmpipp_cpp_profile_flush() {
+BEGIN_RCPP
+    cpp_profile_flush();
+    return R_NilValue;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
@@ -93,6 +128,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_payload_parts", (DL_FUNC) &_rmpipp_cpp_payload_parts, 1},
     {"_rmpipp_cpp_decode_parts", (DL_FUNC) &_rmpipp_cpp_decode_parts, 2},
     {"_rmpipp_cpp_can_allocate", (DL_FUNC) &_rmpipp_cpp_can_allocate, 1},
+    {"_rmpipp_cpp_profile_start", (DL_FUNC) &_rmpipp_cpp_profile_start, 2},
+    {"_rmpipp_cpp_profile_restart", (DL_FUNC) &_rmpipp_cpp_profile_restart, 0},
+    {"_rmpipp_cpp_profile_stop", (DL_FUNC) &_rmpipp_cpp_profile_stop, 0},
+    {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
     {NULL, NULL, 0}
 };
 

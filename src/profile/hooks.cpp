@@ -1,0 +1,184 @@
+#include "profile/hooks.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "profile/call_sites.h"
+#include "profile/meetings.h"
+#include "profile/recordings.h"
+#include "profile/usage.h"
+
+namespace rmpipp::profile {
+
+namespace {
+
+constexpr std::string_view kOwnCommand = "mpi_profile";
+// Briefer serializing would fill the timeline with marks that no plot can show.
+constexpr Nanoseconds kShortestSerializingShown = 20000;
+
+// The request under way. One that starts inside it, as from a finalizer, is a part of it.
+struct Current {
+  bool open = false;
+  Caller caller;
+  Action action;
+  std::vector<std::uint64_t> given;
+  Nanoseconds began = 0;
+} current;
+
+Event encoding;                                    // that no request has claimed yet
+std::unordered_map<Ticket, const Site*> receives;  // nonblocking ones that have no message yet
+bool runs_own_command = true;                      // on a slave; a block's recording starts in one
+
+template <class... Kind>
+bool is_any_of(const Action& action) {
+  return (std::holds_alternative<Kind>(action) || ...);
+}
+
+template <class Body>
+void for_each_recorder(Body&& body) {
+  for (Recording& slot : recordings()) {
+    if (slot.recorder != nullptr) body(*slot.recorder);
+  }
+}
+
+void record_serializing(Event event) {
+  event.site = current.caller.site;
+  event.work = Work::serializing;
+  const Timeline timeline =
+      event.duration < kShortestSerializingShown ? Timeline::omit : Timeline::show;
+  for_each_recorder([&](Recorder& recorder) { recorder.record(event, timeline); });
+}
+
+// The bytes of a nonblocking receive belong to the call that posted it, not to the wait.
+void settle_receives(const Reply& reply, Usage& usage) {
+  if (const auto* receive = std::get_if<Receive>(&current.action)) {
+    if (!receive->blocking && !reply.fault) receives[reply.ticket] = current.caller.site;
+  } else if (const auto* cancel = std::get_if<CancelTicket>(&current.action)) {
+    if (cancel->forget) receives.erase(cancel->ticket);
+  } else if (is_any_of<Complete>(current.action)) {
+    usage.got = 0;
+    for (const Item& item : reply.items) {
+      const auto posted = receives.extract(item.ticket);
+      const Site& site = *(posted ? posted.mapped() : current.caller.site);
+      for_each_recorder([&](Recorder& recorder) { recorder.add_bytes(site, item.payload.size()); });
+    }
+  }
+}
+
+bool is_empty_poll(const Reply& reply) {
+  return is_any_of<Probe, Complete, AwaitReplies>(current.action) && reply.items.empty() &&
+         !reply.fault && reply.waited < 1e-3;
+}
+
+void record_request(Recorder& recorder, Event event, const Usage& usage, Timeline timeline) {
+  event.bytes = usage.bytes();
+  recorder.record(event, timeline);
+  for (const Delivery& delivery : usage.deliveries) {
+    recorder.add_sent(*event.site, delivery.to, delivery.bytes, usage.name);
+  }
+}
+
+// A slave's request carries the reply to one command and brings the next.
+void record_without_own_commands(Recorder& recorder, Event event, const Usage& usage,
+                                 bool next_is_own) {
+  Usage kept = runs_own_command ? Usage{} : usage;
+  kept.got = next_is_own ? 0 : usage.got;
+  event.starts_call = !next_is_own;
+  record_request(recorder, event, kept, Timeline::show);
+}
+
+void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
+  event.waited =
+      std::clamp<Nanoseconds>(static_cast<Nanoseconds>(reply.waited * 1e9), 0, event.duration);
+  Usage usage = measure(current.action, current.given, reply, comm);
+  settle_receives(reply, usage);
+  note_meetings(current.action, reply, comm, event.began, event.began + event.duration);
+
+  const bool in_slave_loop = is_any_of<NextCommand>(current.action);
+  const bool next_is_own = reply.order && reply.order->name == kOwnCommand;
+  for (Recording& slot : recordings()) {
+    if (slot.recorder == nullptr) continue;
+    if (slot.hides_own_commands && in_slave_loop && (runs_own_command || next_is_own)) {
+      record_without_own_commands(*slot.recorder, event, usage, next_is_own);
+    } else {
+      record_request(*slot.recorder, event, usage,
+                     is_empty_poll(reply) ? Timeline::omit : Timeline::show);
+    }
+  }
+  if (in_slave_loop) runs_own_command = next_is_own;
+}
+
+bool ends_the_rank(const Reply& reply) {
+  return is_any_of<Finalize>(current.action) ||
+         (reply.order && reply.order->kind == CommandKind::leave);
+}
+
+// From here on the process is a supervisor, and a new R records under its rank.
+bool becomes_supervisor(const Action& action) {
+  const Recorder* recorder = recordings()[0].recorder;
+  return is_any_of<Adopt>(action) && recorder != nullptr && recorder->process().rank > 0;
+}
+
+}  // namespace
+
+void Operation::begin(const Request& request) {
+  if (current.open || is_any_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
+  if (becomes_supervisor(request.action)) return close_file();
+
+  static const Site& slave_loop = intern_site("(slave loop)", "");
+  current.caller = is_any_of<NextCommand>(request.action) ? Caller{&slave_loop, true}
+                                                          : find_caller(request.call);
+  if (encoding.began != 0) record_serializing(std::exchange(encoding, {}));
+  current.action = request.action;
+  current.given.clear();
+  for (const Payload& payload : request.payloads) current.given.push_back(payload.size());
+  current.began = now();
+  for_each_recorder([](Recorder& recorder) {
+    recorder.enter(*current.caller.site, current.began, current.caller.starts_call);
+  });
+  if (is_any_of<Abort>(request.action)) flush_file();
+  open_ = current.open = true;
+}
+
+void Operation::end(const Reply* reply, const CommInfo* comm) noexcept {
+  open_ = current.open = false;
+  const Nanoseconds duration = now() - current.began;
+  const Event event{current.caller.site,
+                    Work::communicating,
+                    current.caller.starts_call,
+                    current.began,
+                    duration,
+                    duration};
+  try {
+    if (reply == nullptr) {
+      for_each_recorder([&](Recorder& recorder) { recorder.record(event, Timeline::show); });
+    } else {
+      record_reply(event, *reply, comm);
+      if (ends_the_rank(*reply)) close_file();
+    }
+  } catch (const std::exception&) {
+    // Out of memory. The job matters more than its profile.
+  }
+}
+
+void Serializing::begin() noexcept {
+  if (!current.open) began_ = now();
+}
+
+void Serializing::end() const noexcept {
+  Event event;
+  event.began = began_;
+  event.duration = now() - began_;
+  if (direction_ == Direction::encode) {
+    if (encoding.began == 0) encoding.began = began_;
+    encoding.duration += event.duration;
+  } else if (current.caller.site != nullptr) {
+    try {
+      record_serializing(event);
+    } catch (const std::exception&) {
+      // As in Operation::end().
+    }
+  }
+}
+
+}  // namespace rmpipp::profile

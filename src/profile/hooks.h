@@ -1,0 +1,64 @@
+// Where the profiler meets the rest of the package. While it is off, each hook is one branch.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/request.h"
+
+namespace rmpipp::profile {
+
+// True while anything records. Only recordings.cpp sets it.
+inline bool recording = false;
+
+// Starts to record into the folder in option rmpipp.profile or RMPIPP_PROFILE, if there is one.
+// A second call does nothing. It never throws: trouble is reported on R's standard error.
+void start_from_environment(Rank rank, bool has_master);
+
+// Times one request. Its payloads may be moved away once this is made. It looks at R's call stack,
+// so making it can throw like any call into R. Without finish(), only the time is recorded.
+class Operation {
+ public:
+  explicit Operation(const Request& request) {
+    if (recording) begin(request);
+  }
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  ~Operation() {
+    if (open_) end(nullptr, nullptr);
+  }
+
+  // `comm` describes the communicator that the request names, if it names one that still exists.
+  void finish(const Reply& reply, const CommInfo* comm) {
+    if (open_) end(&reply, comm);
+  }
+
+ private:
+  void begin(const Request& request);
+  void end(const Reply* reply, const CommInfo* comm) noexcept;
+
+  bool open_ = false;
+};
+
+// Encoding is charged to the request that follows it, and decoding to the one before.
+enum class Direction : std::uint8_t { encode, decode };
+
+class Serializing {
+ public:
+  explicit Serializing(Direction direction) : direction_(direction) {
+    if (recording) begin();
+  }
+  Serializing(const Serializing&) = delete;
+  Serializing& operator=(const Serializing&) = delete;
+  ~Serializing() {
+    if (began_ != 0) end();
+  }
+
+ private:
+  void begin() noexcept;
+  void end() const noexcept;
+
+  Direction direction_;
+  std::int64_t began_ = 0;
+};
+
+}  // namespace rmpipp::profile
