@@ -1,7 +1,7 @@
 #include "link/worker_end.h"
 
+#include <pthread.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -15,6 +15,9 @@ constexpr std::chrono::microseconds kSpin{200};
 // Between looks for an interrupt that came just before the sleep began.
 constexpr Seconds kNap = 0.1;
 
+// Cheaper than a getpid() in every call.
+bool is_forked = false;
+
 }  // namespace
 
 std::unique_ptr<WorkerEnd> WorkerEnd::from_environment() {
@@ -25,10 +28,12 @@ std::unique_ptr<WorkerEnd> WorkerEnd::from_environment() {
   return std::make_unique<WorkerEnd>(Conduit::attach(first_descriptor));
 }
 
-WorkerEnd::WorkerEnd(Conduit conduit) : conduit_(std::move(conduit)), owner_(getpid()) {}
+WorkerEnd::WorkerEnd(Conduit conduit) : conduit_(std::move(conduit)) {
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+}
 
 Reply WorkerEnd::call(const Request& request, const Hooks& hooks) {
-  if (getpid() != owner_) {
+  if (is_forked) {
     throw Error(request.call +
                 "() cannot be used in a forked process, as under mclapply(). Return the data to "
                 "the slave's own R and call it there.");

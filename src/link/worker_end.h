@@ -1,8 +1,6 @@
 // A supervised R's end of the link.
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <memory>
 
@@ -41,7 +39,6 @@ class WorkerEnd {
   void wait(bool wants_room, const Hooks& hooks);
 
   Conduit conduit_;
-  pid_t owner_;
   bool in_step_ = true;
 };
 
