@@ -1,0 +1,7 @@
+test_that("kills at random moments give no wrong result and no hang", {
+  chaos <- normalizePath(test_path("chaos.R"))
+  # One kill in each scene, and a second while restarting.
+  job <- finish_job(start_command(c(launcher(), rscript(), chaos, 22, 1)), limit = 180)
+  expect_match(job$output, "22 kills, 22 restarts, 0 wrong results, 0 hangs", all = FALSE)
+  expect_equal(job$status, 0)
+})
