@@ -144,7 +144,7 @@ const char* name_of(Reduction reduction) {
 
 const char* name_of(Algorithm algorithm) {
   return choose_name(algorithm, "native", "reduce_bcast", "recursive_doubling", "ring",
-                     "rabenseifner", "two_level");
+                     "rabenseifner", "two_level", "auto");
 }
 
 const char* name_of(Format type) {
