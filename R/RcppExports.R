@@ -29,6 +29,10 @@ cpp_can_allocate <- function(bytes) {
     .Call(`_rmpipp_cpp_can_allocate`, bytes)
 }
 
+cpp_multiply <- function(left, right) {
+    .Call(`_rmpipp_cpp_multiply`, left, right)
+}
+
 cpp_profile_start <- function(rank, is_slave) {
     invisible(.Call(`_rmpipp_cpp_profile_start`, rank, is_slave))
 }
