@@ -23,6 +23,11 @@ constexpr std::array<std::string_view, 5> kLauncherPrefixes{"OMPI_", "PMIX_", "P
 constexpr off_t kMemoryLogKept = 1 << 20;
 constexpr unsigned kPollsBetweenTrims = 64;
 
+std::string& trampoline_program() {
+  static std::string path = "/proc/self/exe";
+  return path;
+}
+
 [[noreturn]] void fail(int code) {
   throw Error(std::string("a process for R could not be started: ") + std::strerror(code) +
               ". Check the limits on processes, open files and memory (ulimit -a).");
@@ -77,9 +82,9 @@ class Spawner {
     }
   }
 
-  pid_t run_self(std::vector<std::string> arguments, std::vector<std::string> environment) {
+  pid_t start(std::vector<std::string> arguments, std::vector<std::string> environment) {
     pid_t pid = 0;
-    const int code = posix_spawn(&pid, "/proc/self/exe", &actions_, &attributes_,
+    const int code = posix_spawn(&pid, trampoline_program().c_str(), &actions_, &attributes_,
                                  c_strings(arguments).data(), c_strings(environment).data());
     if (code != 0) fail(code);
     return pid;
@@ -92,6 +97,8 @@ class Spawner {
 };
 
 }  // namespace
+
+void set_trampoline_program(std::string path) { trampoline_program() = std::move(path); }
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -134,7 +141,7 @@ Child::Child(const Launch& launch, const std::string& log_path, const std::vecto
 
   Spawner spawner;
   spawner.pass(passed);
-  pid_ = spawner.run_self(std::move(arguments), child_environment(launch, environment));
+  pid_ = spawner.start(std::move(arguments), child_environment(launch, environment));
 }
 
 Child::~Child() {

@@ -57,6 +57,9 @@ class Child {
   unsigned polls_ = 0;
 };
 
+// The program that a Child runs with kChildFlag, if that is not the one that this process runs.
+void set_trampoline_program(std::string path);
+
 // Opens a log for appending. Empty if that fails.
 Descriptor open_log(const std::string& path);
 
