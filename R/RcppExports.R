@@ -49,3 +49,15 @@ cpp_profile_flush <- function() {
     invisible(.Call(`_rmpipp_cpp_profile_flush`))
 }
 
+cpp_find_stuck <- function(job) {
+    .Call(`_rmpipp_cpp_find_stuck`, job)
+}
+
+cpp_explain <- function(job, verdict, rank, limit, directory) {
+    .Call(`_rmpipp_cpp_explain`, job, verdict, rank, limit, directory)
+}
+
+cpp_time_verdict <- function(ranks, shape) {
+    .Call(`_rmpipp_cpp_time_verdict`, ranks, shape)
+}
+

@@ -129,6 +129,41 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_find_stuck
+std::vector<int> cpp_find_stuck(Rcpp::List job);
+RcppExport SEXP _rmpipp_cpp_find_stuck(SEXP jobSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_stuck(job));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_explain
+SEXP cpp_explain(Rcpp::List job, std::string verdict, int rank, double limit, std::string directory);
+RcppExport SEXP _rmpipp_cpp_explain(SEXP jobSEXP, SEXP verdictSEXP, SEXP rankSEXP, SEXP limitSEXP, SEXP directorySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< std::string >::type verdict(verdictSEXP);
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    Rcpp::traits::input_parameter< std::string >::type directory(directorySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_explain(job, verdict, rank, limit, directory));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_time_verdict
+Rcpp::List cpp_time_verdict(int ranks, std::string shape);
+RcppExport SEXP _rmpipp_cpp_time_verdict(SEXP ranksSEXP, SEXP shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
+    Rcpp::traits::input_parameter< std::string >::type shape(shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_time_verdict(ranks, shape));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
@@ -143,6 +178,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_profile_restart", (DL_FUNC) &_rmpipp_cpp_profile_restart, 0},
     {"_rmpipp_cpp_profile_stop", (DL_FUNC) &_rmpipp_cpp_profile_stop, 0},
     {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
+    {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
+    {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
+    {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},
     {NULL, NULL, 0}
 };
 

@@ -1,7 +1,6 @@
 #include "watch/wording.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <csignal>
 #include <map>
@@ -12,12 +11,6 @@ namespace {
 constexpr Seconds kLongWithoutCpu = 30;
 constexpr std::size_t kOuterCallsShown = 3;
 constexpr std::size_t kInnerCallsShown = 5;
-
-template <class Enum, class... Names>
-const char* choose_name(Enum value, Names... names) {
-  static_assert(sizeof...(names) == static_cast<std::size_t>(last_of(Enum{})) + 1);
-  return std::array<const char*, sizeof...(names)>{names...}.at(static_cast<std::size_t>(value));
-}
 
 // The length of the well-formed sequence that `bytes` begins with, or 0. See RFC 3629.
 std::size_t sequence_length(std::string_view bytes) {

@@ -1,6 +1,7 @@
 // The words and numbers that messages and reports are made of.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -27,6 +28,13 @@ std::string format_fixed(double value, int decimals);
 std::string format_seconds(Seconds seconds);                      // "0.4 s", "62 s", "3.5 h"
 std::string format_bytes(std::uint64_t bytes);                    // "1.2 GB"
 std::string format_count(Count count, const std::string& thing);  // "2 doubles"
+
+// `names` has one for each value of the enum, in order.
+template <class Enum, class... Names>
+const char* choose_name(Enum value, Names... names) {
+  static_assert(sizeof...(names) == static_cast<std::size_t>(last_of(Enum{})) + 1);
+  return std::array<const char*, sizeof...(names)>{names...}.at(static_cast<std::size_t>(value));
+}
 
 const char* name_of(Activity activity);
 const char* name_of(WaitKind kind);
