@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -10,6 +11,8 @@ namespace rmpipp {
 namespace {
 
 using mpi::check;
+
+constexpr std::size_t kLongestText = std::size_t{64} << 10U;
 
 MPI_Op operation_of(Reduction reduction) {
   switch (reduction) {
@@ -200,7 +203,11 @@ class Call {
   [[nodiscard]] Part operand() const { return join_parts(payloads_.at(0)); }
   [[nodiscard]] int count_of(const Part& part) const { return plain::count_of(part, print_.type); }
   [[nodiscard]] Part room(Count count) const {
-    return allocate_(element_, static_cast<std::size_t>(count) * width_);
+    Part part = allocate_(element_, static_cast<std::size_t>(count) * width_);
+    // Old scripts broadcast a short string into a wider buffer, and read up to the first zero.
+    if (element_ == Element::raw)
+      std::fill_n(part.data, std::min(part.size, kLongestText), std::byte{0});
+    return part;
   }
 
   [[nodiscard]] Item item_of(Rank from, Part data) const {

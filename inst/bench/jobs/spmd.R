@@ -1,0 +1,43 @@
+# The workloads of a job without a master.
+source("measure.R")
+
+contender <- setting("contender")
+suppressMessages(library(contender, character.only = TRUE))
+world <- if (contender == "pbdMPI") {
+  list(
+    rank = comm.rank(), size = comm.size(), barrier = barrier, close = finalize,
+    sum = function(x) allreduce(x), max = function(x) allreduce(x, op = "max"),
+    broadcast = function(x) bcast(x)
+  )
+} else {
+  list(
+    rank = mpi.comm.rank(0), size = mpi.comm.size(0), barrier = function() mpi.barrier(0),
+    close = mpi.quit, sum = function(x) mpi.allreduce(x, 2, "sum", 0),
+    max = function(x) mpi.allreduce(x, 2, "max", 0), broadcast = function(x) mpi.bcast.Robj(x, 0, 0)
+  )
+}
+
+time_together <- function(operation, x, check, prepare = function() NULL) {
+  start_together <- function() {
+    prepare()
+    world$barrier()
+  }
+  measure(function() operation(x), check, start_together, world$max)
+}
+
+time_sum <- function(count) {
+  x <- seq_len(count) / 2
+  time_together(world$sum, x, function(got) identical(got, x * world$size))
+}
+
+workloads <- list(
+  allreduce1 = function() time_sum(1),
+  allreduce = function() time_sum(2^20 * scale),
+  broadcast = function() {
+    x <- list(values = seq_len(2^25 * scale) / 2)
+    arrived <- function(got) world$rank == 0 || identical(got, x)
+    time_together(world$broadcast, if (world$rank == 0) x, arrived, gc)
+  }
+)
+measure_all(workloads, tell = world$rank == 0)
+invisible(world$close())

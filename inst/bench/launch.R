@@ -1,0 +1,72 @@
+# Runs jobs, each in fresh processes and a scratch folder, and collects the figures they print.
+
+no_figures <- data.frame(
+  workload = character(), contender = character(), value = double(), unit = character()
+)
+
+job_command <- function(job, dir) {
+  program <- if (endsWith(job$script, ".c")) {
+    processx::run("mpicc", c("-O2", job$script, "-o", "program"), wd = dir)
+    "./program"
+  } else {
+    values <- vapply(job$settings, paste, "", collapse = ",")
+    c(file.path(R.home("bin"), "Rscript"), job$script, paste0(names(values), "=", values))
+  }
+  slots <- c("--host", "localhost:40", "--bind-to", "none")
+  c(if (job$ranks > 0) c("mpirun", slots, "-n", job$ranks), program)
+}
+
+# A job that fails, or gets a wrong result, gives no figures at all.
+run_job <- function(job, home) {
+  dir <- tempfile("bench")
+  dir.create(dir)
+  on.exit(unlink(dir, recursive = TRUE))
+  file.copy(list.files(file.path(home, "jobs"), full.names = TRUE), dir)
+  command <- job_command(job, dir)
+  result <- processx::run(
+    command[[1]], command[-1],
+    wd = dir, env = c("current", job$env, R_LIBS = paste(.libPaths(), collapse = ":")),
+    error_on_status = FALSE, timeout = 300, cleanup_tree = TRUE
+  )
+  if (!identical(result$status, 0L)) {
+    message("Failed: ", paste(command, collapse = " "), "\n", result$stdout, result$stderr)
+    return(NULL)
+  }
+  lines <- grep("^FIGURE\t", strsplit(result$stdout, "\n")[[1]], value = TRUE)
+  utils::read.delim(
+    text = sub("^FIGURE\t", "", lines), header = FALSE, col.names = names(no_figures),
+    colClasses = vapply(no_figures, class, "", USE.NAMES = FALSE), quote = ""
+  )
+}
+
+# The jobs that can run here, cut down to the `chosen` workloads if there are any.
+runnable_jobs <- function(jobs, chosen) {
+  kept <- lapply(jobs, function(job) {
+    missing <- job$needs[!nzchar(vapply(job$needs, function(x) system.file(package = x), ""))]
+    if (length(missing) > 0) {
+      message("Left out, since it is not installed: ", toString(missing))
+      return(NULL)
+    }
+    if (length(chosen) == 0 || length(job$settings$workloads) == 0) {
+      return(job)
+    }
+    job$settings$workloads <- intersect(job$settings$workloads, chosen)
+    if (length(job$settings$workloads) > 0) job
+  })
+  Filter(Negate(is.null), kept)
+}
+
+# The contenders take turns, in reverse order every other round. Gives the median of the rounds,
+# and the number of jobs that failed.
+run_section <- function(section, chosen, rounds, home) {
+  jobs <- runnable_jobs(section$jobs, chosen)
+  turns <- unlist(lapply(seq_len(rounds), function(i) if (i %% 2 == 1) jobs else rev(jobs)), FALSE)
+  results <- lapply(turns, run_job, home)
+  figures <- do.call(rbind, c(list(no_figures), results))
+  if (length(chosen) > 0) {
+    figures <- figures[!figures$workload %in% setdiff(rownames(workloads), chosen), ]
+  }
+  key <- paste(figures$workload, figures$contender)
+  figures$value <- stats::ave(figures$value, key, FUN = stats::median)
+  list(figures = figures[!duplicated(key), ], failures = sum(vapply(results, is.null, NA)))
+}

@@ -1,0 +1,108 @@
+# Figures as tables in Markdown, and as a plot.
+
+format_figure <- function(value, unit) {
+  if (is.na(value)) {
+    return("")
+  }
+  if (unit == "s") {
+    step <- findInterval(value, c(1e-3, 1)) + 1
+    value <- value * c(1e6, 1e3, 1)[[step]]
+    unit <- c("\u00b5s", "ms", "s")[[step]]
+  }
+  trimws(paste(format(signif(value, 3), scientific = FALSE), unit))
+}
+
+# A matrix of workloads by contenders.
+spread <- function(figures) {
+  in_order <- function(x) factor(x, unique(x))
+  tapply(figures$value, list(in_order(figures$workload), in_order(figures$contender)), identity)
+}
+
+label_of <- function(names) {
+  ifelse(names %in% rownames(workloads), workloads$label[match(names, rownames(workloads))], names)
+}
+
+section_table <- function(section, figures) {
+  values <- spread(figures)
+  units <- figures$unit[match(rownames(values), figures$workload)]
+  cells <- rbind(
+    c("", colnames(values)),
+    cbind(label_of(rownames(values)), matrix(mapply(format_figure, values, units), nrow(values)))
+  )
+  if (!is.null(section$ratio)) {
+    ratios <- vapply(section$ratio(values), format_figure, "", unit = "")
+    cells <- cbind(cells, c(section$ratio_name, ratios))
+  }
+  widths <- pmax(3, apply(nchar(cells), 2, max))
+  cells <- rbind(cells[1, ], paste0(strrep("-", widths - 1), ":"), cells[-1, , drop = FALSE])
+  cells[2, 1] <- strrep("-", widths[[1]])
+  for (j in seq_along(widths)) {
+    cells[, j] <- format(cells[, j], width = widths[[j]], justify = if (j == 1) "left" else "right")
+  }
+  rows <- paste("|", apply(cells, 1, paste, collapse = " | "), "|")
+  c(paste("###", section$title), "", rows, "")
+}
+
+describe_machine <- function() {
+  first_value <- function(path, field) {
+    sub("^[^:]*:\\s*", "", grep(paste0("^", field), readLines(path), value = TRUE)[1])
+  }
+  packages <- c("rmpipp", "Rmpi", "mirai", "pbdMPI", "doParallel", "future")
+  packages <- packages[nzchar(vapply(packages, function(x) system.file(package = x), ""))]
+  versions <- vapply(packages, utils::packageDescription, "", fields = "Version")
+  sprintf(
+    "Measured on one host with %d cores (%s) and %.0f GiB, under %s, with R %s, Open MPI %s, %s.",
+    parallel::detectCores(), first_value("/proc/cpuinfo", "model name"),
+    as.double(sub(" kB", "", first_value("/proc/meminfo", "MemTotal"))) / 2^20, utils::osVersion,
+    getRversion(), sub(".* ", "", system2("mpirun", "--version", stdout = TRUE)[[1]]),
+    toString(paste(packages, versions))
+  )
+}
+
+plot_peers <- function(figures, path) {
+  times <- spread(figures)
+  relative <- times / least_of(times, "rmpipp")
+  colours <- c(
+    rmpipp = "#0072B2", Rmpi = "#D55E00", sockets = "#009E73", mirai = "#CC79A7",
+    pbdMPI = "#E69F00", C = "grey40"
+  )
+  symbols <- stats::setNames(c(16, 17, 15, 18, 25, 4), names(colours))
+  shown <- colnames(times)
+  rows <- rev(seq_len(nrow(times)))
+
+  grDevices::png(path, width = 1400, height = 860, res = 170)
+  on.exit(grDevices::dev.off())
+  graphics::par(mar = c(4, 12.5, 2.5, 1))
+  graphics::plot(
+    range(relative, na.rm = TRUE), range(rows) + c(-0.3, 0.3),
+    type = "n", log = "x", axes = FALSE, xlab = "Time, as a multiple of rmpipp's", ylab = ""
+  )
+  ticks <- 10^(-3:6)
+  graphics::abline(h = rows, v = ticks, col = "grey90")
+  graphics::axis(1, ticks, formatC(ticks, format = "fg", big.mark = ","))
+  graphics::axis(2, rows, label_of(rownames(times)), las = 1, tick = FALSE, cex.axis = 0.9)
+  graphics::matpoints(relative, rows, pch = symbols[shown], col = colours[shown], cex = 1.3)
+  graphics::legend(
+    "bottom", shown,
+    pch = symbols[shown], col = colours[shown], horiz = TRUE, bty = "n", inset = 1, xpd = TRUE
+  )
+}
+
+# New figures replace those of the same section and workload in the folder, and the rest stay.
+write_report <- function(figures, dir) {
+  dir.create(dir, showWarnings = FALSE, recursive = TRUE)
+  path <- function(extension) file.path(dir, paste0("performance.", extension))
+  if (file.exists(path("csv"))) {
+    earlier <- utils::read.csv(path("csv"), colClasses = c(contender = "character"))
+    key <- function(x) paste(x$section, x$workload)
+    figures <- rbind(earlier[!key(earlier) %in% key(figures), ], figures)
+  }
+  figures <- figures[order(match(figures$workload, rownames(workloads))), ]
+  utils::write.csv(figures, path("csv"), row.names = FALSE)
+  tables <- lapply(intersect(names(sections), figures$section), function(name) {
+    section_table(sections[[name]], figures[figures$section == name, ])
+  })
+  writeLines(c(describe_machine(), "", unlist(tables)), path("md"))
+  peers <- figures[figures$section == "peers", ]
+  if ("rmpipp" %in% peers$contender) plot_peers(peers, path("png"))
+}

@@ -1,0 +1,40 @@
+# Measures the installed rmpipp beside its peers. See vignette("performance", "rmpipp").
+#
+#   Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER]
+
+script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+home <- dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE)))
+for (file in c("sections.R", "launch.R", "report.R")) source(file.path(home, file))
+
+arguments <- commandArgs(TRUE)
+flag <- function(name) {
+  given <- grep(sprintf("^--%s=.", name), arguments, value = TRUE)
+  if (length(given) > 0) sub("^[^=]*=", "", given[[length(given)]])
+}
+
+choices <- rownames(workloads)[!is.na(workloads$script)]
+words <- grep("^--(rounds=[1-9][0-9]*|out=.+)$", arguments, value = TRUE, invert = TRUE)
+unknown <- setdiff(words, c(names(sections), choices))
+if (length(unknown) > 0) {
+  stop(
+    "Unknown argument: ", toString(unknown),
+    "\nUsage: Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER]",
+    "\nSections: ", toString(names(sections)), "\nWorkloads: ", toString(choices),
+    call. = FALSE
+  )
+}
+chosen <- intersect(words, choices)
+wanted <- intersect(words, names(sections))
+if (length(wanted) == 0) wanted <- if (length(chosen) > 0) c("peers", "frontends") else names(sections)
+
+writeLines(c(describe_machine(), ""))
+failures <- 0
+for (name in wanted) {
+  section <- sections[[name]]
+  result <- run_section(section, chosen, as.integer(c(flag("rounds"), section$rounds)[[1]]), home)
+  failures <- failures + result$failures
+  if (nrow(result$figures) == 0) next
+  writeLines(section_table(section, result$figures))
+  if (!is.null(flag("out"))) write_report(cbind(section = name, result$figures), flag("out"))
+}
+if (failures > 0) stop(failures, " of the jobs failed; see above.", call. = FALSE)

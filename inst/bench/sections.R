@@ -1,0 +1,102 @@
+# What is measured. A section has a title, rounds of jobs, and a column of ratios.
+
+workloads <- data.frame(
+  row.names = c(
+    "call", "task", "map", "chunk", "ship", "fetch", "frame", "lists", "allreduce1", "allreduce",
+    "broadcast", "parallel", "foreach", "future", "memory"
+  ),
+  label = c(
+    "empty remote call", "trivial task, mpi.applyLB()", "trivial element, mpi_map()",
+    "trivial element, fixed chunks", "ship 2^25 doubles", "fetch 2^25 doubles",
+    "ship a frame of 1e6 rows", "ship 1e5 small lists", "allreduce 1 double",
+    "allreduce 2^20 doubles", "broadcast 2^25 doubles", "clusterApplyLB() task", "%dopar% iteration",
+    "future", "master's peak memory"
+  ),
+  script = rep(c("master.R", "spmd.R", "front-ends.R", NA), c(8, 3, 3, 1))
+)
+
+# `...` are the script's settings. A job is left out if a package that it `needs` is missing.
+job <- function(script, contender = "rmpipp", label = contender, ..., ranks = NULL, env = NULL,
+                needs = NULL) {
+  if (is.null(ranks)) ranks <- if (script %in% c("spmd.R", "algorithms.R", "floor.c")) 2 else 1
+  settings <- list(contender = contender, label = label, ...)
+  if (is.null(settings$workloads)) {
+    settings$workloads <- rownames(workloads)[workloads$script %in% script]
+  }
+  list(script = script, settings = settings, ranks = ranks, env = env, needs = needs)
+}
+
+peer <- function(script, package) job(script, package, needs = package)
+
+least_of <- function(times, columns) {
+  apply(times[, colnames(times) %in% columns, drop = FALSE], 1, function(row) {
+    if (all(is.na(row))) NA else min(row, na.rm = TRUE)
+  })
+}
+
+scaled_jobs <- function(label, scale) {
+  sized <- c("task", "map", "ship", "fetch", "frame", "lists")
+  list(
+    job("master.R", label = label, scale = scale, workloads = sized, memory = "yes"),
+    job("spmd.R", label = label, scale = scale, workloads = c("allreduce", "broadcast"))
+  )
+}
+
+call_job <- function(label, env = NULL) job("master.R", label = label, workloads = "call", env = env)
+
+sections <- list(
+  peers = list(
+    title = "Against other packages", rounds = 3, ratio_name = "times faster",
+    jobs = list(
+      job("master.R"), peer("master.R", "Rmpi"), job("master.R", "sockets", ranks = 0),
+      job("master.R", "mirai", ranks = 0, needs = "mirai"),
+      job("spmd.R"), peer("spmd.R", "Rmpi"), peer("spmd.R", "pbdMPI"),
+      job("floor.c", "C", workloads = c("call", "ship", "allreduce1", "allreduce", "broadcast"))
+    ),
+    ratio = function(times) {
+      least_of(times, c("Rmpi", "sockets", "mirai", "pbdMPI")) / least_of(times, "rmpipp")
+    }
+  ),
+  frontends = list(
+    title = "parallel, foreach and future", rounds = 3, ratio_name = "times faster",
+    jobs = list(
+      job("front-ends.R", needs = c("foreach", "future")),
+      job("front-ends.R", "usual backend", ranks = 0, needs = c("doParallel", "future"))
+    ),
+    ratio = function(times) least_of(times, "usual backend") / least_of(times, "rmpipp")
+  ),
+  footprint = list(title = "CPU and memory", rounds = 1, jobs = list(job("footprint.R"))),
+  sizes = list(
+    title = "Ten times the size", rounds = 1, ratio_name = "growth",
+    jobs = c(scaled_jobs("as above", 1), scaled_jobs("ten times", 10)),
+    ratio = function(times) {
+      # Tasks are timed by the piece.
+      pieces <- ifelse(rownames(times) %in% c("task", "map"), 10, 1)
+      pieces * least_of(times, "ten times") / least_of(times, "as above")
+    }
+  ),
+  slaves = list(
+    title = "By the number of slaves", rounds = 1,
+    jobs = lapply(2^(0:5), function(slaves) {
+      job("master.R", label = slaves, slaves = slaves, workloads = c("call", "task", "map", "ship"))
+    })
+  ),
+  detector = list(
+    title = "Cost of the hang detector", rounds = 5, ratio_name = "on / off",
+    jobs = list(call_job("off", c(RMPIPP_DETECTOR = "0")), call_job("on")),
+    ratio = function(times) least_of(times, "on") / least_of(times, "off")
+  ),
+  verdict = list(title = "Time to a verdict", rounds = 1, jobs = list(job("verdict.R", ranks = 0))),
+  profiler = list(
+    title = "Cost of the profiler", rounds = 5, ratio_name = "on / off",
+    jobs = list(call_job("off"), call_job("on", c(RMPIPP_PROFILE = "profile"))),
+    ratio = function(times) least_of(times, "on") / least_of(times, "off")
+  ),
+  auto = list(
+    title = "Allreduce algorithms", rounds = 1, ratio_name = "auto / best",
+    jobs = list(job("algorithms.R")),
+    ratio = function(times) {
+      least_of(times, "auto") / least_of(times, setdiff(colnames(times), "auto"))
+    }
+  )
+)
