@@ -29,6 +29,18 @@ cpp_can_allocate <- function(bytes) {
     .Call(`_rmpipp_cpp_can_allocate`, bytes)
 }
 
+cpp_steady_seconds <- function() {
+    .Call(`_rmpipp_cpp_steady_seconds`)
+}
+
+cpp_run_elements <- function(call, frame, values, index, done, seed, deadline, limit) {
+    .Call(`_rmpipp_cpp_run_elements`, call, frame, values, index, done, seed, deadline, limit)
+}
+
+cpp_assert_smaller <- function(value, limit) {
+    invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
+}
+
 cpp_multiply <- function(left, right) {
     .Call(`_rmpipp_cpp_multiply`, left, right)
 }

@@ -83,6 +83,42 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_steady_seconds
+double cpp_steady_seconds();
+RcppExport SEXP _rmpipp_cpp_steady_seconds() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_steady_seconds());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_run_elements
+int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed, double deadline, double limit);
+RcppExport SEXP _rmpipp_cpp_run_elements(SEXP callSEXP, SEXP frameSEXP, SEXP valuesSEXP, SEXP indexSEXP, SEXP doneSEXP, SEXP seedSEXP, SEXP deadlineSEXP, SEXP limitSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type frame(frameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< int >::type done(doneSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< double >::type deadline(deadlineSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_run_elements(call, frame, values, index, done, seed, deadline, limit));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_assert_smaller
+void cpp_assert_smaller(SEXP value, double limit);
+RcppExport SEXP _rmpipp_cpp_assert_smaller(SEXP valueSEXP, SEXP limitSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    cpp_assert_smaller(value, limit);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_multiply
 SEXP cpp_multiply(SEXP left, SEXP right);
 RcppExport SEXP _rmpipp_cpp_multiply(SEXP leftSEXP, SEXP rightSEXP) {
@@ -173,6 +209,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_payload_parts", (DL_FUNC) &_rmpipp_cpp_payload_parts, 1},
     {"_rmpipp_cpp_decode_parts", (DL_FUNC) &_rmpipp_cpp_decode_parts, 2},
     {"_rmpipp_cpp_can_allocate", (DL_FUNC) &_rmpipp_cpp_can_allocate, 1},
+    {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
+    {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
+    {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_profile_start", (DL_FUNC) &_rmpipp_cpp_profile_start, 2},
     {"_rmpipp_cpp_profile_restart", (DL_FUNC) &_rmpipp_cpp_profile_restart, 0},

@@ -1,0 +1,65 @@
+# A future's way to a slave, and its result's way back.
+
+# future puts the globals inside a call. In lists their large vectors travel without a copy.
+take_apart <- function(code) {
+  lapply(as.list(code), function(part) if (is.call(part)) as.list(part) else list(part))
+}
+
+# The handler on the slave.
+run_future <- function(task) {
+  parts <- lapply(task$code, function(part) if (length(part) > 1L) as.call(part) else part[[1L]])
+  if (task$gc) on.exit(gc())
+  immediate <- list()
+  result <- withCallingHandlers(
+    eval(as.call(parts), new.env(parent = globalenv())),
+    immediateCondition = function(condition) {
+      immediate[[length(immediate) + 1L]] <<- condition
+      tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
+    }
+  )
+  list(result = result, immediate = immediate)
+}
+
+# Takes in the results that arrive within `patience` seconds, or at least one.
+collect_futures <- function(backend, patience = Inf) {
+  futures <- Filter(Negate(is.null), backend$running)
+  if (length(futures) == 0L) {
+    return()
+  }
+  if (!claim_holds(backend$claim)) {
+    closed <- new_error("The slaves were closed while the future was running.")
+    for (future in futures) fail_future(backend, future, closed)
+    return()
+  }
+  eras <- vapply(futures, function(future) future$era, 0)
+  replies <- pool_await(backend$claim$comm, eras, "future", patience)
+  for (reply in replies) {
+    future <- backend$running[[reply$rank]]
+    if (reply$outcome != "value") {
+      fail_future(backend, future, loss_condition(reply))
+    } else {
+      state <- if (inherits(reply$value$result, "error")) "failed" else "finished"
+      settle_future(backend, future, reply$value$result, state)
+    }
+  }
+  for (reply in replies) relay_conditions(reply$value$immediate, reply$rank)
+}
+
+fail_future <- function(backend, future, cause) {
+  died <- inherits(cause, "rmpipp_slave_died")
+  make <- if (died) future::FutureInterruptError else future::FutureError
+  error <- make(conditionMessage(cause), future = future)
+  class(error) <- c(setdiff(class(cause), class(error)), class(error))
+  error$ranks <- cause$ranks
+  settle_future(backend, future, error, if (died) "interrupted" else "failed")
+}
+
+settle_future <- function(backend, future, result, state) {
+  future$result <- result
+  future$state <- state
+  backend$running[future$rank] <- list(NULL)
+  count_future(backend, "finished")
+  if (inherits(result, "FutureResult")) {
+    backend$runtime <- backend$runtime + (result$finished - result$started)
+  }
+}

@@ -1,0 +1,90 @@
+# What the scheduler does with a batch that ended without values.
+
+# A death while no element runs is usually bad luck, and uses up no retries. But an element can
+# also kill slaves by its mere arrival, so there is a limit.
+max_blameless_losses <- 8L
+
+take_loss <- function(run, index, reply) {
+  rank <- reply$rank
+  condition <- loss_condition(reply, run$job$limit)
+  if (reply$outcome == "error") raise_for(index, condition)
+  if (is.null(run$retries)) raise_for(guilty_element(index, reply), condition)
+
+  if (isTRUE(condition$given_up)) {
+    run$idle <- setdiff(run$idle, rank)
+    if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(index, condition)
+  }
+  run$has_job[[rank]] <- !is.null(run$shipped_as)
+  guilty <- guilty_element(index, reply)
+  if (length(guilty) == 1L) {
+    retry_around(run, index, guilty, rank, condition)
+  } else {
+    retry_blameless(run, index, rank, condition)
+  }
+}
+
+guilty_element <- function(index, reply) index[index %in% reply$element]
+
+raise_for <- function(index, condition) {
+  condition$index <- index
+  stop(condition)
+}
+
+# The error for a reply whose outcome is not a value.
+loss_condition <- function(reply, limit = Inf) {
+  switch(reply$outcome,
+    error = ,
+    died = reply$condition,
+    timed_out = new_error(
+      sprintf("Slave %d took longer than `.timeout`, %g s.", reply$rank, limit),
+      c("rmpipp_timeout", "rmpipp_hang"),
+      ranks = reply$rank
+    ),
+    new_error(
+      sprintf("Slave %d was interrupted.", reply$rank), "rmpipp_slave_error",
+      ranks = reply$rank
+    )
+  )
+}
+
+retry_around <- function(run, index, guilty, rank, condition) {
+  for (part in list(index[index > guilty], index[index < guilty])) {
+    if (length(part) > 0L) run$plan$give_back(part, rank)
+  }
+  losses <- count_loss(run, "guilty", guilty)
+  if (losses > run$retries) {
+    return(give_up_element(run, guilty, rank, condition))
+  }
+  run$plan$give_back(guilty, rank)
+  warn_of_retry(guilty, rank, condition, sprintf(" (retry %d of %d)", losses, run$retries))
+}
+
+# Halving finds an element that kills on its way in or out.
+retry_blameless <- function(run, index, rank, condition) {
+  if (length(index) == 1L && !isTRUE(condition$given_up) &&
+    count_loss(run, "blameless", index) > max_blameless_losses) {
+    return(give_up_element(run, index, rank, condition))
+  }
+  for (half in rev(.splitIndices(length(index), min(length(index), 2L)))) {
+    run$plan$give_back(index[half], rank)
+  }
+  warn_of_retry(index, rank, condition)
+}
+
+count_loss <- function(run, kind, element) {
+  key <- paste(kind, element)
+  run$losses[[key]] <- sum(run$losses[key], 1L, na.rm = TRUE)
+}
+
+give_up_element <- function(run, element, rank, condition) {
+  run$record(rank, element, list(try_error_value(condition)), element)
+}
+
+warn_of_retry <- function(index, rank, condition, note = "") {
+  warn(
+    sprintf("Running %s again%s.", number_list("element", index), note),
+    "rmpipp_retry",
+    sub("\n.*", "", conditionMessage(condition)),
+    index = index, ranks = rank, cause = condition
+  )
+}

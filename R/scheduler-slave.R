@@ -1,0 +1,137 @@
+# The slaves' side of the scheduler.
+
+# The handler for a batch. Gives the `values` of its first elements: of all of them unless time ran
+# out or an error stopped the job, and of none if this slave does not have the job.
+run_batch <- function(batch) {
+  job <- job_of(batch)
+  if (is.null(job)) {
+    return(list())
+  }
+  restore <- set_globals(job$globals, keep_seed = !is.null(job$seed))
+  on.exit({
+    cpp_mark_element(0, Inf)
+    restore()
+  })
+  started <- cpp_steady_seconds()
+  result <- run_elements(job, batch$X, batch$index, started + batch$budget)
+  result$seconds <- cpp_steady_seconds() - started
+  result
+}
+
+job_of <- function(batch) {
+  if (!identical(scheduler$current$id, batch$id)) {
+    job <- batch$job
+    if (is.null(job) && !is.null(batch$shipped_as)) job <- globalenv()[[batch$shipped_as]]
+    if (is.null(job)) {
+      return(NULL)
+    }
+    attach_job_packages(job$packages)
+    job$frame <- dots_frame(job[["..."]], globalenv())
+    job$frame$FUN <- job$FUN
+    job$id <- batch$id
+    scheduler$current <- job
+  }
+  scheduler$current
+}
+
+forget_job <- function(name) {
+  scheduler$current <- NULL
+  rm(list = intersect(name, names(globalenv())), envir = globalenv())
+}
+
+attach_job_packages <- function(packages) {
+  for (package in rev(setdiff(packages, .packages()))) {
+    suppressPackageStartupMessages(library(package, character.only = TRUE))
+  }
+}
+
+# An environment below `parent` whose `...` holds `values`.
+dots_frame <- function(values, parent) {
+  for (i in seq_along(values)) {
+    if (!is_empty_argument(values[i]) && is.language(values[[i]])) {
+      values[[i]] <- call("quote", values[[i]])
+    }
+  }
+  capture <- function(...) environment()
+  environment(capture) <- parent
+  do.call(capture, values, envir = baseenv())
+}
+
+# Assigns `values` in the global environment, and gives a function that undoes it.
+set_globals <- function(values, keep_seed) {
+  restore_seed <- if (keep_seed) save_random_state()
+  global <- globalenv()
+  existed <- vapply(names(values), exists, NA, envir = global, inherits = FALSE)
+  before <- mget(as.character(names(values)[existed]), global)
+  list2env(values, global)
+  function() {
+    if (length(values) > 0L) {
+      rm(list = intersect(names(values)[!existed], names(global)), envir = global)
+      list2env(before, global)
+    }
+    if (keep_seed) restore_seed()
+  }
+}
+
+# Handlers cost more than a small element does, so they are set up once, and again after an error.
+run_elements <- function(job, elements, index, deadline) {
+  frame <- job$frame
+  frame$X <- elements
+  on.exit(frame$X <- NULL)
+  values <- vector("list", length(index))
+  failed <- integer()
+  heard <- condition_collector(job$relay_messages, function() index[[frame$i]])
+  done <- 0L
+  repeat {
+    traceback <- NULL
+    outcome <- tryCatch(
+      withCallingHandlers(
+        cpp_run_elements(
+          quote(FUN(X[[i]], ...)), frame, values, index, done, job$seed, deadline, job$limit
+        ),
+        error = function(e) traceback <<- capture_traceback(),
+        warning = heard$warning,
+        message = heard$message
+      ),
+      error = identity
+    )
+    if (is.integer(outcome)) {
+      done <- outcome
+      break
+    }
+    done <- frame$i
+    values[[done]] <- try_error_value(outcome, traceback)
+    failed[[length(failed) + 1L]] <- index[[done]]
+    if (job$stop_on_error || cpp_steady_seconds() > deadline) break
+  }
+  if (done < length(values)) values <- values[seq_len(done)]
+  list(values = values, failed = failed, conditions = heard$conditions())
+}
+
+# Calling handlers that keep warnings, and messages if asked, for the master. An element that
+# makes more than `most` of them has the rest dropped, so that a loop cannot fill the memory.
+condition_collector <- function(keep_messages, current_element, most = 1000L) {
+  kept <- list()
+  element <- NULL
+  count <- 0L
+  keep <- function(condition, restart) {
+    if (!identical(element, current_element())) {
+      element <<- current_element()
+      count <<- 0L
+    }
+    count <<- min(count + 1L, most + 2L)
+    if (count == most + 1L) {
+      condition <- simpleWarning(
+        sprintf("A task made more than %d warnings and messages; the rest are dropped.", most)
+      )
+    }
+    if (count <= most + 1L) kept[[length(kept) + 1L]] <<- slim_condition(condition)
+    tryInvokeRestart(restart)
+  }
+  list(
+    # With options(warn = 2) on the slave, R is about to turn the warning into an error.
+    warning = function(w) if (getOption("warn") < 2L) keep(w, "muffleWarning"),
+    message = function(m) if (keep_messages) keep(m, "muffleMessage"),
+    conditions = function() kept
+  )
+}

@@ -1,0 +1,166 @@
+# The master's side of the one scheduler behind the apply family, mpi_map() and foreach.
+#
+# A job is what every element needs. A plan (scheduler-plans.R) says which elements go to which
+# slave next. A run is the state of one call. The slaves' side is in scheduler-slave.R.
+
+scheduler <- new.env(parent = emptyenv())
+scheduler$jobs <- 0
+
+# `args` come from dots_values(). `globals` and `packages` are put in place on the slave. `seed` is
+# a .Random.seed from which element i gets stream i. `limit` is the seconds an element may take.
+new_job <- function(fun, args = list(), globals = list(), packages = character(), seed = NULL,
+                    limit = Inf, relay_messages = FALSE, stop_on_error = FALSE) {
+  list(
+    FUN = fun, `...` = args, globals = globals, packages = packages, seed = seed, limit = limit,
+    relay_messages = relay_messages, stop_on_error = stop_on_error
+  )
+}
+
+# list(...), except that an empty argument, as in lapply(x, "[", , 1), stays empty.
+dots_values <- function(...) {
+  values <- as.list(substitute(list(...)))[-1L]
+  for (i in seq_along(values)) {
+    if (!is_empty_argument(values[i])) values[i] <- list(...elt(i))
+  }
+  values
+}
+
+is_empty_argument <- function(one) is.symbol(one[[1L]]) && !nzchar(one[[1L]])
+
+# The elements that lapply() would see.
+as_elements <- function(x) {
+  if (!is.vector(x) || is.object(x)) x <- as.list(x)
+  if (length(x) > .Machine$integer.max) {
+    abort("`X` has more than 2^31 - 1 elements.", details = "Let each element stand for a block.")
+  }
+  # as.list() leaves some lists their class, and lapply() then calls their `[[` method.
+  if (is.object(x)) lapply(x, identity) else x
+}
+
+# In a run, `values` are the results, `ranks` says who made each (0 if unfinished), `order` lists
+# the finished elements and `failed` those that are errors. With `retries = NULL` a death is raised.
+new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL) {
+  values <- vector("list", length(elements))
+  names(values) <- names(elements)
+  ranks <- order <- integer(length(elements))
+  failed <- integer()
+  finished <- 0L
+  # `<<-` changes these in place, whereas run$values[index] <- ... would copy them each time.
+  record <- function(rank, index, new_values, new_failed) {
+    values[index] <<- new_values
+    ranks[index] <<- rank
+    order[finished + seq_along(index)] <<- index
+    finished <<- finished + length(index)
+    failed[length(failed) + seq_along(new_failed)] <<- new_failed
+  }
+  scheduler$jobs <- scheduler$jobs + 1
+  list2env(envir = environment(), list(
+    id = scheduler$jobs, record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
+    batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
+    shipped_as = NULL, losses = integer()
+  ))
+}
+
+run_job <- function(...) finish_run(new_run(...))
+
+# `on_progress` is called with the number of finished elements.
+finish_run <- function(run, on_progress = NULL) {
+  force(run)
+  on.exit(end_run(run))
+  if (length(run$elements) > 0L) share_job(run)
+  repeat {
+    hand_out(run)
+    if (all(is.na(run$eras))) break
+    take_replies(run)
+    if (!is.null(on_progress)) on_progress(run$finished)
+    if (run$job$stop_on_error && length(run$failed) > 0L) {
+      wind_down(run)
+      break
+    }
+  }
+  run
+}
+
+end_run <- function(run) {
+  busy <- run$eras[!is.na(run$eras)]
+  if (length(busy) > 0L) pool_cancel(run$comm, busy)
+  if (!is.null(run$shipped_as)) {
+    pool_post(run$comm, seq_len(pool_size(run$comm)), "forget_job", run$shipped_as, run$call)
+  }
+}
+
+# A small job rides along with each slave's first batch. A large one is shipped by name, so that
+# a host holds one copy.
+share_job <- function(run) {
+  if (!is_smaller(run$job, max(2^13, 2^18 / length(run$eras)))) {
+    name <- sprintf(".rmpipp_job_%.0f", run$id)
+    pool_ship(run$comm, name, run$job, run$call)
+    run$shipped_as <- name
+    run$has_job[] <- TRUE
+  }
+}
+
+is_smaller <- function(value, bytes) {
+  tryCatch(is.null(cpp_assert_smaller(value, bytes)), error = function(e) FALSE)
+}
+
+hand_out <- function(run) {
+  for (rank in run$idle) {
+    index <- run$plan$take(rank)
+    if (length(index) == 0L) next
+    batch <- list(
+      id = run$id, index = index, X = run$elements[index], budget = run$plan$budget,
+      job = if (!run$has_job[[rank]]) run$job, shipped_as = run$shipped_as
+    )
+    run$sent_at[[rank]] <- cpp_steady_seconds()
+    run$eras[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)
+    run$batches[[rank]] <- index
+    run$has_job[[rank]] <- TRUE
+  }
+  run$idle <- run$idle[is.na(run$eras[run$idle])]
+}
+
+take_replies <- function(run, patience = Inf) {
+  replies <- pool_await(run$comm, run$eras[!is.na(run$eras)], run$call, patience)
+  for (reply in replies) run$eras[[reply$rank]] <- NA_real_
+  for (reply in replies) {
+    index <- run$batches[[reply$rank]]
+    run$idle <- c(run$idle, reply$rank)
+    if (reply$outcome == "value") {
+      take_values(run, reply$rank, index, reply$value)
+    } else {
+      take_loss(run, index, reply)
+    }
+  }
+}
+
+take_values <- function(run, rank, index, result) {
+  count <- length(result$values)
+  if (count < length(index)) {
+    run$plan$give_back(index[(count + 1L):length(index)], rank)
+    index <- index[seq_len(count)]
+  }
+  if (count == 0L) {
+    # The slave has been restarted, or has served another job in the meantime.
+    run$has_job[[rank]] <- FALSE
+    return()
+  }
+  run$plan$observe(rank, count, result$seconds, cpp_steady_seconds() - run$sent_at[[rank]])
+  run$record(rank, index, result$values, result$failed)
+  relay_conditions(result$conditions, rank)
+}
+
+# After the error that stops a job, work that is nearly done is still worth having.
+wind_down <- function(run, patience = 0.5) {
+  deadline <- cpp_steady_seconds() + patience
+  while (!all(is.na(run$eras)) && (left <- deadline - cpp_steady_seconds()) > 0) {
+    take_replies(run, left)
+  }
+}
+
+warn_of_run <- function(run) {
+  if (length(run$failed) > 0L) {
+    failed <- sort(run$failed)
+    warn_of_failures(run$values[failed], run$ranks[failed], failed)
+  }
+}

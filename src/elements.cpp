@@ -1,0 +1,85 @@
+// The scheduler's inner loop on a slave.
+#include <Rcpp/Lightest>
+#include <chrono>
+#include <optional>
+
+#include "base/random_streams.h"
+#include "codec/r_call.h"
+#include "session/session.h"
+
+using namespace rmpipp;
+
+namespace {
+
+// Where R keeps the state of its generator: a code for the kind, then the six words.
+void set_random_seed(int kind, const RandomStream& stream) {
+  static SEXP name = Rf_install(".Random.seed");
+  SEXP seed = PROTECT(Rf_allocVector(INTSXP, 1 + RandomStream::kWords));
+  INTEGER(seed)[0] = kind;
+  stream.store(INTEGER(seed) + 1);
+  Rf_defineVar(name, seed, R_GlobalEnv);
+  UNPROTECT(1);
+}
+
+Seconds steady_seconds() {
+  return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
+
+}  // namespace
+
+// Seconds on a clock that never jumps.
+// [[Rcpp::export(rng = false)]]
+double cpp_steady_seconds() { return steady_seconds(); }
+
+// Evaluates `call` in `frame` for i = done + 1, done + 2, ..., and stores each value in `values`
+// itself, so that an R error loses none. `index` gives each element's number in the whole job,
+// which is also the number of its random stream after `seed`, if there is one. Stops early at
+// `deadline`, and returns the last i.
+// [[Rcpp::export(rng = false)]]
+int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed,
+                     double deadline, double limit) {
+  return session::guarded([&] {
+    const R_xlen_t count = Rf_xlength(values);
+    std::optional<RandomStream> stream;
+    if (!Rf_isNull(seed) && done < count) {
+      stream.emplace(INTEGER(seed) + 1);
+      stream->skip(static_cast<std::uint64_t>(INTEGER_ELT(index, done)) - 1);
+    }
+    with_r([&] {
+      SEXP position = Rf_install("i");
+      while (done < count) {
+        if (stream) {
+          stream->next();
+          set_random_seed(INTEGER(seed)[0], *stream);
+        }
+        session::mark_element(INTEGER_ELT(index, done), limit);
+        Rf_defineVar(position, PROTECT(Rf_ScalarInteger(done + 1)), frame);
+        UNPROTECT(1);
+        SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
+        ++done;
+        if (steady_seconds() > deadline) break;
+      }
+      return R_NilValue;
+    });
+    return done;
+  });
+}
+
+// Raises an R error as soon as `value` proves to serialize to more than `limit` bytes. An error is
+// the only way to stop R's serializer.
+// [[Rcpp::export(rng = false)]]
+void cpp_assert_smaller(SEXP value, double limit) {
+  session::guarded([&] {
+    with_r([&] {
+      const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
+        if ((*static_cast<double*>(out->data) -= size) < 0) (Rf_error)("too large");
+      };
+      R_outpstream_st out{};
+      R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, nullptr,
+                       R_NilValue);
+      R_Serialize(value, &out);
+      return R_NilValue;
+    });
+  });
+}

@@ -1,0 +1,66 @@
+test_that("a missing or old package is named, with the cure", {
+  expect_error(require_package("stats", "99.0", "f()"), "99.0 or later, but this is")
+  expect_error(require_package("no.such.package", "1.0", "f()"), "not installed.*install.packages")
+})
+
+test_that("futures run on the slaves, and can be canceled or die", {
+  skip_if_not_installed("future", "1.49.0")
+  skip_if_not_installed("future.apply")
+  skip_if_not_installed("progressr")
+  expect_in_job({
+    library(future)
+    plan(mpi_future, workers = 2)
+    expect_identical(nbrOfWorkers(), 2L)
+
+    slow <- future(Sys.sleep(600))
+    expect_false(resolved(slow))
+    expect_identical(nbrOfFreeWorkers(), 1L)
+    expect_output(print(plan("backend")), "1 unresolved")
+    noisy <- future({
+      cat("out")
+      message("note")
+      mpi.comm.rank()
+    })
+    expect_message(expect_output(expect_identical(value(noisy), 2L), "out"), "note")
+    cancel(slow)
+    expect_true(resolved(slow))
+    raised(value(slow), "FutureCanceledError")
+
+    fatal <- future(if (dir.create("marker", showWarnings = FALSE)) quit() else "second time")
+    expect_s3_class(raised(value(fatal), "FutureError"), "rmpipp_slave_died")
+    expect_identical(value(reset(fatal)), "second time")
+
+    draws <- function() future.apply::future_lapply(1:9, rnorm, future.seed = 1)
+    on_slaves <- draws()
+    steps <- 0
+    options(progressr.enable = TRUE)
+    progressr::with_progress(handlers = progressr::handler_void(), withCallingHandlers(
+      {
+        step <- progressr::progressor(6)
+        future.apply::future_lapply(1:6, function(i) step())
+      },
+      progression = function(condition) steps <<- steps + (condition$type == "update")
+    ))
+    expect_identical(steps, 6)
+
+    plan(sequential)
+    expect_identical(draws(), on_slaves)
+    expect_identical(mpi.comm.size(1), 0L)
+
+    mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
+    plan(mpi_future)
+    expect_identical(value(future(mpi.comm.rank())), 1L)
+    plan(sequential)
+    expect_identical(mpi.comm.size(1), 2L)
+  })
+})
+
+test_that("mpi_future passes future.tests", {
+  skip_on_cran()
+  skip_if_not_installed("future", "1.49.0")
+  skip_if_not_installed("future.tests")
+  expect_in_job(slaves = 2, limit = 400, {
+    results <- future.tests::check("rmpipp::mpi_future", timeout = 60, exit_value = FALSE)
+    expect_identical(attr(results, "exit_code"), 0L)
+  })
+})

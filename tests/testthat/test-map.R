@@ -1,0 +1,119 @@
+test_that("mpi_map() starts slaves, and finds what FUN needs", {
+  expect_in_job(env = c(`_R_CHECK_LIMIT_CORES_` = "TRUE"), {
+    library(tools)
+    scale <- 10
+    helper <- function(x) toTitleCase(paste("n", x * scale))
+    expect_identical(mpi_map(c(a = 1, b = 2), function(x) helper(x)), list(a = "n 10", b = "n 20"))
+    expect_gt(mpi.comm.size(), 1)
+
+    mpi.bcast.cmd(scale <- "the slave's own")
+    maker <- function(f) function(x) f(x)
+    expect_identical(mpi_map(1, maker(helper)), list("n 10"))
+    expect_identical(mpi_map(1, function(x, f) f(x), f = helper), list("n 10"))
+    expect_identical(mpi_map(list(helper), function(f) f(1)), list("n 10"))
+    expect_identical(mpi_map(1, Vectorize(helper)), list("n 10"))
+    expect_identical(mpi_map(list(y ~ I(scale)), function(f) eval(f[[3]])), list(I(10)))
+    left <- unique(on_slaves(list(scale, exists("helper"))))
+    expect_identical(left, list(list("the slave's own", FALSE)))
+
+    format.odd <- function(x, ...) "odd"
+    odd <- list(structure(1, class = "odd"))
+    expect_identical(mpi_map(odd, format, .globals = "format.odd"), list("odd"))
+    expect_identical(mpi_map(1, function(x) scale, .globals = list(scale = 3)), list(3))
+    expect_identical(mpi_map(1, function(x) scale, .globals = FALSE), list("the slave's own"))
+
+    bad <- list(
+      .seed = "a", .retries = -1, .timeout = 0, .on_error = "skip", .progress = NA, .globals = 1,
+      .globals = "nowhere"
+    )
+    for (i in seq_along(bad)) {
+      expect_says(raised(do.call(mpi_map, c(list(1, identity), bad[i]))), names(bad)[[i]])
+    }
+
+    lines <- capture_messages(mpi_map(1:200, identity, .progress = TRUE))
+    expect_lte(length(lines), 10)
+    expect_match(lines[[length(lines)]], "200 of 200 (100%)", fixed = TRUE)
+    options(cli.dynamic = TRUE, cli.progress_show_after = 0)
+    bar <- capture_messages(mpi_map(c(0, 0.3, 0.3, 0.3), Sys.sleep, .progress = TRUE))
+    expect_match(bar, "%", all = FALSE)
+  })
+})
+
+test_that("each element has its own stream, and failures lose no work", {
+  expect_in_job(slaves = 3, {
+    draw <- function(i) c(runif(1), rnorm(1), sample(100, 1))
+    set.seed(7, kind = "L'Ecuyer-CMRG")
+    stream <- .Random.seed
+    expected <- lapply(1:3000, function(i) {
+      stream <<- parallel::nextRNGStream(stream)
+      assign(".Random.seed", stream, globalenv())
+      draw(i)
+    })
+    RNGkind("default")
+    rm(.Random.seed)
+    mpi.bcast.cmd(set.seed(1))
+    seeds <- on_slaves(.Random.seed)
+    expect_identical(mpi_map(1:3000, draw, .seed = 7), expected)
+    expect_false(exists(".Random.seed"))
+    expect_identical(RNGkind()[[1]], "Mersenne-Twister")
+    expect_identical(on_slaves(.Random.seed), seeds)
+    set.seed(1)
+    first <- mpi_map(1:3, draw)
+    expect_false(identical(mpi_map(1:3, draw), first))
+    set.seed(1)
+    expect_identical(mpi_map(1:3, draw), first)
+
+    check <- function(i) if (i == 40) stop(errorCondition("bad row", class = "bad_row")) else i
+    error <- raised(mpi_map(1:50, function(i) check(i)), "bad_row")
+    expect_s3_class(error, "rmpipp_slave_error")
+    expect_says(error, "bad row", "element 40")
+    expect_identical(error$index, 40L)
+    expect_true("check(i)" %in% error$traceback)
+    expect_identical(unlist(error$results), which(error$finished))
+    expect_gt(sum(error$finished), 0)
+    expect_warning(values <- mpi_map(1:50, check, .on_error = "collect"), "element 40 on slave")
+    expect_identical(values[-40], as.list((1:50)[-40]))
+    expect_s3_class(attr(values[[40]], "condition"), "bad_row")
+    expect_warning(mpi_map("a", as.integer), "NAs introduced")
+    expect_setequal(capture_messages(mpi_map(1:9, message)), paste0(1:9, "\n"))
+
+    # The error does not wait for an element that takes long.
+    expect_identical(raised(mpi_map(list(600, "a"), Sys.sleep))$index, 2L)
+    expect_slaves_answer()
+  })
+})
+
+test_that("elements that are lost run again", {
+  expect_in_job(slaves = 2, {
+    die <- function() tools::pskill(Sys.getpid(), tools::SIGKILL)
+    first_time <- function(name) dir.create(paste0("marker-", name), showWarnings = FALSE)
+    ballast <- runif(1e5)
+
+    # Neighbours share a batch, and one retry each is enough.
+    draw <- function(i) {
+      if (i %in% 500:502 && first_time(i)) die()
+      runif(1) + ballast[[i]]
+    }
+    warnings <- capture_warnings(disturbed <- mpi_map(1:1000, draw, .seed = 1, .retries = 1))
+    expect_length(grep("element 50[012] again \\(retry 1 of 1\\)", warnings), 3)
+    expect_identical(disturbed, mpi_map(1:1000, draw, .seed = 1))
+
+    fatal <- function(i) if (i == 4) die() else i
+    error <- raised(suppressWarnings(mpi_map(1:9, fatal, .retries = 1)), "rmpipp_slave_died")
+    expect_identical(error$index, 4L)
+    expect_identical(error$results[[1]], 1L)
+    expect_warning(values <- mpi_map(1:9, fatal, .retries = 0, .on_error = "collect"), "Element 4")
+    expect_s3_class(attr(values[[4]], "condition"), "rmpipp_slave_died")
+    expect_identical(values[-4], as.list((1:9)[-4]))
+
+    stuck_once <- function(i) {
+      if (i == 3 && first_time("stuck")) Sys.sleep(600)
+      i
+    }
+    expect_warning(values <- mpi_map(1:5, stuck_once, .timeout = 1), class = "rmpipp_retry")
+    expect_identical(values, as.list(1:5))
+    error <- raised(mpi_map(c(0, 600), Sys.sleep, .timeout = 0.5, .retries = 0), "rmpipp_timeout")
+    expect_identical(error$index, 2L)
+    expect_slaves_answer()
+  })
+})
