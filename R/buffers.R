@@ -1,0 +1,87 @@
+# Receive buffers: the R side of src/calls/buffer.h and typed.h.
+
+#' Make a buffer for a string
+#'
+#' Text needs no room in rmpipp, so the length matters only in collectives on a plain communicator
+#' (see [mpi.comm.spawn()]), where it is the number of bytes that travel.
+#'
+#' @param length Whole number: how many spaces.
+#' @return A string of `length` spaces.
+#' @examples
+#' string(5)
+#' @export
+string <- function(length) {
+  strrep(" ", check_whole(length))
+}
+
+# A buffer's value, the variable or element that holds it (or NULL), and the caller's frame.
+# `code` is what the caller wrote for `value`.
+as_buffer <- function(code, value, caller) {
+  if (is.symbol(code)) {
+    return(list(value, code, caller))
+  }
+  if (!is_element(code) || came_through_dots(code, sys.call(sys.parent()))) {
+    return(list(value, NULL, NULL))
+  }
+  # `value` stays unevaluated, or an index such as next_row() would be evaluated twice.
+  place <- pin_indices(code, caller)
+  list(eval(place, caller), place, caller)
+}
+
+is_element <- function(code) {
+  is.call(code) && is.symbol(code[[1L]]) &&
+    switch(as.character(code[[1L]]),
+      "[[" = ,
+      "$" = ,
+      "@" = is.symbol(code[[2L]]) || is_element(code[[2L]]),
+      FALSE
+    )
+}
+
+# Such code was written in a frame other than the caller's.
+came_through_dots <- function(code, call) {
+  !any(vapply(as.list(call), identical, NA, code))
+}
+
+# `rows[[i]]$x` becomes `rows[[3]]$x`.
+pin_indices <- function(code, caller) {
+  if (is.symbol(code)) {
+    return(code)
+  }
+  code[[2L]] <- pin_indices(code[[2L]], caller)
+  if (identical(code[[1L]], quote(`[[`))) {
+    for (k in seq_along(code)[-(1:2)]) code[k] <- list(eval(code[[k]], caller))
+  }
+  code
+}
+
+# If the variable is locked, the assignment goes to a local copy, and so lasts only if the element
+# lives in an environment.
+assign_element <- function(place, variable, home, value) {
+  operator <- if (bindingIsLocked(variable, home)) "<-" else "<<-"
+  eval(call(operator, place, value), new.env(parent = home))
+  NULL
+}
+
+# Puts `pieces` at the start of a buffer, assigns the result and gives it.
+fill_buffer <- function(buffer, type, pieces) {
+  old <- buffer[[1L]]
+  new <- pieces[[1L]]
+  replaces <- length(pieces) == 1L && length(new) == length(old) && typeof(new) == typeof(old)
+  if (!replaces || !is.null(attributes(old))) {
+    return(cpp_fill_buffer(buffer, type, pieces))
+  }
+  cpp_assign_buffer(buffer, type, new)
+  new
+}
+
+# NULL if `x` cannot be converted.
+convert_data <- function(x, mode) {
+  if (is.null(x) || is.atomic(x) || is.list(x)) {
+    tryCatch(match.fun(paste0("as.", mode))(x), error = function(e) NULL)
+  }
+}
+
+fits_integer <- function(x) {
+  all(x == trunc(x) & abs(x) <= .Machine$integer.max, na.rm = TRUE)
+}

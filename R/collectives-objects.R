@@ -1,0 +1,126 @@
+#' Broadcast, gather and scatter R objects
+#'
+#' Every rank of `comm` makes the call. If one rank cannot ship its object, all raise an error.
+#'
+#' @inheritParams mpi.send
+#' @param obj Any R object. For `mpi.scatter.Robj()`, a list or vector with an element for each
+#'   rank. Only the sender's matters in a broadcast or scatter.
+#' @param rank,root Whole number: the rank that sends a broadcast or scatter, or gets a gather.
+#' @param ... `simplify = FALSE` keeps the gathered objects in a list.
+#' @return
+#' * `mpi.bcast.Robj()`: the object; invisibly on the sender.
+#' * `mpi.scatter.Robj()`: this rank's element.
+#' * `mpi.gather.Robj()`, `mpi.allgather.Robj()`: the objects in the order of the ranks, simplified
+#'   as by [sapply()] unless that would lose a class. Single dates, factors and the like become one
+#'   vector of their class. `mpi.gather.Robj()` gives `NULL` on ranks other than `root`.
+#' @examples
+#' \donttest{
+#' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
+#' mpi.bcast.cmd(start <- mpi.bcast.Robj())
+#' mpi.bcast.Robj(as.Date("2024-02-28"))
+#'
+#' mpi.bcast.cmd(days <- mpi.scatter.Robj())
+#' mpi.scatter.Robj(list(0, 1, 2))
+#'
+#' mpi.bcast.cmd(mpi.gather.Robj(start + days))
+#' mpi.gather.Robj(as.Date("2024-02-28"))
+#' mpi.close.Rslaves()
+#' }
+#' @export
+mpi.bcast.Robj <- function(obj = NULL, rank = 0, comm = 1) {
+  step <- new_step("bcast", comm, ".Robj")
+  joining(step, {
+    step <- with_root(step, rank, "rank")
+    objects <- if (step$is_root) list(obj) else list()
+  })
+  got <- run_object_step(step, objects, object_name(substitute(obj)))
+  if (length(got) == 0L) invisible(obj) else got[[1L]]
+}
+
+#' @rdname mpi.bcast.Robj
+#' @export
+mpi.gather.Robj <- function(obj = NULL, root = 0, comm = 1, ...) {
+  step <- new_step("gather", comm, ".Robj")
+  joining(step, {
+    step <- with_root(step, root)
+    simplify <- simplify_argument(...)
+    objects <- if (step$is_peer) list(obj) else list()
+  })
+  got <- run_object_step(step, objects, object_name(substitute(obj)))
+  if (step$is_root) simplify_gathered(got, simplify)
+}
+
+#' @rdname mpi.bcast.Robj
+#' @export
+mpi.allgather.Robj <- function(obj = NULL, comm = 1) {
+  step <- new_step("allgather", comm, ".Robj")
+  objects <- joining(step, list(obj))
+  simplify_gathered(run_object_step(step, objects, object_name(substitute(obj))))
+}
+
+#' @rdname mpi.bcast.Robj
+#' @export
+mpi.scatter.Robj <- function(obj = NULL, root = 0, comm = 1) {
+  step <- new_step("scatter", comm, ".Robj")
+  joining(step, {
+    step <- with_root(step, root)
+    objects <- if (step$is_root) one_for_each(obj, step$peers) else list()
+  })
+  names <- sprintf("%s[[%d]]", object_name(substitute(obj)), seq_along(objects))
+  got <- run_object_step(step, objects, names)
+  if (step$is_peer) got[[1L]]
+}
+
+object_name <- function(code) if (is.symbol(code)) as.character(code) else "obj"
+
+one_for_each <- function(obj, ranks) {
+  if (!(is.list(obj) || is.atomic(obj) || is.expression(obj)) || length(obj) < ranks) {
+    refuse("obj", sprintf("a list with an element for each of the %d ranks", ranks), obj)
+  }
+  if (length(obj) > ranks) {
+    warn(sprintf("Only the first %d of the %.0f elements are scattered.", ranks, length(obj)))
+  }
+  lapply(seq_len(ranks), function(i) obj[[i]])
+}
+
+# Plain MPI needs every count beforehand, so there the sizes go first and the bytes after them.
+run_object_step <- function(step, objects, names) {
+  if (!step$plain) {
+    return(run_step(step, NULL, objects, names = names))
+  }
+  bytes <- unname(Map(cpp_serialize_checked, objects, names[seq_along(objects)]))
+  given <- as.double(lengths(bytes))
+  coming <- as.double(run_step(step, 2L, as.list(given), count = 1, own_count = 1))
+  if (step$operation == "bcast") {
+    return(lapply(run_step(step, 4L, bytes, count = sum(given, coming)), unserialize))
+  }
+  scatters <- step$operation == "scatter"
+  step$operation <- paste0(step$operation, "v")
+  got <- run_step(
+    step, 4L, bytes,
+    counts = if (scatters) given else coming, own_count = sum(if (scatters) coming else given)
+  )
+  lapply(got, unserialize)
+}
+
+simplify_argument <- function(simplify = TRUE, USE.NAMES = TRUE, ...) {
+  if (...length() > 0L) abort("`...` takes only `simplify` and `USE.NAMES`.")
+  if (identical(simplify, "array")) simplify else check_flag(simplify)
+}
+
+simplify_gathered <- function(objects, simplify = TRUE) {
+  if (isFALSE(simplify)) {
+    return(objects)
+  }
+  is_bare <- function(x) !is.object(x) && (is.null(x) || is.atomic(x) || is.list(x))
+  if (all(vapply(objects, is_bare, NA))) {
+    return(simplify2array(objects, higher = identical(simplify, "array")))
+  }
+  classes <- class(objects[[1L]])
+  is_alike <- function(x) is.atomic(x) && length(x) == 1L && identical(class(x), classes)
+  if (!all(vapply(objects, is_alike, NA))) {
+    return(objects)
+  }
+  joined <- do.call(c, objects)
+  if (identical(class(joined), classes)) joined else objects
+}

@@ -1,0 +1,113 @@
+#' Start any MPI program
+#'
+#' `mpi.comm.spawn()` starts copies of a program and joins them to this process by an
+#' intercommunicator. A spawned R finds the other end with `mpi.comm.get.parent()`. Both sides then
+#' call `mpi.intercomm.merge()` to get an ordinary communicator.
+#'
+#' These communicators are *plain*: they carry what a C program would send and expect (`MPI_INT`,
+#' `MPI_DOUBLE`, `MPI_CHAR` and `MPI_BYTE`), so ranks are not checked against each other, and the
+#' hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
+#' (`MPI_ROOT`) as the root, and the other side gives the root's rank.
+#'
+#' @param slave String: the program's path, or its name on the `PATH`.
+#' @param slavearg Character vector: its arguments.
+#' @param nslaves Whole number: how many copies.
+#' @param info Whole number: an info object with settings for Open MPI, such as `host` or `wdir`.
+#'   See [mpi.info.create()]. Number 0 need not exist.
+#' @param root Must be 0: the calling process spawns alone.
+#' @param intercomm Whole number: the intercommunicator.
+#' @param quiet `TRUE` or `FALSE`: whether to leave out the line that reports the spawn.
+#' @param high `TRUE` or `FALSE`: whether this side's ranks come after the other side's.
+#' @param comm Whole number: the communicator to make or ask about.
+#' @return
+#' * `mpi.comm.spawn()`: the number of processes started.
+#' * `mpi.comm.get.parent()`, `mpi.intercomm.merge()`: `1L`. If this process was not spawned,
+#'   `comm` stays unused.
+#' * `mpi.comm.remote.size()`: the number of ranks on the other side.
+#' * `mpi.comm.test.inter()`: `1L` for an intercommunicator, else `0L`.
+#' @examples
+#' \donttest{
+#' child <- tempfile(fileext = ".R")
+#' writeLines(c(
+#'   "library(rmpipp)",
+#'   "invisible(c(mpi.comm.get.parent(2), mpi.intercomm.merge(2, TRUE, 3), mpi.comm.disconnect(2)))",
+#'   "invisible(c(mpi.reduce(21, comm = 3), mpi.comm.disconnect(3)))",
+#'   "mpi.quit()"
+#' ), child)
+#' mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), child, nslaves = 2)
+#' mpi.comm.remote.size(2)
+#' mpi.intercomm.merge(2, FALSE, 3)
+#' mpi.comm.disconnect(2)
+#' mpi.reduce(0, comm = 3)
+#' mpi.comm.disconnect(3)
+#' }
+#' @export
+mpi.comm.spawn <- function(slave, slavearg = character(0), nslaves = mpi.universe.size(), info = 0,
+                           root = 0, intercomm = 2, quiet = FALSE) {
+  slave <- path.expand(check_string(slave))
+  if (!(is.null(slavearg) || is.atomic(slavearg)) || anyNA(slavearg)) {
+    refuse("slavearg", "a character vector without NA", slavearg)
+  }
+  nslaves <- check_whole(nslaves, min = 1)
+  if (check_whole(root) != 0L) refuse("root", "0, since this process spawns alone", root)
+  quiet <- check_flag(quiet)
+  settings <- if (check_whole(info) == 0L) c(character(), infos[["0"]]) else info_settings(info)
+  if (!any(c("host", "hostfile", "add-host", "add-hostfile", "wdir", "path") %in% names(settings))) {
+    check_program(slave)
+  }
+  keys <- as.character(names(settings))
+  cpp_spawn_program(c(slave, as.character(slavearg)), nslaves, keys, settings, intercomm)
+  if (!quiet) cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", nslaves))
+  nslaves
+}
+
+# Open MPI hangs or ends the job if the program is missing.
+check_program <- function(program) {
+  folders <- if (!grepl("/", program, fixed = TRUE)) strsplit(Sys.getenv("PATH"), ":")[[1L]]
+  paths <- c(program, file.path(folders, program))
+  if (!any(file.access(paths, 1L) == 0L & !dir.exists(paths))) {
+    abort(
+      sprintf("Cannot spawn %s: there is no such executable file.", encodeString(program, quote = '"')),
+      "rmpipp_spawn_error",
+      details = "Give its full path, and check that it may be executed."
+    )
+  }
+}
+
+#' @rdname mpi.comm.spawn
+#' @export
+mpi.comm.get.parent <- function(comm = 2) {
+  cpp_get_parent(comm)
+  1L
+}
+
+#' @rdname mpi.comm.spawn
+#' @export
+mpi.intercomm.merge <- function(intercomm = 2, high = 0, comm = 1) {
+  check_intercomm(intercomm)
+  cpp_merge_comm(intercomm, check_flag(high), comm)
+  1L
+}
+
+#' @rdname mpi.comm.spawn
+#' @export
+mpi.comm.remote.size <- function(comm = 2) {
+  check_intercomm(comm)$remote_size
+}
+
+#' @rdname mpi.comm.spawn
+#' @export
+mpi.comm.test.inter <- function(comm = 2) {
+  as.integer(cpp_comm_facts(comm)$remote_size > 0L)
+}
+
+check_intercomm <- function(comm) {
+  facts <- cpp_comm_facts(comm)
+  if (facts$remote_size == 0L) {
+    abort(
+      sprintf("Communicator %d is not an intercommunicator.", comm),
+      details = "mpi.comm.spawn() and mpi.comm.get.parent() make one."
+    )
+  }
+  facts
+}

@@ -1,0 +1,110 @@
+// Bindings for the collectives that only move data.
+#include <Rcpp/Lightest>
+#include <map>
+
+#include "calls/buffer.h"
+#include "calls/joining.h"
+#include "calls/typed.h"
+#include "codec/codec.h"
+#include "codec/r_call.h"
+
+using namespace rmpipp;
+using namespace rmpipp::calls;
+
+namespace {
+
+// Reads what run_step() gives in R.
+void read_plan(const Rcpp::List& plan, Fingerprint& print) {
+  static const std::map<std::string, Collective> kOperations{
+      {"bcast", Collective::broadcast},       {"gather", Collective::gather},
+      {"gatherv", Collective::gatherv},       {"allgather", Collective::allgather},
+      {"allgatherv", Collective::allgatherv}, {"scatter", Collective::scatter},
+      {"scatterv", Collective::scatterv}};
+  print.operation = kOperations.at(Rcpp::as<std::string>(plan["operation"]));
+  print.root = Rcpp::as<Rank>(plan["root"]);
+  print.type = Rf_isNull(plan["type"]) ? Format::tree : check_type(plan["type"]);
+  print.count = static_cast<Count>(Rcpp::as<double>(plan["count"]));
+  print.own_count = static_cast<Count>(Rcpp::as<double>(plan["own_count"]));
+  for (const double count : Rcpp::as<std::vector<double>>(plan["counts"])) {
+    print.counts.push_back(static_cast<Count>(count));
+  }
+}
+
+SEXP to_value(const Payload& payload, Format type) {
+  if (type == Format::tree) return codec::decode(payload);
+  return type == Format::text ? to_text(payload) : join_numbers({payload}, type);
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+int cpp_barrier(SEXP comm) {
+  return session::guarded([&] {
+    session::perform("mpi.barrier", Collect{Peers(comm).number(), {}});
+    return 1;
+  });
+}
+
+// Gives a list with a value for each item. `values` are named as complaints should name them.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan,
+                       const Rcpp::List& values, const std::vector<std::string>& names) {
+  return session::guarded([&] {
+    Format type{};
+    Reply reply = join(call.c_str(), Peers(comm), [&](Fingerprint& print, auto& payloads) {
+      read_plan(plan, print);
+      type = print.type;
+      for (R_xlen_t i = 0; i < values.size(); ++i) {
+        payloads.push_back(type == Format::tree ? codec::encode(values[i], type, names.at(i))
+                                                : to_payload(values[i], type, false));
+      }
+    });
+    const std::vector<Payload> payloads = payloads_of(reply);
+    Rcpp::List results(payloads.size());
+    for (R_xlen_t i = 0; i < results.size(); ++i) results[i] = to_value(payloads[i], type);
+    return results;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason) {
+  session::guarded([&] { forfeit(call.c_str(), Peers(comm), reason); });
+}
+
+// [[Rcpp::export(rng = false)]]
+int cpp_check_root(SEXP root, const std::string& name, SEXP comm) {
+  return session::guarded([&] { return Peers(comm).check_root(root, name.c_str()); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_convert(SEXP x, SEXP type) {
+  return session::guarded([&] { return convert(x, check_type(type), "x"); });
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_check_buffer(SEXP described, SEXP type, const std::string& name) {
+  session::guarded([&] { static_cast<void>(Buffer(described, check_type(type), name.c_str())); });
+}
+
+// Puts `pieces`, which are vectors of `type`, at the start of a buffer.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_fill_buffer(SEXP described, SEXP type, const Rcpp::List& pieces) {
+  return session::guarded([&] {
+    const Buffer buffer(described, check_type(type), "rdata");
+    std::vector<Payload> payloads;
+    for (SEXP piece : pieces) payloads.push_back(to_payload(piece, buffer.type(), false));
+    return buffer.fill(payloads);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_assign_buffer(SEXP described, SEXP type, SEXP value) {
+  session::guarded([&] { Buffer(described, check_type(type), "x").assign(value); });
+}
+
+// What serialize() gives, after the checks that every shipped object gets.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
+  return session::guarded(
+      [&] { return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw); });
+}

@@ -1,0 +1,129 @@
+// Bindings for mpi.reduce() and mpi.allreduce().
+#include <Rcpp/Lightest>
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
+
+#include "calls/joining.h"
+#include "calls/typed.h"
+#include "codec/codec.h"
+#include "codec/r_call.h"
+
+using namespace rmpipp;
+using namespace rmpipp::calls;
+
+namespace {
+
+template <std::size_t N>
+using Names = std::array<std::string_view, N>;
+// In the order of their enumerations.
+constexpr Names<6> kReductions{"sum", "prod", "max", "min", "maxloc", "minloc"};
+constexpr Names<7> kAlgorithms{
+    "native", "reduce_bcast", "recursive_doubling", "ring", "rabenseifner", "two_level", "auto"};
+
+std::string_view first_string(SEXP value) {
+  return TYPEOF(value) == STRSXP && XLENGTH(value) > 0 ? CHAR(STRING_ELT(value, 0)) : "";
+}
+
+template <std::size_t N>
+std::string choices(const Names<N>& names) {
+  std::string text = "one of ";
+  for (const std::string_view name : names) {
+    text.append(name == names[0] ? "\"" : ", \"").append(name).append("\"");
+  }
+  return text;
+}
+
+// As match.arg() does: the whole default means its first name, and a name may be cut short.
+Reduction check_reduction(SEXP op) {
+  const std::string_view given = first_string(op);
+  const auto starts_so = [&](std::string_view name) { return name.rfind(given, 0) == 0; };
+  const auto* found = std::find(kReductions.begin(), kReductions.end(), given);
+  if (found == kReductions.end() &&
+      std::count_if(kReductions.begin(), kReductions.end(), starts_so) == 1) {
+    found = std::find_if(kReductions.begin(), kReductions.end(), starts_so);
+  }
+  if (found == kReductions.end() ||
+      (XLENGTH(op) != 1 && XLENGTH(op) != R_xlen_t{kReductions.size()})) {
+    refuse("op", choices(kReductions), op);
+  }
+  return static_cast<Reduction>(found - kReductions.begin() + 1);
+}
+
+// NULL stands for the option or its environment twin.
+Algorithm check_algorithm(SEXP algorithm) {
+  static SEXP option = Rf_install("rmpipp.allreduce");
+  if (algorithm == R_NilValue) algorithm = Rf_GetOption1(option);
+  if (algorithm == R_NilValue) {
+    const char* twin = std::getenv("RMPIPP_ALLREDUCE");
+    if (twin == nullptr || *twin == '\0') return Algorithm::native;
+    algorithm = with_r([&] { return Rf_mkString(twin); });
+  }
+  const Rcpp::Shield<SEXP> kept(algorithm);
+  const std::string_view name = Rf_xlength(algorithm) == 1 ? first_string(algorithm) : "";
+  const auto* found = std::find(kAlgorithms.begin(), kAlgorithms.end(), name);
+  if (found == kAlgorithms.end()) {
+    refuse("algorithm", choices(kAlgorithms), algorithm);
+  }
+  return static_cast<Algorithm>(found - kAlgorithms.begin());
+}
+
+Payload operand(SEXP x, Format type) {
+  const auto actual = static_cast<SEXPTYPE>(TYPEOF(x));
+  if (actual == r_type_of(type)) return to_payload(x, type, false);
+  if (actual != INTSXP && actual != REALSXP && actual != LGLSXP) refuse("x", "numeric", x);
+  if (actual == REALSXP && LOGICAL_ELT(call_package("fits_integer", {x}), 0) == 0) {
+    throw Error("`x` has numbers that are not integers, but `type` is 1. Use type = 2.");
+  }
+  const Rcpp::Shield<SEXP> converted(convert(x, type, "x"));
+  return to_payload(converted, type, false);
+}
+
+void prepare(SEXP x, SEXP type, SEXP op, Fingerprint& print, std::vector<Payload>& payloads) {
+  if (!equals(type, 2) && !equals(type, 1)) refuse("type", "1 (integer) or 2 (double)", type);
+  print.type = check_type(type);
+  print.reduction = check_reduction(op);
+  payloads.push_back(operand(x, print.type));
+  print.count = XLENGTH(x);
+}
+
+// Ranks without a result get zeros of its shape.
+SEXP result_of(Reply& reply, const Fingerprint& print) {
+  if (!reply.items.empty()) return join_numbers(payloads_of(reply), print.type);
+  const bool paired = print.reduction == Reduction::maxloc || print.reduction == Reduction::minloc;
+  const Part zeros =
+      codec::allocate_vector(print.type == Format::real ? Element::real : Element::integer,
+                             print.count * (paired ? 2 : 1) * width_of(print.type));
+  std::fill_n(zeros.data, zeros.size, std::byte{0});
+  return codec::to_vector(zeros);
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm) {
+  return session::guarded([&] {
+    const Peers peers(comm);
+    Fingerprint asked;
+    Reply reply = join("mpi.reduce", peers, [&](Fingerprint& print, auto& payloads) {
+      print.operation = Collective::reduce;
+      print.root = peers.check_root(dest, "dest");
+      prepare(x, type, op, print, payloads);
+      asked = print;
+    });
+    return result_of(reply, asked);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm) {
+  return session::guarded([&] {
+    Reply reply = join("mpi.allreduce", Peers(comm), [&](Fingerprint& print, auto& payloads) {
+      print.operation = Collective::allreduce;
+      prepare(x, type, op, print, payloads);
+      print.algorithm = check_algorithm(algorithm);
+    });
+    return join_numbers(payloads_of(reply), check_type(type));
+  });
+}
