@@ -29,6 +29,122 @@ cpp_can_allocate <- function(bytes) {
     .Call(`_rmpipp_cpp_can_allocate`, bytes)
 }
 
+cpp_barrier <- function(comm) {
+    .Call(`_rmpipp_cpp_barrier`, comm)
+}
+
+cpp_collect <- function(call, comm, plan, values, names) {
+    .Call(`_rmpipp_cpp_collect`, call, comm, plan, values, names)
+}
+
+cpp_forfeit <- function(call, comm, reason) {
+    invisible(.Call(`_rmpipp_cpp_forfeit`, call, comm, reason))
+}
+
+cpp_check_root <- function(root, name, comm) {
+    .Call(`_rmpipp_cpp_check_root`, root, name, comm)
+}
+
+cpp_convert <- function(x, type) {
+    .Call(`_rmpipp_cpp_convert`, x, type)
+}
+
+cpp_check_buffer <- function(described, type, name) {
+    invisible(.Call(`_rmpipp_cpp_check_buffer`, described, type, name))
+}
+
+cpp_fill_buffer <- function(described, type, pieces) {
+    .Call(`_rmpipp_cpp_fill_buffer`, described, type, pieces)
+}
+
+cpp_assign_buffer <- function(described, type, value) {
+    invisible(.Call(`_rmpipp_cpp_assign_buffer`, described, type, value))
+}
+
+cpp_serialize_checked <- function(object, name) {
+    .Call(`_rmpipp_cpp_serialize_checked`, object, name)
+}
+
+cpp_comm_rank <- function(comm) {
+    .Call(`_rmpipp_cpp_comm_rank`, comm)
+}
+
+cpp_comm_size <- function(comm) {
+    .Call(`_rmpipp_cpp_comm_size`, comm)
+}
+
+cpp_comm_facts <- function(comm) {
+    .Call(`_rmpipp_cpp_comm_facts`, comm)
+}
+
+cpp_comm_hosts <- function(comm) {
+    .Call(`_rmpipp_cpp_comm_hosts`, comm)
+}
+
+cpp_duplicate_comm <- function(comm, into) {
+    invisible(.Call(`_rmpipp_cpp_duplicate_comm`, comm, into))
+}
+
+cpp_create_grid <- function(comm, into, dims, periods) {
+    invisible(.Call(`_rmpipp_cpp_create_grid`, comm, into, dims, periods))
+}
+
+cpp_balance_grid <- function(ranks, dims) {
+    .Call(`_rmpipp_cpp_balance_grid`, ranks, dims)
+}
+
+cpp_release_comm <- function(comm, disconnect) {
+    invisible(.Call(`_rmpipp_cpp_release_comm`, comm, disconnect))
+}
+
+cpp_get_parent <- function(comm) {
+    invisible(.Call(`_rmpipp_cpp_get_parent`, comm))
+}
+
+cpp_merge_comm <- function(intercomm, high, comm) {
+    invisible(.Call(`_rmpipp_cpp_merge_comm`, intercomm, high, comm))
+}
+
+cpp_spawn_program <- function(command, count, keys, values, intercomm) {
+    invisible(.Call(`_rmpipp_cpp_spawn_program`, command, count, keys, values, intercomm))
+}
+
+cpp_abort_job <- function(comm) {
+    invisible(.Call(`_rmpipp_cpp_abort_job`, comm))
+}
+
+cpp_complete_request <- function(request, status, blocking) {
+    .Call(`_rmpipp_cpp_complete_request`, request, status, blocking)
+}
+
+cpp_complete_any <- function(count, status, blocking) {
+    .Call(`_rmpipp_cpp_complete_any`, count, status, blocking)
+}
+
+cpp_complete_all <- function(count, blocking) {
+    .Call(`_rmpipp_cpp_complete_all`, count, blocking)
+}
+
+cpp_complete_some <- function(count, blocking) {
+    .Call(`_rmpipp_cpp_complete_some`, count, blocking)
+}
+
+cpp_cancel_request <- function(request) {
+    invisible(.Call(`_rmpipp_cpp_cancel_request`, request))
+}
+
+cpp_status_cancelled <- function(status) {
+    .Call(`_rmpipp_cpp_status_cancelled`, status)
+}
+
+cpp_status_envelope <- function(status) {
+    .Call(`_rmpipp_cpp_status_envelope`, status)
+}
+
+cpp_status_count <- function(type, status) {
+    .Call(`_rmpipp_cpp_status_count`, type, status)
+}
+
 cpp_steady_seconds <- function() {
     .Call(`_rmpipp_cpp_steady_seconds`)
 }
@@ -45,6 +161,34 @@ cpp_multiply <- function(left, right) {
     .Call(`_rmpipp_cpp_multiply`, left, right)
 }
 
+cpp_send <- function(x, type, dest, tag, comm, request, blocking) {
+    .Call(`_rmpipp_cpp_send`, x, type, dest, tag, comm, request, blocking)
+}
+
+cpp_send_object <- function(object, code, dest, tag, comm, request, blocking) {
+    invisible(.Call(`_rmpipp_cpp_send_object`, object, code, dest, tag, comm, request, blocking))
+}
+
+cpp_receive <- function(described, type, source, tag, comm, status) {
+    .Call(`_rmpipp_cpp_receive`, described, type, source, tag, comm, status)
+}
+
+cpp_start_receive <- function(described, type, source, tag, comm, request) {
+    invisible(.Call(`_rmpipp_cpp_start_receive`, described, type, source, tag, comm, request))
+}
+
+cpp_receive_object <- function(source, tag, comm, status) {
+    .Call(`_rmpipp_cpp_receive_object`, source, tag, comm, status)
+}
+
+cpp_exchange <- function(x, send_type, dest, send_tag, described, receive_type, source, receive_tag, comm, status, replace) {
+    .Call(`_rmpipp_cpp_exchange`, x, send_type, dest, send_tag, described, receive_type, source, receive_tag, comm, status, replace)
+}
+
+cpp_probe <- function(source, tag, comm, status, blocking) {
+    .Call(`_rmpipp_cpp_probe`, source, tag, comm, status, blocking)
+}
+
 cpp_profile_start <- function(rank, is_slave) {
     invisible(.Call(`_rmpipp_cpp_profile_start`, rank, is_slave))
 }
@@ -59,6 +203,14 @@ cpp_profile_stop <- function() {
 
 cpp_profile_flush <- function() {
     invisible(.Call(`_rmpipp_cpp_profile_flush`))
+}
+
+cpp_reduce <- function(x, type, op, dest, comm) {
+    .Call(`_rmpipp_cpp_reduce`, x, type, op, dest, comm)
+}
+
+cpp_allreduce <- function(x, type, op, comm, algorithm) {
+    .Call(`_rmpipp_cpp_allreduce`, x, type, op, comm, algorithm)
 }
 
 cpp_find_stuck <- function(job) {

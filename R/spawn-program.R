@@ -9,7 +9,8 @@
 #' hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
 #' (`MPI_ROOT`) as the root, and the other side gives the root's rank.
 #'
-#' @param slave String: the program's path, or its name on the `PATH`.
+#' @param slave String: the program's path, or its name on the `PATH`. If it is `R` or `Rscript`,
+#'   it gets this R's library paths.
 #' @param slavearg Character vector: its arguments.
 #' @param nslaves Whole number: how many copies.
 #' @param info Whole number: an info object with settings for Open MPI, such as `host` or `wdir`.
@@ -30,8 +31,8 @@
 #' child <- tempfile(fileext = ".R")
 #' writeLines(c(
 #'   "library(rmpipp)",
-#'   "invisible(c(mpi.comm.get.parent(2), mpi.intercomm.merge(2, TRUE, 3), mpi.comm.disconnect(2)))",
-#'   "invisible(c(mpi.reduce(21, comm = 3), mpi.comm.disconnect(3)))",
+#'   "done <- c(mpi.comm.get.parent(2), mpi.intercomm.merge(2, TRUE, 3), mpi.comm.disconnect(2))",
+#'   "done <- c(mpi.reduce(21, comm = 3), mpi.comm.disconnect(3))",
 #'   "mpi.quit()"
 #' ), child)
 #' mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), child, nslaves = 2)
@@ -52,13 +53,20 @@ mpi.comm.spawn <- function(slave, slavearg = character(0), nslaves = mpi.univers
   if (check_whole(root) != 0L) refuse("root", "0, since this process spawns alone", root)
   quiet <- check_flag(quiet)
   settings <- if (check_whole(info) == 0L) c(character(), infos[["0"]]) else info_settings(info)
-  if (!any(c("host", "hostfile", "add-host", "add-hostfile", "wdir", "path") %in% names(settings))) {
-    check_program(slave)
-  }
   keys <- as.character(names(settings))
-  cpp_spawn_program(c(slave, as.character(slavearg)), nslaves, keys, settings, intercomm)
+  if (!any(grepl("host|^wdir$|^path$", keys))) check_program(slave)
+  command <- c(with_library_paths(slave), as.character(slavearg))
+  cpp_spawn_program(command, nslaves, keys, settings, intercomm)
   if (!quiet) cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", nslaves))
   nslaves
+}
+
+# A spawned R has to find the same packages as this one, the Rmpi shim above all.
+with_library_paths <- function(program) {
+  if (!basename(program) %in% c("R", "Rscript") || grepl("=", program, fixed = TRUE)) {
+    return(program)
+  }
+  c("env", paste0("R_LIBS=", paste(.libPaths(), collapse = ":")), program)
 }
 
 # Open MPI hangs or ends the job if the program is missing.
@@ -67,7 +75,7 @@ check_program <- function(program) {
   paths <- c(program, file.path(folders, program))
   if (!any(file.access(paths, 1L) == 0L & !dir.exists(paths))) {
     abort(
-      sprintf("Cannot spawn %s: there is no such executable file.", encodeString(program, quote = '"')),
+      sprintf("Cannot spawn %s: there is no such executable file.", deparse(program)),
       "rmpipp_spawn_error",
       details = "Give its full path, and check that it may be executed."
     )

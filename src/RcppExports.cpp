@@ -83,6 +83,320 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_barrier
+int cpp_barrier(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_barrier(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_collect
+Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
+RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_collect(call, comm, plan, values, names));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_forfeit
+void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason);
+RcppExport SEXP _rmpipp_cpp_forfeit(SEXP callSEXP, SEXP commSEXP, SEXP reasonSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type reason(reasonSEXP);
+    cpp_forfeit(call, comm, reason);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_check_root
+int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_check_root(root, name, comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_convert
+SEXP cpp_convert(SEXP x, SEXP type);
+RcppExport SEXP _rmpipp_cpp_convert(SEXP xSEXP, SEXP typeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_convert(x, type));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_check_buffer
+void cpp_check_buffer(SEXP described, SEXP type, const std::string& name);
+RcppExport SEXP _rmpipp_cpp_check_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    cpp_check_buffer(described, type, name);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_fill_buffer
+SEXP cpp_fill_buffer(SEXP described, SEXP type, const Rcpp::List& pieces);
+RcppExport SEXP _rmpipp_cpp_fill_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP piecesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fill_buffer(described, type, pieces));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_assign_buffer
+void cpp_assign_buffer(SEXP described, SEXP type, SEXP value);
+RcppExport SEXP _rmpipp_cpp_assign_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    cpp_assign_buffer(described, type, value);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_serialize_checked
+SEXP cpp_serialize_checked(SEXP object, const std::string& name);
+RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_comm_rank
+int cpp_comm_rank(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_comm_rank(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_comm_rank(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_comm_size
+int cpp_comm_size(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_comm_size(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_comm_size(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_comm_facts
+Rcpp::List cpp_comm_facts(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_comm_facts(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_comm_facts(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_comm_hosts
+std::vector<std::string> cpp_comm_hosts(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_comm_hosts(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_comm_hosts(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_duplicate_comm
+void cpp_duplicate_comm(SEXP comm, SEXP into);
+RcppExport SEXP _rmpipp_cpp_duplicate_comm(SEXP commSEXP, SEXP intoSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type into(intoSEXP);
+    cpp_duplicate_comm(comm, into);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_create_grid
+void cpp_create_grid(SEXP comm, SEXP into, const std::vector<int>& dims, const std::vector<bool>& periods);
+RcppExport SEXP _rmpipp_cpp_create_grid(SEXP commSEXP, SEXP intoSEXP, SEXP dimsSEXP, SEXP periodsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type into(intoSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type dims(dimsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<bool>& >::type periods(periodsSEXP);
+    cpp_create_grid(comm, into, dims, periods);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_balance_grid
+std::vector<int> cpp_balance_grid(int ranks, const std::vector<int>& dims);
+RcppExport SEXP _rmpipp_cpp_balance_grid(SEXP ranksSEXP, SEXP dimsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type dims(dimsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_balance_grid(ranks, dims));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_release_comm
+void cpp_release_comm(SEXP comm, bool disconnect);
+RcppExport SEXP _rmpipp_cpp_release_comm(SEXP commSEXP, SEXP disconnectSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< bool >::type disconnect(disconnectSEXP);
+    cpp_release_comm(comm, disconnect);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_get_parent
+void cpp_get_parent(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_get_parent(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    cpp_get_parent(comm);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_merge_comm
+void cpp_merge_comm(SEXP intercomm, bool high, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_merge_comm(SEXP intercommSEXP, SEXP highSEXP, SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type intercomm(intercommSEXP);
+    Rcpp::traits::input_parameter< bool >::type high(highSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    cpp_merge_comm(intercomm, high, comm);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_spawn_program
+void cpp_spawn_program(const std::vector<std::string>& command, int count, const std::vector<std::string>& keys, const std::vector<std::string>& values, SEXP intercomm);
+RcppExport SEXP _rmpipp_cpp_spawn_program(SEXP commandSEXP, SEXP countSEXP, SEXP keysSEXP, SEXP valuesSEXP, SEXP intercommSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type command(commandSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type keys(keysSEXP);
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type intercomm(intercommSEXP);
+    cpp_spawn_program(command, count, keys, values, intercomm);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_abort_job
+void cpp_abort_job(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_abort_job(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    cpp_abort_job(comm);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_complete_request
+bool cpp_complete_request(SEXP request, SEXP status, bool blocking);
+RcppExport SEXP _rmpipp_cpp_complete_request(SEXP requestSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_complete_request(request, status, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_complete_any
+int cpp_complete_any(SEXP count, SEXP status, bool blocking);
+RcppExport SEXP _rmpipp_cpp_complete_any(SEXP countSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_complete_any(count, status, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_complete_all
+bool cpp_complete_all(SEXP count, bool blocking);
+RcppExport SEXP _rmpipp_cpp_complete_all(SEXP countSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_complete_all(count, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_complete_some
+SEXP cpp_complete_some(SEXP count, bool blocking);
+RcppExport SEXP _rmpipp_cpp_complete_some(SEXP countSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_complete_some(count, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cancel_request
+void cpp_cancel_request(SEXP request);
+RcppExport SEXP _rmpipp_cpp_cancel_request(SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    cpp_cancel_request(request);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_status_cancelled
+bool cpp_status_cancelled(SEXP status);
+RcppExport SEXP _rmpipp_cpp_status_cancelled(SEXP statusSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_status_cancelled(status));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_status_envelope
+std::vector<int> cpp_status_envelope(SEXP status);
+RcppExport SEXP _rmpipp_cpp_status_envelope(SEXP statusSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_status_envelope(status));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_status_count
+SEXP cpp_status_count(SEXP type, SEXP status);
+RcppExport SEXP _rmpipp_cpp_status_count(SEXP typeSEXP, SEXP statusSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_status_count(type, status));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_steady_seconds
 double cpp_steady_seconds();
 RcppExport SEXP _rmpipp_cpp_steady_seconds() {
@@ -130,6 +444,113 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_send
+SEXP cpp_send(SEXP x, SEXP type, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
+RcppExport SEXP _rmpipp_cpp_send(SEXP xSEXP, SEXP typeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_send(x, type, dest, tag, comm, request, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_send_object
+void cpp_send_object(SEXP object, SEXP code, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
+RcppExport SEXP _rmpipp_cpp_send_object(SEXP objectSEXP, SEXP codeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    cpp_send_object(object, code, dest, tag, comm, request, blocking);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_receive
+SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status);
+RcppExport SEXP _rmpipp_cpp_receive(SEXP describedSEXP, SEXP typeSEXP, SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_receive(described, type, source, tag, comm, status));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_start_receive
+void cpp_start_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP request);
+RcppExport SEXP _rmpipp_cpp_start_receive(SEXP describedSEXP, SEXP typeSEXP, SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    cpp_start_receive(described, type, source, tag, comm, request);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_receive_object
+SEXP cpp_receive_object(SEXP source, SEXP tag, SEXP comm, SEXP status);
+RcppExport SEXP _rmpipp_cpp_receive_object(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_receive_object(source, tag, comm, status));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_exchange
+SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP described, SEXP receive_type, SEXP source, SEXP receive_tag, SEXP comm, SEXP status, bool replace);
+RcppExport SEXP _rmpipp_cpp_exchange(SEXP xSEXP, SEXP send_typeSEXP, SEXP destSEXP, SEXP send_tagSEXP, SEXP describedSEXP, SEXP receive_typeSEXP, SEXP sourceSEXP, SEXP receive_tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP replaceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type send_type(send_typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type send_tag(send_tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type receive_type(receive_typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type receive_tag(receive_tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    Rcpp::traits::input_parameter< bool >::type replace(replaceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_exchange(x, send_type, dest, send_tag, described, receive_type, source, receive_tag, comm, status, replace));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_probe
+bool cpp_probe(SEXP source, SEXP tag, SEXP comm, SEXP status, bool blocking);
+RcppExport SEXP _rmpipp_cpp_probe(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
+    Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_probe(source, tag, comm, status, blocking));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_profile_start
 void cpp_profile_start(int rank, bool is_slave);
 RcppExport SEXP _rmpipp_cpp_profile_start(SEXP rankSEXP, SEXP is_slaveSEXP) {
@@ -163,6 +584,34 @@ RcppExport SEXP _rmpipp_cpp_profile_flush() {
 BEGIN_RCPP
     cpp_profile_flush();
     return R_NilValue;
+END_RCPP
+}
+// cpp_reduce
+SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_reduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP destSEXP, SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type op(opSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_reduce(x, type, op, dest, comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_allreduce
+SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm);
+RcppExport SEXP _rmpipp_cpp_allreduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP commSEXP, SEXP algorithmSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type op(opSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type algorithm(algorithmSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_allreduce(x, type, op, comm, algorithm));
+    return rcpp_result_gen;
 END_RCPP
 }
 // cpp_find_stuck
@@ -209,14 +658,52 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_payload_parts", (DL_FUNC) &_rmpipp_cpp_payload_parts, 1},
     {"_rmpipp_cpp_decode_parts", (DL_FUNC) &_rmpipp_cpp_decode_parts, 2},
     {"_rmpipp_cpp_can_allocate", (DL_FUNC) &_rmpipp_cpp_can_allocate, 1},
+    {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
+    {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},
+    {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
+    {"_rmpipp_cpp_check_root", (DL_FUNC) &_rmpipp_cpp_check_root, 3},
+    {"_rmpipp_cpp_convert", (DL_FUNC) &_rmpipp_cpp_convert, 2},
+    {"_rmpipp_cpp_check_buffer", (DL_FUNC) &_rmpipp_cpp_check_buffer, 3},
+    {"_rmpipp_cpp_fill_buffer", (DL_FUNC) &_rmpipp_cpp_fill_buffer, 3},
+    {"_rmpipp_cpp_assign_buffer", (DL_FUNC) &_rmpipp_cpp_assign_buffer, 3},
+    {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
+    {"_rmpipp_cpp_comm_rank", (DL_FUNC) &_rmpipp_cpp_comm_rank, 1},
+    {"_rmpipp_cpp_comm_size", (DL_FUNC) &_rmpipp_cpp_comm_size, 1},
+    {"_rmpipp_cpp_comm_facts", (DL_FUNC) &_rmpipp_cpp_comm_facts, 1},
+    {"_rmpipp_cpp_comm_hosts", (DL_FUNC) &_rmpipp_cpp_comm_hosts, 1},
+    {"_rmpipp_cpp_duplicate_comm", (DL_FUNC) &_rmpipp_cpp_duplicate_comm, 2},
+    {"_rmpipp_cpp_create_grid", (DL_FUNC) &_rmpipp_cpp_create_grid, 4},
+    {"_rmpipp_cpp_balance_grid", (DL_FUNC) &_rmpipp_cpp_balance_grid, 2},
+    {"_rmpipp_cpp_release_comm", (DL_FUNC) &_rmpipp_cpp_release_comm, 2},
+    {"_rmpipp_cpp_get_parent", (DL_FUNC) &_rmpipp_cpp_get_parent, 1},
+    {"_rmpipp_cpp_merge_comm", (DL_FUNC) &_rmpipp_cpp_merge_comm, 3},
+    {"_rmpipp_cpp_spawn_program", (DL_FUNC) &_rmpipp_cpp_spawn_program, 5},
+    {"_rmpipp_cpp_abort_job", (DL_FUNC) &_rmpipp_cpp_abort_job, 1},
+    {"_rmpipp_cpp_complete_request", (DL_FUNC) &_rmpipp_cpp_complete_request, 3},
+    {"_rmpipp_cpp_complete_any", (DL_FUNC) &_rmpipp_cpp_complete_any, 3},
+    {"_rmpipp_cpp_complete_all", (DL_FUNC) &_rmpipp_cpp_complete_all, 2},
+    {"_rmpipp_cpp_complete_some", (DL_FUNC) &_rmpipp_cpp_complete_some, 2},
+    {"_rmpipp_cpp_cancel_request", (DL_FUNC) &_rmpipp_cpp_cancel_request, 1},
+    {"_rmpipp_cpp_status_cancelled", (DL_FUNC) &_rmpipp_cpp_status_cancelled, 1},
+    {"_rmpipp_cpp_status_envelope", (DL_FUNC) &_rmpipp_cpp_status_envelope, 1},
+    {"_rmpipp_cpp_status_count", (DL_FUNC) &_rmpipp_cpp_status_count, 2},
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
+    {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
+    {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
+    {"_rmpipp_cpp_receive", (DL_FUNC) &_rmpipp_cpp_receive, 6},
+    {"_rmpipp_cpp_start_receive", (DL_FUNC) &_rmpipp_cpp_start_receive, 6},
+    {"_rmpipp_cpp_receive_object", (DL_FUNC) &_rmpipp_cpp_receive_object, 4},
+    {"_rmpipp_cpp_exchange", (DL_FUNC) &_rmpipp_cpp_exchange, 11},
+    {"_rmpipp_cpp_probe", (DL_FUNC) &_rmpipp_cpp_probe, 5},
     {"_rmpipp_cpp_profile_start", (DL_FUNC) &_rmpipp_cpp_profile_start, 2},
     {"_rmpipp_cpp_profile_restart", (DL_FUNC) &_rmpipp_cpp_profile_restart, 0},
     {"_rmpipp_cpp_profile_stop", (DL_FUNC) &_rmpipp_cpp_profile_stop, 0},
     {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
+    {"_rmpipp_cpp_reduce", (DL_FUNC) &_rmpipp_cpp_reduce, 5},
+    {"_rmpipp_cpp_allreduce", (DL_FUNC) &_rmpipp_cpp_allreduce, 5},
     {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
     {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
     {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},

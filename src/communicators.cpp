@@ -44,7 +44,7 @@ Rcpp::List cpp_comm_facts(SEXP comm) {
     const CommInfo& info = session::comm_info(check_comm(comm));
     return Rcpp::List::create(Named("rank") = info.rank, Named("size") = info.size,
                               Named("remote_size") = info.remote_size, Named("plain") = info.plain,
-                              Named("supervised") = info.supervised,
+                              Named("pool") = info.pool, Named("supervised") = info.supervised,
                               Named("fortran_handle") = info.fortran_handle,
                               Named("dims") = column(info.axes, &Axis::extent),
                               Named("periods") = column(info.axes, &Axis::periodic));
