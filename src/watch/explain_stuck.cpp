@@ -36,7 +36,11 @@ class Deadlock {
     }
     waiters_.push_back(caller);
     for (const Rank rank : waits_.reach(caller, [this](Rank rank) { return is_stuck(rank); })) {
-      if (rank != caller) (is_waiting(state(rank)) ? waiters_ : ends_).push_back(rank);
+      if (rank == caller) {
+        caller_is_awaited_ = true;
+      } else {
+        (is_waiting(state(rank)) ? waiters_ : ends_).push_back(rank);
+      }
     }
   }
 
@@ -123,7 +127,7 @@ class Deadlock {
       const bool is_collective = waits_in_collective(state(caller_));
       return describe_ends(false) + " and will not " + (is_collective ? "call it" : "send");
     }
-    const std::vector<Rank> cycle = find_cycle();
+    const std::vector<Rank> cycle = caller_is_awaited_ && ends_.empty() ? waiters_ : find_cycle();
     if (cycle.size() == 1) return name_rank(snapshot_, cycle.front()) + " waits for itself";
     if (!cycle.empty()) return Party(snapshot_, cycle).name() + " wait for each other";
     const Party waiting(snapshot_, {waiters_.begin() + 1, waiters_.end()});
@@ -218,6 +222,7 @@ class Deadlock {
   Waits waits_;
   const std::vector<Rank>& stuck_;
   Rank caller_;
+  bool caller_is_awaited_ = false;
   std::vector<Rank> direct_;   // the stuck ranks that the caller waits for
   std::vector<Rank> waiters_;  // the caller, then the waiting ranks that it hangs on
   std::vector<Rank> ends_;     // the ranks that it hangs on and that do not wait

@@ -51,8 +51,8 @@ job_pids <- function(job) {
   mark <- charToRaw(paste0("RMPIPP_TEST_JOB=", job$dir))
   has_mark <- function(pid) {
     bytes <- tryCatch(
-      readBin(file.path("/proc", pid, "environ"), "raw", 1e6),
-      condition = function(e) raw()
+      suppressWarnings(readBin(file.path("/proc", pid, "environ"), "raw", 1e6)),
+      error = function(e) raw()
     )
     length(grepRaw(mark, bytes, fixed = TRUE)) > 0
   }
