@@ -7,6 +7,7 @@
 #include "codec/stream_check.h"
 #include "codec/survey.h"
 #include "codec/tree.h"
+#include "profile/hooks.h"
 
 namespace rmpipp::codec {
 namespace {
@@ -16,6 +17,7 @@ std::size_t threshold = std::size_t{64} << 10U;
 }  // namespace
 
 Payload encode(SEXP value, Format format, std::string_view name) {
+  const profile::Serializing timed(profile::Direction::encode);
   if (format == Format::tree) return write_tree(value, name);
   StreamWriter stream(survey(value, name));
   with_r([&] {
@@ -28,6 +30,7 @@ Payload encode(SEXP value, Format format, std::string_view name) {
 }
 
 SEXP decode(const Payload& payload) {
+  const profile::Serializing timed(profile::Direction::decode);
   switch (payload.format) {
     case Format::tree:
       return read_tree(payload);

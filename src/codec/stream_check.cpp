@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <string>
+#include <string_view>
 
 #include "codec/nesting.h"
 #include "codec/r_call.h"
@@ -51,6 +53,20 @@ void require_type(int type, std::initializer_list<int> allowed) {
 
 bool is_cell(int code) { return code == LISTSXP || code == LANGSXP || code == DOTSXP; }
 
+// What R's own ALTREP classes take their state to be, without looking.
+enum class State : std::uint8_t { unknown, numbers, pair };
+
+State state_of_class(std::string_view name) {
+  if (name == "compact_intseq" || name == "compact_realseq") return State::numbers;
+  if (name == "deferred_string" || name.substr(0, 5) == "wrap_") return State::pair;
+  return State::unknown;
+}
+
+struct Reference {
+  std::uint8_t type;
+  State state;  // if it is a symbol that names an ALTREP class
+};
+
 class StreamCheck {
  public:
   explicit StreamCheck(const std::vector<Part>& parts) : cursor_(parts, 0) {}
@@ -93,8 +109,9 @@ class StreamCheck {
     return bounded((high << 32U) | word());
   }
 
-  int remember(int type) {
-    references_.push_back(static_cast<std::uint8_t>(type));
+  int remember(int type, State state = State::unknown) {
+    references_.push_back({static_cast<std::uint8_t>(type), state});
+    last_state_ = state;
     return type;
   }
 
@@ -124,8 +141,7 @@ class StreamCheck {
       case kAltrep:
         return altrep(depth + 1);
       case SYMSXP:
-        strings(1);
-        return remember(SYMSXP);
+        return symbol();
       case ENVSXP:
         return environment(depth + 1);
       case LISTSXP:
@@ -175,7 +191,16 @@ class StreamCheck {
   int reference(Flags flags) {
     const std::uint32_t number = flags.bits >> 8U != 0 ? flags.bits >> 8U : word();
     require(number >= 1 && number <= references_.size());
-    return references_[number - 1];
+    last_state_ = references_[number - 1].state;
+    return references_[number - 1].type;
+  }
+
+  int symbol() {
+    const Flags flags{word()};
+    require(flags.code() == CHARSXP && !flags.has_attributes());
+    std::string name(bounded(word()), '\0');
+    read(name.data(), name.size());
+    return remember(SYMSXP, state_of_class(name));
   }
 
   void strings(std::uint64_t count) {
@@ -243,12 +268,16 @@ class StreamCheck {
   }
 
   int altrep(int depth) {
-    // The class, the package and the type.
-    for (const int type : {SYMSXP, SYMSXP, INTSXP}) {
-      require(word() == LISTSXP && value(depth) == type);
-    }
+    require(word() == LISTSXP && value(depth) == SYMSXP);  // the class
+    const State state = last_state_;
+    require(word() == LISTSXP && value(depth) == SYMSXP);  // its package
+    require(word() == LISTSXP && word() == INTSXP && word() == 1);
+    const auto type = static_cast<int>(word());
+    require_type(type, {RAWSXP, LGLSXP, INTSXP, REALSXP, CPLXSXP, STRSXP, VECSXP});
     require(word() == kNull);
-    value(depth);
+    const int found = value(depth);
+    if (state == State::numbers) require_type(found, {REALSXP, INTSXP});
+    if (state == State::pair) require_type(found, {LISTSXP, VECSXP});
     tagged_list(depth);
     return kAltrep;
   }
@@ -292,7 +321,8 @@ class StreamCheck {
 
   PartCursor cursor_;
   bool big_endian_ = false;
-  std::vector<std::uint8_t> references_;  // their types
+  std::vector<Reference> references_;
+  State last_state_ = State::unknown;
 };
 
 }  // namespace

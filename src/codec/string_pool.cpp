@@ -25,6 +25,15 @@ SEXP read_string(Reader& reader) {
 
 }  // namespace
 
+void StringPool::number_all(const SEXP* strings, std::size_t count, std::byte* numbers) {
+  constexpr std::size_t kLookAhead = 16;  // the time goes into cache misses
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i + kLookAhead < count) __builtin_prefetch(&slots_[home_of(strings[i + kLookAhead])]);
+    const StringNumber number = number_of(strings[i]);
+    std::memcpy(numbers + i * sizeof number, &number, sizeof number);
+  }
+}
+
 StringNumber StringPool::add(SEXP string) {
   if (count_ == std::numeric_limits<StringNumber>::max()) {
     throw Error("A value with over 4 billion distinct strings cannot be shipped. Split it up.");
@@ -43,8 +52,12 @@ StringNumber StringPool::add(SEXP string) {
 
 void StringPool::grow() {
   constexpr unsigned kMoreBits = 2;
-  const std::vector<Slot> old =
-      std::exchange(slots_, std::vector<Slot>(slots_.size() << kMoreBits));
+  const std::size_t size = slots_.size() << kMoreBits;
+  std::vector<Slot> larger;
+  larger.reserve(size);
+  prefer_huge_pages(larger.data(), size * sizeof(Slot));
+  larger.resize(size);
+  const std::vector<Slot> old = std::exchange(slots_, std::move(larger));
   bits_ += kMoreBits;
   for (const Slot& slot : old) {
     if (slot.string != nullptr) slot_for(slot.string) = slot;

@@ -21,6 +21,9 @@ class StringPool {
     return slot.string == string ? slot.number : add(string);
   }
 
+  // Writes a StringNumber for each string. `numbers` need not be aligned.
+  void number_all(const SEXP* strings, std::size_t count, std::byte* numbers);
+
   [[nodiscard]] StringNumber count() const { return count_; }
   [[nodiscard]] const Buffer& bytes() const { return bytes_; }
 
@@ -31,9 +34,13 @@ class StringPool {
   };
 
   // Open addressing with Fibonacci hashing.
-  Slot& slot_for(SEXP string) {
+  [[nodiscard]] std::size_t home_of(SEXP string) const {
     constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15U;
-    std::size_t index = (reinterpret_cast<std::uintptr_t>(string) * kGoldenRatio) >> (64U - bits_);
+    return (reinterpret_cast<std::uintptr_t>(string) * kGoldenRatio) >> (64U - bits_);
+  }
+
+  Slot& slot_for(SEXP string) {
+    std::size_t index = home_of(string);
     while (slots_[index].string != string && slots_[index].string != nullptr) {
       index = (index + 1) & ((std::size_t{1} << bits_) - 1);
     }

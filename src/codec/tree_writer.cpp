@@ -153,10 +153,7 @@ class TreeWriter {
     std::byte* numbers = size >= threshold_
                              ? payload_.parts.emplace_back(allocate_part(Element::bytes, size)).data
                              : nodes_.extend(size);
-    for (std::size_t i = 0; i < length; ++i) {
-      const StringNumber number = pool_.number_of(strings[i]);
-      std::memcpy(numbers + i * sizeof number, &number, sizeof number);
-    }
+    pool_.number_all(strings, length, numbers);
     return true;
   }
 

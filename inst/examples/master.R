@@ -1,0 +1,18 @@
+#!/usr/bin/env Rscript
+# Estimates pi by throwing random points at the unit square.
+#
+#   mpirun -n 1 ./master.R
+library(rmpipp)
+
+mpi.spawn.Rslaves(nslaves = max(1, mpi.universe.size() - 1))
+
+draws <- 1e6
+count_hits <- function() sum(runif(draws)^2 + runif(draws)^2 <= 1)
+
+mpi.bcast.Robj2slave(draws)
+mpi.bcast.Robj2slave(count_hits)
+hits <- unlist(mpi.remote.exec(count_hits()))
+cat(sprintf("pi is about %.4f\n", 4 * mean(hits) / draws))
+
+mpi.close.Rslaves()
+mpi.quit()
