@@ -35,7 +35,8 @@ script_path <- function() {
   }
   words <- commandArgs()
   words <- words[cumsum(words == "--args") == 0L]
-  path <- c(sub("^--file=", "", words[startsWith(words, "--file=")]), words[match("-f", words) + 1L])
+  joined <- words[startsWith(words, "--file=")]
+  path <- c(sub("^--file=", "", joined), words[match("-f", words) + 1L])
   if (is.na(path[[1L]])) {
     return("")
   }

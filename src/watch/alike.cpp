@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
+#include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "watch/wording.h"
@@ -52,33 +53,43 @@ std::string name_neighbour(const RankState& state) {
 std::vector<Alike> group_alike(const Snapshot& snapshot, const std::vector<Rank>& ranks,
                                bool by_role,
                                const std::function<std::string(const RankState&)>& traits) {
-  using Key = std::pair<std::string, std::string>;  // traits, and whom it waits for
-  struct Keys {
-    Key absolute;
-    Key relative;
+  // The ranks that fit one description. Each rank fits one that names whom it waits for, and
+  // perhaps another that gives the distance.
+  struct Description {
+    std::string awaited;
+    std::size_t fits = 0;
+    std::optional<std::size_t> group;
   };
+  std::unordered_map<std::string, Description> descriptions;
+  descriptions.reserve(2 * ranks.size());
+  const auto count = [&](const std::string& own, std::string awaited) {
+    Description& description = descriptions[own + '\n' + awaited];
+    if (description.fits++ == 0) description.awaited = std::move(awaited);
+    return &description;
+  };
+
   Waits waits(snapshot);
-  std::vector<Keys> keys;
-  std::map<Key, std::size_t> counts;
+  std::vector<std::pair<Description*, Description*>> choices;
   for (const Rank rank : ranks) {
     const RankState& state = state_of(snapshot, rank);
     const std::string own = traits(state);
-    keys.push_back({{own, name_awaited(state, waits.targets(rank), by_role && snapshot.has_master)},
-                    {own, name_neighbour(state)}});
-    ++counts[keys.back().absolute];
-    if (!keys.back().relative.second.empty()) ++counts[keys.back().relative];
+    const std::string neighbour = name_neighbour(state);
+    choices.emplace_back(
+        count(own, name_awaited(state, waits.targets(rank), by_role && snapshot.has_master)),
+        neighbour.empty() ? nullptr : count(own, neighbour));
   }
 
   std::vector<Alike> groups;
-  std::map<Key, std::size_t> positions;
   for (std::size_t i = 0; i < ranks.size(); ++i) {
-    const auto& [absolute, relative] = keys[i];
+    const auto [by_name, by_distance] = choices[i];
     const bool in_chain =
-        !relative.second.empty() && counts[absolute] == 1 && counts[relative] >= kShortestChain;
-    const Key& key = in_chain ? relative : absolute;
-    const auto [position, is_new] = positions.try_emplace(key, groups.size());
-    if (is_new) groups.push_back({{}, key.second});
-    groups[position->second].ranks.push_back(ranks[i]);
+        by_distance != nullptr && by_name->fits == 1 && by_distance->fits >= kShortestChain;
+    Description& chosen = in_chain ? *by_distance : *by_name;
+    if (!chosen.group) {
+      chosen.group = groups.size();
+      groups.push_back({{}, chosen.awaited});
+    }
+    groups[*chosen.group].ranks.push_back(ranks[i]);
   }
   return groups;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -56,7 +57,7 @@ class Waits {
 
   const Snapshot& snapshot_;
   std::map<Meeting, RankSet> absentees_;
-  std::map<Rank, RankSet> senders_;
+  std::unordered_map<Rank, RankSet> senders_;
 };
 
 }  // namespace rmpipp

@@ -66,7 +66,7 @@ test_that("a stack is short, holds no data and leaves the caller undisturbed", {
     "tryCatch(sapply(1, function(i) here()), error = stop)", "sapply(1, function(i) here())",
     "FUN(X[[i]], ...)", "here()"
   ))
-  expect_identical(places[[2]]$stack[[1]], "x <- f(stop(\"forced\"), m[, 1])")
+  expect_identical(places[[2]]$stack[[1]], "f(stop(\"forced\"), m[, 1])")
   expect_identical(places[[3]]$stack[50:52], c("deep(n - 1)", "(402 more frames)", "deep(n - 1)"))
   expect_identical(nchar(places[[4]]$stack[[2]]), 80L)
 })
