@@ -1,0 +1,34 @@
+// The program's own MPI library. This one does not link to it: a preloaded library also lands in
+// shells and compilers, and R loads MPI only when a package asks for it.
+#pragma once
+
+#include <mpi.h>
+
+#include <string>
+
+namespace rmpipp::pmpi {
+
+// Null if no loaded library has it.
+void* find_symbol(const char* name);
+
+// Where a call will return to, as "/path/of/file+0x12ab"; empty if that is in no file.
+std::string describe_address(const void* address);
+
+// MPI's own version of a function, such as RMPIPP_REAL(MPI_Send).
+#define RMPIPP_REAL(name)                                                             \
+  ([] {                                                                               \
+    static const auto real =                                                          \
+        reinterpret_cast<decltype(&P##name)>(::rmpipp::pmpi::find_symbol("P" #name)); \
+    return real;                                                                      \
+  }())
+
+// Open MPI's constants are addresses of its variables, so they have to be looked up too.
+struct Constants {
+  MPI_Comm world = static_cast<MPI_Comm>(find_symbol("ompi_mpi_comm_world"));
+  MPI_Comm no_comm = static_cast<MPI_Comm>(find_symbol("ompi_mpi_comm_null"));
+  MPI_Datatype byte = static_cast<MPI_Datatype>(find_symbol("ompi_mpi_byte"));
+};
+
+const Constants& constants();
+
+}  // namespace rmpipp::pmpi
