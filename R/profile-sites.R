@@ -4,4 +4,4 @@ profile_namespace <- function() topenv(environment())
 
 innermost_frame <- function() sys.frame(-1L)
 
-profile_place <- function() call_site()$site
+profile_place <- function() whereabouts()$site

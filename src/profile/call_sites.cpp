@@ -39,9 +39,10 @@ void mix_code(Key& key, SEXP code, int& nodes_left) {
   }
 }
 
-SEXP kept_call(SEXP environment, const char* function) {
+SEXP kept_call(SEXP environment, const char* function, int argument = 0) {
   SEXP call = Rf_lang1(Rf_findFun(Rf_install(function), environment));
   R_PreserveObject(call);
+  if (argument != 0) SETCDR(call, Rf_list1(Rf_ScalarInteger(argument)));
   return call;
 }
 
@@ -51,6 +52,7 @@ struct Stack {
   SEXP innermost_frame = kept_call(package, "innermost_frame");
   SEXP parent_frame = kept_call(R_BaseEnv, "parent.frame");
   SEXP call_of_frame = kept_call(R_BaseEnv, "sys.call");
+  SEXP outermost_call = kept_call(R_BaseEnv, "sys.call", 1);
   SEXP seen = Rf_install(".profiled");
   SEXP srcref = Rf_install("srcref");
 };
@@ -78,19 +80,30 @@ Entry find_entry(const Stack& stack) {
   return entry;
 }
 
-Key key_of(const Stack& stack, const Entry& entry, const std::string& name) {
-  Key key = std::hash<std::string>{}(name);
-  SEXP call = PROTECT(Rf_eval(stack.call_of_frame, entry.frame));
+void mix_call(Key& key, const Stack& stack, SEXP call) {
+  PROTECT(call);
   int nodes_left = kHashedNodeLimit;
   mix_code(key, call, nodes_left);
   SEXP srcref = Rf_getAttrib(call, stack.srcref);
   if (TYPEOF(srcref) == INTSXP && XLENGTH(srcref) > 0) mix(key, INTEGER_ELT(srcref, 0));
   UNPROTECT(1);
-  // The same call in two functions is two sites.
-  if (entry.caller != R_GlobalEnv) {
-    SEXP outer = Rf_eval(stack.call_of_frame, entry.caller);
-    nodes_left = kHashedNodeLimit;
-    if (TYPEOF(outer) == LANGSXP) mix_code(key, CAR(outer), nodes_left);
+}
+
+// Tells apart what whereabouts() would: the same call in two functions or under two statements of
+// the script, and two calls into another package that both end up here.
+Key key_of(const Stack& stack, const Entry& entry, const std::string& name) {
+  Key key = std::hash<std::string>{}(name);
+  mix_call(key, stack, Rf_eval(stack.call_of_frame, entry.frame));
+  mix_call(key, stack, Rf_eval(stack.outermost_call, entry.frame));
+  SEXP frame = entry.caller;
+  for (int depth = 0; depth < kFrameLimit && frame != R_GlobalEnv; ++depth) {
+    SEXP call = Rf_eval(stack.call_of_frame, frame);
+    if (Rf_topenv(R_NilValue, frame) == R_GlobalEnv) {
+      if (TYPEOF(call) == LANGSXP && TYPEOF(CAR(call)) == SYMSXP) mix_call(key, stack, CAR(call));
+      break;
+    }
+    mix_call(key, stack, call);
+    frame = Rf_eval(stack.parent_frame, frame);
   }
   return key;
 }
