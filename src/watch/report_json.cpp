@@ -93,7 +93,7 @@ Json json(const PastOperation& past) {
                  {"failed", past.failed}});
 }
 
-Json wait_json(const RankState& state) {
+Json wait_json(const RankState& state, Waits& waits) {
   if (!is_waiting(state)) return {};
   const Wait& wait = state.wait;
   if (wait.kind != WaitKind::collective) {
@@ -104,7 +104,7 @@ Json wait_json(const RankState& state) {
   return object(
       {{"kind", name_of(wait.kind)},
        {"comm", wait.comm},
-       {"number", round_of(state, wait.comm) + 1},
+       {"number", waits.collective_number(state)},
        {"operation", name_of(print.operation)},
        {"root", json_if(print.root != kNoRank, print.root)},
        {"type", json_if(print.type != Format::none, name_of(print.type))},
@@ -141,7 +141,7 @@ Json rank_json(const RankState& state, Waits& waits) {
                  {"stack", json_if(!state.where.stack.empty(), state.where.stack)},
                  {"stack_age", json_if(!state.where.stack.empty(), state.where.age)},
                  {"waiting_for", waits.targets(state.rank).text()},
-                 {"wait", wait_json(state)},
+                 {"wait", wait_json(state, waits)},
                  {"cpu", json_if(state.cpu >= 0, state.cpu)},
                  {"seconds_without_cpu", state.without_cpu},
                  {"rss", json_if(state.rss > 0, state.rss)},

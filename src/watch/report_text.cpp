@@ -36,11 +36,11 @@ std::vector<Rank> culprits_first(const Snapshot& snapshot, const std::vector<Ran
 }
 
 // "mpi.reduce #17 (sum, 1 double, root 0)"
-std::string describe_call(const RankState& state) {
+std::string describe_call(Waits& waits, const RankState& state) {
   if (activity_of(state) == Activity::idle) return {};
   if (!waits_in_collective(state)) return state.call;
   const std::string fingerprint = describe(state.wait.fingerprint);
-  return state.call + " #" + std::to_string(round_of(state, state.wait.comm) + 1) +
+  return state.call + " #" + std::to_string(waits.collective_number(state)) +
          (fingerprint.empty() ? "" : " (" + fingerprint + ")");
 }
 
@@ -82,11 +82,12 @@ struct Entry {
   Lines remarks;
 };
 
-Entry entry_for(const Snapshot& snapshot, const Alike& group) {
+Entry entry_for(const Snapshot& snapshot, Waits& waits, const Alike& group) {
   const RankState& first = state_of(snapshot, group.ranks.front());
   const bool alone = group.ranks.size() == 1;
   Lines what;
-  if (const std::string call = describe_call(first); !call.empty()) what.push_back("in " + call);
+  if (const std::string call = describe_call(waits, first); !call.empty())
+    what.push_back("in " + call);
   if (!group.awaited.empty()) what.push_back("for " + group.awaited);
   if (const std::string process = describe_process(first);
       alone && !is_waiting(first) && !process.empty()) {
@@ -139,7 +140,7 @@ void add_rank(Lines& lines, const Snapshot& snapshot, Waits& waits, Rank rank) {
   add_field(lines, "process", describe_process(state));
   if (lacks_cpu(state)) add_field(lines, "no CPU for", format_seconds(state.without_cpu));
   if (state.restarts > 0) add_field(lines, "restarts", std::to_string(state.restarts));
-  add_field(lines, "call", describe_call(state));
+  add_field(lines, "call", describe_call(waits, state));
   add_field(lines, "line", where.site.empty() ? where.code : where.site + "  " + where.code);
   if (const RankSet& targets = waits.targets(rank); !targets.empty()) {
     add_field(lines, "waits for", Party(false, targets).name());
@@ -167,9 +168,10 @@ void add_rank(Lines& lines, const Snapshot& snapshot, Waits& waits, Rank rank) {
 
 std::string summarize(const Snapshot& snapshot, const std::vector<Rank>& culprits) {
   const std::vector<Rank> blamed = RankSet(culprits).list();
+  Waits waits(snapshot);
   const auto traits = [&](const RankState& state) {
     const bool is_blamed = std::binary_search(blamed.begin(), blamed.end(), state.rank);
-    return join({is_blamed ? "!" : "", name_of(activity_of(state)), describe_call(state),
+    return join({is_blamed ? "!" : "", name_of(activity_of(state)), describe_call(waits, state),
                  lacks_cpu(state) ? "!" : "", join(remarks_on(state), "\n")},
                 "\n");
   };
@@ -184,7 +186,7 @@ std::string summarize(const Snapshot& snapshot, const std::vector<Rank>& culprit
       not_shown += static_cast<Count>(group.ranks.size());
       continue;
     }
-    entries.push_back(entry_for(snapshot, group));
+    entries.push_back(entry_for(snapshot, waits, group));
     ranks_width = std::clamp(entries.back().ranks.size(), ranks_width, kWidestColumn);
     time_width = std::max(entries.back().time.size(), time_width);
   }

@@ -8,6 +8,7 @@
 #include "watch/verdict.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -120,11 +121,6 @@ class Judge {
  private:
   using Gate = Circuit::Gate;
 
-  struct Attendance {
-    Gate complete = 0;
-    std::uint64_t latest_round = 0;  // that any member has heard
-  };
-
   [[nodiscard]] Rank size() const { return static_cast<Rank>(snapshot_.ranks.size()); }
   [[nodiscard]] Gate gate_of(Rank rank) const { return rank >= 0 && rank < size() ? rank : open_; }
 
@@ -170,40 +166,44 @@ class Judge {
     return entry->second;
   }
 
-  Gate outcome_for(Rank rank) {
-    const RankState& waiter = snapshot_.ranks[rank];
-    const Meeting meeting = meeting_of(waiter);
-    const Attendance& attendance = attendance_of(meeting, waiter.wait.group);
-    if (attendance.latest_round == meeting.second) return attendance.complete;
-
-    // Another member has heard a later outcome, which is on its way here too, unless the
-    // coordinator's state is as recent as that outcome and shows nothing in flight.
-    const Rank first = waiter.wait.group.first;
-    const RankState& coordinator = state_of(snapshot_, first);
-    const bool left_behind = coordinator.answered &&
-                             round_of(coordinator, meeting.first) == attendance.latest_round &&
-                             traffic_.quiet(first, rank) && traffic_.quiet(rank, first);
-    return left_behind ? attendance.complete : open_;
+  // True if the states of `member` and of its coordinator show the same moment of their talk.
+  [[nodiscard]] bool in_step(Rank member, Rank coordinator) const {
+    return traffic_.quiet(member, coordinator) && traffic_.quiet(coordinator, member);
   }
 
-  const Attendance& attendance_of(const Meeting& meeting, Group group) {
-    const auto [entry, is_new] = attendances_.try_emplace(meeting);
-    Attendance& attendance = entry->second;
-    if (!is_new) return attendance;
+  Gate outcome_for(Rank rank) {
+    const Wait& wait = snapshot_.ranks[rank].wait;
+    const Rank coordinator = wait.group.first;
+    if (state_of(snapshot_, coordinator).answered && !in_step(rank, coordinator)) return open_;
+    const auto [entry, is_new] = all_arrive_.try_emplace(wait.comm);
+    if (is_new) {
+      const std::vector<Gate> missing = missing_from(wait);
+      entry->second = circuit_.add();
+      circuit_.wire(entry->second, missing, missing.size());
+    }
+    return entry->second;
+  }
 
-    attendance.latest_round = meeting.second;
-    const bool coordinator_answered = state_of(snapshot_, group.first).answered;
+  // The members that are yet to come to a collective, as against those that have been through it.
+  // The coordinator's counts tell them apart. Without those, one that has been through has heard
+  // a later outcome than the waiters have.
+  [[nodiscard]] std::vector<Gate> missing_from(const Wait& wait) const {
+    const Group group = wait.group;
+    auto earliest = std::numeric_limits<std::uint64_t>::max();
+    for (Rank rank = group.first; group.contains(rank); ++rank) {
+      const RankState& member = state_of(snapshot_, rank);
+      if (attends(member, wait.comm)) earliest = std::min(earliest, round_of(member, wait.comm));
+    }
+    const bool has_counts = state_of(snapshot_, group.first).answered;
     std::vector<Gate> missing;
     for (Rank rank = group.first; group.contains(rank); ++rank) {
       const RankState& member = state_of(snapshot_, rank);
-      if (!member.answered || attends(member, meeting)) continue;
-      attendance.latest_round = std::max(attendance.latest_round, round_of(member, meeting.first));
-      // What is in flight to the coordinator may be the member's word that it forfeits.
-      missing.push_back(coordinator_answered ? message_from(rank, group.first) : gate_of(rank));
+      if (attends(member, wait.comm)) continue;
+      if (has_counts ? in_step(rank, group.first) : round_of(member, wait.comm) <= earliest) {
+        missing.push_back(gate_of(rank));
+      }
     }
-    attendance.complete = circuit_.add();
-    circuit_.wire(attendance.complete, missing, missing.size());
-    return attendance;
+    return missing;
   }
 
   const Snapshot& snapshot_;
@@ -211,7 +211,7 @@ class Judge {
   Circuit circuit_;
   Gate open_;
   std::map<std::pair<Rank, Rank>, Gate> any_member_;
-  std::map<Meeting, Attendance> attendances_;
+  std::map<CommId, Gate> all_arrive_;
 };
 
 }  // namespace

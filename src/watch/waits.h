@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "watch/rank_set.h"
@@ -29,15 +28,10 @@ inline bool waits_in_collective(const RankState& state) {
 
 std::uint64_t round_of(const RankState& state, CommId comm);
 
-// One collective: its communicator, and the round before it.
-using Meeting = std::pair<CommId, std::uint64_t>;
-
-inline Meeting meeting_of(const RankState& waiter) {
-  return {waiter.wait.comm, round_of(waiter, waiter.wait.comm)};
-}
-
-inline bool attends(const RankState& state, const Meeting& meeting) {
-  return waits_in_collective(state) && meeting_of(state) == meeting;
+// Members that wait on one communicator are in the same collective, unless an outcome is in flight.
+// Their rounds do not tell, since a failed collective leaves each member with a round of its own.
+inline bool attends(const RankState& state, CommId comm) {
+  return waits_in_collective(state) && state.wait.comm == comm;
 }
 
 // The waiters of one collective share their answer, so asking about all ranks takes linear time.
@@ -52,11 +46,19 @@ class Waits {
   // in, nearest first. `start` is among them only if it lies on a cycle.
   std::vector<Rank> reach(Rank start, const std::function<bool(Rank)>& admits);
 
+  // Counts the collectives on the communicator of one that `waiter` waits in.
+  std::uint64_t collective_number(const RankState& waiter) { return meeting_of(waiter).number; }
+
  private:
-  const RankSet& absentees(const RankState& waiter);
+  struct Meeting {
+    std::uint64_t number = 0;
+    RankSet absent;
+  };
+
+  const Meeting& meeting_of(const RankState& waiter);
 
   const Snapshot& snapshot_;
-  std::map<Meeting, RankSet> absentees_;
+  std::map<CommId, Meeting> meetings_;
   std::unordered_map<Rank, RankSet> senders_;
 };
 

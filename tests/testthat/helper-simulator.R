@@ -59,7 +59,9 @@ new_world <- function(size, has_master) {
   list(
     size = size, has_master = has_master, programs = random_programs(size, has_master),
     at = rep(1, size), entered = rep(FALSE, size), needs = vector("list", size),
-    unread = rep(list(list()), size), round = rep(0, size), arrivals = 0,
+    unread = rep(list(list()), size), arrivals = 0,
+    # A failed collective leaves each rank with a round of its own.
+    round = if (runif(1) < 0.5) rep(size, size) else sample.int(size), last_round = size,
     wire = list(), sent = matrix(0, size, size), received = matrix(0, size, size)
   )
 }
@@ -87,7 +89,7 @@ post <- function(world, from, to, kind, tag = NA) {
 take_in <- function(world, message) {
   i <- message$to
   if (message$kind == "go") {
-    world$round[[i]] <- world$round[[i]] + 1
+    world$round[[i]] <- message$tag
     return(advance(world, i))
   }
   if (message$kind == "data") {
@@ -95,7 +97,10 @@ take_in <- function(world, message) {
     return(match_unread(world, i))
   }
   world$arrivals <- (world$arrivals + 1) %% world$size
-  if (world$arrivals == 0) for (to in seq_len(world$size)) world <- post(world, 1, to, "go")
+  if (world$arrivals == 0) {
+    world$last_round <- world$last_round + 1
+    for (to in seq_len(world$size)) world <- post(world, 1, to, "go", world$last_round)
+  }
   world
 }
 

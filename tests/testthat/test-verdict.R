@@ -69,10 +69,18 @@ test_that("an idle or dead slave is stuck only if the master is", {
   expect_length(stuck_in(commanding, in_state("idle")), 0)
 })
 
-test_that("a member that is a collective ahead does not make the others stuck", {
+test_that("a member that has been through a collective is not missing from it", {
   # Rank 1's state is from after the barrier, and rank 0's from before the last arrival.
-  ahead <- collecting(rounds = list(list(number = 1)))
+  ahead <- receiving(0, channels = list(list(peer = 0, sent = 1, received = 1)))
   expect_length(stuck_in(collecting(), ahead, has_master = FALSE), 0)
+  ahead <- receiving(2, rounds = list(list(number = 1)))
+  expect_length(stuck_in(list(), ahead, collecting(), has_master = FALSE), 0)
+})
+
+test_that("members with different rounds meet in one collective", {
+  waiter <- function(round) collecting(rounds = list(list(number = round)))
+  expect_length(stuck_in(waiter(3), waiter(1), waiter(2), in_state("running")), 0)
+  expect_identical(stuck_in(waiter(3), waiter(1), waiter(2), in_state("idle")), 0:3)
 })
 
 test_that("a verdict covers 10,000 ranks", {
