@@ -1,0 +1,188 @@
+# One guarded run of mpirun. Its ranks run inst/launch/rank.sh, which reports on standard error when
+# it is ready and when the command has ended.
+
+# Linux allows 128 KiB in one environment variable, which is how the command travels.
+max_command_bytes <- 120000L
+
+# How long mpirun may outlive its job, and how long it gets to obey SIGTERM.
+linger_seconds <- 10
+stop_seconds <- 3
+
+# A job is a list of `mpirun`, `command`, `n`, `hosts` (a host table or NULL), `flags` and `env`.
+# The launch gets `seconds` to begin and `limit` to end. `show` takes each piece of standard error.
+# Gives `outcome` ("ended", "stalled" or "overdue"), `begun`, `status`, lines about a `stall`, and
+# whether a signal `stopped` it.
+run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 10) {
+  launch <- start_launch(job, show, stdout)
+  on.exit(end_launch(launch))
+  outcome <- watch_launch(launch, seconds_now() + seconds, seconds_now() + limit)
+  stall <- if (outcome == "stalled") examine_stall(launch, patience)
+  if (outcome == "lingered") {
+    message(sprintf("The job is over, but mpirun still ran %g s later. Ending it.", linger_seconds))
+    outcome <- "ended"
+  }
+  list(
+    outcome = outcome, begun = launch$begun, status = launch_status(launch), stall = stall,
+    stopped = !is.null(launch$stopped_by)
+  )
+}
+
+start_launch <- function(job, show, stdout) {
+  launch <- list2env(list(
+    job = job, show = show, ready = 0L, statuses = integer(), begun = FALSE, unread = "",
+    hostfile = tempfile("hosts"), held = integer(), stopped_by = NULL, over_at = Inf,
+    # It is also in the command line of each daemon of this launch, and of no other.
+    mark = paste0(basename(tempfile("launch")), "x")
+  ))
+  script <- launch_script("rank.sh", job$command, launch$mark)
+  if (nchar(script, "bytes") > max_command_bytes) {
+    abort("The script's arguments are longer than 100 kB.", details = "Put them in a file.")
+  }
+  command <- c(
+    job$mpirun$path, "-n", job$n, job$flags,
+    if (!is.null(job$hosts)) c("--hostfile", write_hostfile(job$hosts, launch$hostfile)),
+    launch_setting(job$mpirun, "rmpipp_launch", launch$mark),
+    rbind("-x", c(names(job$env), "RMPIPP_RANK_SCRIPT")),
+    # The command is kept out of mpirun's own arguments, where ":" and "--mca" have meanings.
+    "sh", "-c", "eval \"$RMPIPP_RANK_SCRIPT\" #"
+  )
+  env <- c(job$env, RMPIPP_RANK_SCRIPT = script)
+  inherited <- unclass(Sys.getenv())
+  flush(stdout())
+  # As latin1, every byte passes through processx unchanged.
+  launch$process <- start_process(
+    command,
+    env = c(inherited[!names(inherited) %in% names(env)], env),
+    stdout = stdout, stderr = "|", encoding = "latin1"
+  )
+  # If this R is killed, the pipe closes and mpirun is told to stop.
+  launch$keeper <- start_process(
+    c("sh", "-c", "read -r line; kill \"$0\"", launch$process$get_pid()),
+    stdin = "|"
+  )
+  launch
+}
+
+watch_launch <- function(launch, begin_by, end_by) {
+  repeat {
+    alive <- launch$process$is_alive()
+    read_launch(launch, wait = alive)
+    if (!alive) {
+      return("ended")
+    }
+    relay_signals(launch)
+    now <- seconds_now()
+    if (now > launch$over_at + linger_seconds) {
+      return("lingered")
+    }
+    if (now > end_by) {
+      return("overdue")
+    }
+    if (launch$begun || !is.null(launch$stopped_by)) next
+    if (launch$ready >= launch$job$n) {
+      launch$begun <- launch$awaits_echo <- TRUE
+      launch$process$signal(tools::SIGUSR2)
+    } else if (now > begin_by) {
+      return("stalled")
+    }
+  }
+}
+
+relay_signals <- function(launch) {
+  signals <- c(launch$held, cpp_take_signals())
+  is_user <- signals %in% c(tools::SIGUSR1, tools::SIGUSR2)
+  # The script's own signals wait for it, since a rank that is not running it yet would take them.
+  launch$held <- signals[is_user & !launch$begun]
+  for (signal in signals[!is_user | launch$begun]) launch$process$signal(signal)
+  if (!all(is_user)) {
+    launch$stopped_by <- signals[!is_user][[1L]]
+    launch$over_at <- min(launch$over_at, seconds_now())
+  }
+}
+
+# Passes on what mpirun wrote to standard error, less the ranks' reports.
+read_launch <- function(launch, wait) {
+  process <- launch$process
+  if (wait && process$is_incomplete_error()) {
+    processx::poll(list(process$get_error_connection()), 100L)
+  } else if (wait) {
+    process$wait(100L)
+  }
+  # The bound lets signals through while a job floods its standard error.
+  for (piece in seq_len(100L)) {
+    text <- process$read_error()
+    if (!nzchar(text)) break
+    text <- take_reports(launch, paste0(launch$unread, text))
+    launch$unread <- c(regmatches(text, regexpr("\036[a-z0-9 ]{0,60}$", text)), "")[[1L]]
+    text <- substring(text, 1L, nchar(text) - nchar(launch$unread))
+    launch$show(rawToChar(iconv(text, "UTF-8", "latin1", toRaw = TRUE)[[1L]]))
+  }
+}
+
+take_reports <- function(launch, text) {
+  pattern <- sprintf("\036%s (ready|ended) ([0-9]+)\n", launch$mark)
+  reports <- regmatches(text, gregexpr(pattern, text, perl = TRUE))[[1L]]
+  is_end <- sub(pattern, "\\1", reports) == "ended"
+  launch$ready <- launch$ready + sum(!is_end)
+  launch$statuses <- c(launch$statuses, as.integer(sub(pattern, "\\2", reports[is_end])))
+  failed <- any(launch$statuses != 0L) && !survives_failures(launch$job$flags)
+  if (failed || length(launch$statuses) >= launch$job$n) {
+    launch$over_at <- min(launch$over_at, seconds_now())
+  }
+  echo <- sprintf("[a-z.]+: Forwarding signal %d to job\n", tools::SIGUSR2)
+  if (isTRUE(launch$awaits_echo) && grepl(echo, text, perl = TRUE)) {
+    launch$awaits_echo <- FALSE
+    text <- sub(echo, "", text, perl = TRUE)
+  }
+  gsub(pattern, "", text, perl = TRUE)
+}
+
+launch_status <- function(launch) {
+  if (!is.null(launch$stopped_by)) {
+    return(128L + launch$stopped_by)
+  }
+  failures <- launch$statuses[launch$statuses != 0L]
+  status <- launch$process$get_exit_status()
+  if (is.null(status)) c(failures, 0L)[[1L]] else if (status < 0L) 128L - status else status
+}
+
+# Asks each host how far the launch got, and then has it end what the launch left there.
+examine_stall <- function(launch, seconds) {
+  hosts <- job_hosts(launch$job$hosts, seconds / 4)
+  hosts <- hosts[!is_this_host(hosts)]
+  census <- function(hosts, task) {
+    ask_hosts(hosts, launch_script("census.sh", task, launch$mark), seconds / 2)
+  }
+  answers <- vapply(census(hosts, "look"), function(answer) {
+    if ("problem" %in% names(answer)) answer[["problem"]] else answer[["daemon"]]
+  }, "")
+  meanings <- c(
+    connected = "", absent = "no daemon is running there",
+    unconnected = "its daemon has no connection to mpirun (a firewall, or the wrong interface?)"
+  )
+  answered <- answers %in% names(meanings)
+  answers[answered] <- meanings[answers[answered]]
+  launch$process$kill_tree()
+  census(hosts[answered], "end")
+
+  silent <- nzchar(answers)
+  if (!any(silent)) {
+    return(sprintf("No host is missing, but %d of %d ranks started.", launch$ready, launch$job$n))
+  }
+  c(
+    sprintf("%d of %d other hosts never reported:", sum(silent), length(hosts)),
+    paste0("  ", group_by_text(hosts[silent], answers[silent]))
+  )
+}
+
+end_launch <- function(launch) {
+  launch$keeper$kill()
+  process <- launch$process
+  if (process$is_alive()) {
+    process$signal(tools::SIGTERM)
+    process$wait(stop_seconds * 1000)
+    process$kill_tree()
+  }
+  process$kill()
+  unlink(launch$hostfile)
+}

@@ -1,0 +1,36 @@
+rmpipp_command <- function() system.file("exec", "rmpipp", package = "rmpipp", mustWork = TRUE)
+
+# A job folder with these files in it. Those that start with #! are executable.
+dir_with <- function(...) {
+  dir <- new_job_dir()
+  files <- list(...)
+  for (name in names(files)) {
+    writeLines(files[[name]], file.path(dir, name))
+    if (startsWith(files[[name]][[1]], "#!")) Sys.chmod(file.path(dir, name), "755")
+  }
+  dir
+}
+
+start_rmpipp <- function(words, dir = new_job_dir(), env = NULL) {
+  start_command(c(rmpipp_command(), words), dir, c(env, PATH = paste0(dir, ":", Sys.getenv("PATH"))))
+}
+
+run_rmpipp <- function(...) finish_job(start_rmpipp(...))
+
+# A script that takes mpirun's place, and has the real one as $real.
+mpirun_stand_in <- function(...) {
+  c(
+    "#!/bin/sh", paste0("real=", shQuote(Sys.which("mpirun"))),
+    "[ \"$1\" != --version ] || exec \"$real\" --version", ...
+  )
+}
+
+no_tree_setting <- if (open_mpi_major >= 5) {
+  "--prtemca plm_ssh_no_tree_spawn 1"
+} else {
+  "--mca plm_rsh_no_tree_spawn 1"
+}
+
+expect_prints <- function(job, ...) {
+  for (text in c(...)) expect_match(paste(job$output, collapse = "\n"), text, fixed = TRUE)
+}

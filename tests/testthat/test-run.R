@@ -1,0 +1,106 @@
+test_that("arguments stay text, output is passed on, and the status comes back", {
+  words <- c("two words", "it's", "\"quoted\"", "$HOME `id`;", ":", "--mca", "-n", "", "a\nb", "*")
+  dir <- dir_with(
+    "-my script.R" = c(
+      "saveRDS(commandArgs(TRUE), 'args.rds')", "cat('out\\n'); cat('no line end', file = stderr())",
+      "quit(status = 7)"
+    ),
+    "my hosts" = "localhost:2 # here\r"
+  )
+  job <- run_rmpipp(c("run", "--hostfile=my hosts", "--", "-my script.R", words), dir)
+  expect_identical(job$status, 7L)
+  expect_identical(readRDS(file.path(dir, "args.rds")), words)
+  expect_prints(job, "out", "no line end")
+})
+
+test_that("any program runs on n ranks, and only its own bytes come out", {
+  dir <- dir_with(hosts = "localhost slots=3")
+  program <- "printf '%s\\377\\n' \"$OMPI_COMM_WORLD_RANK$GIVEN$RMPIPP_TIMEOUT\" >&2"
+  flags <- c("--mpirun", "-x", "--mpirun=GIVEN=g", "--mpirun=--bind-to", "--mpirun=none")
+  job <- run_rmpipp(
+    c("run", "-n", "3", "--hostfile", "hosts", flags, "sh", "-c", program), dir,
+    env = c(RMPIPP_TIMEOUT = "9")
+  )
+  expect_identical(job$status, 0L)
+  expect_setequal(lapply(job$output, charToRaw), lapply(paste0(0:2, "g9\xff"), charToRaw))
+})
+
+test_that("a slow script is not a stall, and the caller's random numbers are untouched", {
+  job <- run_script(ranks = 0, script({
+    set.seed(1)
+    before <- .Random.seed
+    status <- mpi_run("sh", c("-c", "echo begun; sleep 4"), timeout = 3)
+    stopifnot(identical(status, 0L), identical(before, .Random.seed))
+  }))
+  expect_identical(job[c("status", "output")], list(status = 0L, output = "begun"))
+})
+
+test_that("a launch whose reports get lost is tried again, and the script starts once", {
+  dir <- dir_with(mpirun = mpirun_stand_in(
+    "case $* in *no_tree_spawn*) exec \"$real\" \"$@\" ;; esac", "exec \"$real\" \"$@\" 2>lost"
+  ))
+  job <- run_rmpipp(c("run", "--timeout", "3", "sh", "-c", "echo begun >>starts"), dir)
+  expect_identical(job$status, 0L)
+  expect_prints(job, "has not begun after 3 s", no_tree_setting)
+  expect_match(readLines(file.path(dir, "lost")), "ready", all = FALSE)
+  expect_identical(readLines(file.path(dir, "starts")), "begun")
+})
+
+test_that("a launch that stalls twice is an error that names the host", {
+  dir <- dir_with(
+    hosts = "far", agent = c("#!/bin/sh", "echo 'No route to host' >&2; exit 255"),
+    mpirun = mpirun_stand_in("echo tried >>tries", "exec sleep 60")
+  )
+  job <- run_rmpipp(
+    c("run", "--hostfile", "hosts", "--timeout", "0.5", "true"), dir,
+    env = c(PRTE_MCA_plm_ssh_agent = file.path(dir, "agent"))
+  )
+  expect_identical(job$status, 125L)
+  expect_prints(job, "far: No route to host", "without the tree launch too")
+  expect_length(readLines(file.path(dir, "tries")), 2)
+})
+
+test_that("an mpirun that hangs after the job is ended, and the status is the script's", {
+  dir <- dir_with(mpirun = mpirun_stand_in(
+    "\"$real\" \"$@\" &", "trap 'kill -USR2 $!' USR2", "wait; wait; exec sleep 60"
+  ))
+  job <- run_rmpipp(c("run", "sh", "-c", "exit 4"), dir)
+  expect_identical(job$status, 4L)
+  expect_prints(job, "The job is over, but mpirun still ran")
+})
+
+test_that("signals reach the script, and the job ends with its launcher", {
+  waiter <- c("#!/bin/sh", "trap 'touch usr1' USR1", "touch begun", "while :; do sleep 0.1; done")
+  for (signal in c(tools::SIGTERM, tools::SIGINT, tools::SIGKILL)) {
+    job <- start_rmpipp(c("run", "./waiter"), dir_with(waiter = waiter))
+    appears <- function(name) wait_until(function() file.exists(file.path(job$dir, name)))
+    expect_true(appears("begun"))
+    job$process$signal(tools::SIGUSR1)
+    expect_true(appears("usr1"))
+    job$process$signal(signal)
+    expect_identical(finish_job(job)$status, if (signal == tools::SIGKILL) -9L else 128L + signal)
+  }
+})
+
+test_that("bad arguments are refused before anything starts", {
+  expect_error(mpi_run("no such script.R"), "no script or program \"no such script.R\"")
+  expect_error(mpi_run(tempdir()), "no script or program")
+  expect_error(mpi_run("true", n = 0), "`n` must be")
+  expect_error(mpi_run("true", args = NA), "`args` must be")
+  expect_error(mpi_run("true", timeout = -1), "`timeout` must be")
+  expect_error(mpi_run("true", np = 2), "no argument `np`")
+  expect_error(mpi_run("true", NULL, 1, NULL, 5, "-np", "2"), "cannot pass \"-np\"")
+  expect_error(mpi_run("true", strrep("x", 2e5)), "longer than 100 kB")
+  withr::local_envvar(PATH = dir_with(true = "#!/bin/sh"))
+  expect_error(suppressWarnings(mpi_run("true")), "no mpirun on the PATH")
+})
+
+test_that("the command explains its own use", {
+  expect_output(expect_identical(run_command("--help"), 0L), "Usage: rmpipp run")
+  expect_error(run_command(character()), "say run or doctor")
+  expect_error(run_command("run"), "which script")
+  expect_error(run_command(c("run", "--fast", "x")), "no option \"--fast\"")
+  expect_error(run_command(c("run", "-n")), "-n needs a value")
+  expect_error(run_command(c("run", "-n", "many", "true")), "not \"many\"")
+  expect_error(run_command(c("doctor", "hosts")), "does not take \"hosts\"")
+})
