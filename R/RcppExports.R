@@ -157,6 +157,26 @@ cpp_assert_smaller <- function(value, limit) {
     invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
 }
 
+cpp_catch_signals <- function() {
+    invisible(.Call(`_rmpipp_cpp_catch_signals`))
+}
+
+cpp_take_signals <- function() {
+    .Call(`_rmpipp_cpp_take_signals`)
+}
+
+cpp_release_signals <- function() {
+    invisible(.Call(`_rmpipp_cpp_release_signals`))
+}
+
+cpp_read_bytes <- function(descriptor) {
+    .Call(`_rmpipp_cpp_read_bytes`, descriptor)
+}
+
+cpp_built_with_open_mpi <- function() {
+    .Call(`_rmpipp_cpp_built_with_open_mpi`)
+}
+
 cpp_multiply <- function(left, right) {
     .Call(`_rmpipp_cpp_multiply`, left, right)
 }

@@ -49,11 +49,10 @@ start_launch <- function(job, show, stdout) {
   env <- c(job$env, RMPIPP_RANK_SCRIPT = script)
   inherited <- unclass(Sys.getenv())
   flush(stdout())
-  # As latin1, every byte passes through processx unchanged.
   launch$process <- start_process(
     command,
     env = c(inherited[!names(inherited) %in% names(env)], env),
-    stdout = stdout, stderr = "|", encoding = "latin1"
+    stdout = stdout, stderr = "|"
   )
   # If this R is killed, the pipe closes and mpirun is told to stop.
   launch$keeper <- start_process(
@@ -66,7 +65,7 @@ start_launch <- function(job, show, stdout) {
 watch_launch <- function(launch, begin_by, end_by) {
   repeat {
     alive <- launch$process$is_alive()
-    read_launch(launch, wait = alive)
+    if (!read_launch(launch) && alive) Sys.sleep(0.05)
     if (!alive) {
       return("ended")
     }
@@ -100,23 +99,23 @@ relay_signals <- function(launch) {
   }
 }
 
-# Passes on what mpirun wrote to standard error, less the ranks' reports.
-read_launch <- function(launch, wait) {
-  process <- launch$process
-  if (wait && process$is_incomplete_error()) {
-    processx::poll(list(process$get_error_connection()), 100L)
-  } else if (wait) {
-    process$wait(100L)
-  }
+# Passes on what mpirun wrote to standard error, less the ranks' reports and any zero bytes. Says
+# whether there was anything.
+read_launch <- function(launch) {
+  descriptor <- processx::conn_get_fileno(launch$process$get_error_connection())
   # The bound lets signals through while a job floods its standard error.
   for (piece in seq_len(100L)) {
-    text <- process$read_error()
-    if (!nzchar(text)) break
+    bytes <- cpp_read_bytes(descriptor)
+    if (length(bytes) == 0L) break
+    # As latin1, any bytes are text.
+    text <- iconv(list(bytes[bytes != 0L]), "latin1", "UTF-8")
     text <- take_reports(launch, paste0(launch$unread, text))
-    launch$unread <- c(regmatches(text, regexpr("\036[a-z0-9 ]{0,60}$", text)), "")[[1L]]
+    half_report <- regexpr("\036[a-z0-9 ]{0,60}\\z", text, perl = TRUE)
+    launch$unread <- c(regmatches(text, half_report), "")[[1L]]
     text <- substring(text, 1L, nchar(text) - nchar(launch$unread))
     launch$show(rawToChar(iconv(text, "UTF-8", "latin1", toRaw = TRUE)[[1L]]))
   }
+  piece > 1L
 }
 
 take_reports <- function(launch, text) {
@@ -162,7 +161,7 @@ examine_stall <- function(launch, seconds) {
   )
   answered <- answers %in% names(meanings)
   answers[answered] <- meanings[answers[answered]]
-  launch$process$kill_tree()
+  kill_tree(launch$process)
   census(hosts[answered], "end")
 
   silent <- nzchar(answers)
@@ -181,8 +180,11 @@ end_launch <- function(launch) {
   if (process$is_alive()) {
     process$signal(tools::SIGTERM)
     process$wait(stop_seconds * 1000)
-    process$kill_tree()
+    kill_tree(process)
   }
   process$kill()
   unlink(launch$hostfile)
 }
+
+# It is an error to ps if a process ends by itself just before its turn.
+kill_tree <- function(process) try(process$kill_tree(), silent = TRUE)

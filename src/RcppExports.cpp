@@ -433,6 +433,50 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_catch_signals
+void cpp_catch_signals();
+RcppExport SEXP _rmpipp_cpp_catch_signals() {
+BEGIN_RCPP
+    cpp_catch_signals();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_take_signals
+std::vector<int> cpp_take_signals();
+RcppExport SEXP _rmpipp_cpp_take_signals() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_take_signals());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_release_signals
+void cpp_release_signals();
+RcppExport SEXP _rmpipp_cpp_release_signals() {
+BEGIN_RCPP
+    cpp_release_signals();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_read_bytes
+Rcpp::RawVector cpp_read_bytes(int descriptor);
+RcppExport SEXP _rmpipp_cpp_read_bytes(SEXP descriptorSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type descriptor(descriptorSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_bytes(descriptor));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_built_with_open_mpi
+std::vector<int> cpp_built_with_open_mpi();
+RcppExport SEXP _rmpipp_cpp_built_with_open_mpi() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_built_with_open_mpi());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_multiply
 SEXP cpp_multiply(SEXP left, SEXP right);
 RcppExport SEXP _rmpipp_cpp_multiply(SEXP leftSEXP, SEXP rightSEXP) {
@@ -690,6 +734,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
+    {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 0},
+    {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
+    {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
+    {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
+    {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},

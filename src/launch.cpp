@@ -1,7 +1,10 @@
 // What mpi_run() and mpi_doctor() cannot do in R.
 #include <mpi.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <Rcpp/Lightest>
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -57,6 +60,16 @@ void cpp_release_signals() {
     if (signal.previous) sigaction(signal.number, &*signal.previous, nullptr);
     signal.previous.reset();
   }
+}
+
+// What can be read within a millisecond. The reader of processx fails on a zero byte.
+// [[Rcpp::export(rng = false)]]
+Rcpp::RawVector cpp_read_bytes(int descriptor) {
+  std::vector<Rbyte> bytes(1 << 16);
+  pollfd source{descriptor, POLLIN, 0};
+  if (poll(&source, 1, 1) <= 0) return Rcpp::RawVector(0);
+  const ssize_t count = read(descriptor, bytes.data(), bytes.size());
+  return Rcpp::RawVector(bytes.begin(), bytes.begin() + std::max<ssize_t>(count, 0));
 }
 
 // [[Rcpp::export(rng = false)]]

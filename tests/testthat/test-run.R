@@ -15,7 +15,7 @@ test_that("arguments stay text, output is passed on, and the status comes back",
 
 test_that("any program runs on n ranks, and only its own bytes come out", {
   dir <- dir_with(hosts = "localhost slots=3")
-  program <- "printf '%s\\377\\n' \"$OMPI_COMM_WORLD_RANK$GIVEN$RMPIPP_TIMEOUT\" >&2"
+  program <- "printf '%s\\377\\0\\n' \"$OMPI_COMM_WORLD_RANK$GIVEN$RMPIPP_TIMEOUT\" >&2"
   flags <- c("--mpirun", "-x", "--mpirun=GIVEN=g", "--mpirun=--bind-to", "--mpirun=none")
   job <- run_rmpipp(
     c("run", "-n", "3", "--hostfile", "hosts", flags, "sh", "-c", program), dir,
