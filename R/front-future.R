@@ -10,11 +10,11 @@
 #' If a slave dies, `value()` raises a `FutureError` that is also an `rmpipp_slave_died`. The slave
 #' restarts, and `reset()` lets the future run again.
 #'
-#' @param ... Further settings that `plan()` passes to [future::FutureBackend()], such as `gc`.
+#' @param ... Further settings that `plan()` passes to `future::FutureBackend()`, such as `gc`.
 #' @param workers The number of slaves to use, as a whole number or a function that gives one.
 #'   `NULL` means all the running slaves, or if there are none, as many as [mpi.spawn.Rslaves()]
 #'   would start.
-#' @return Nothing: pass `mpi_future` to [future::plan()], and do not call it.
+#' @return Nothing: pass `mpi_future` to `future::plan()`, and do not call it.
 #' @export
 #' @examples
 #' \donttest{

@@ -7,14 +7,14 @@
 mpi_future(..., workers = NULL)
 }
 \arguments{
-\item{...}{Further settings that \code{plan()} passes to \code{\link[future:FutureBackend]{future::FutureBackend()}}, such as \code{gc}.}
+\item{...}{Further settings that \code{plan()} passes to \code{future::FutureBackend()}, such as \code{gc}.}
 
 \item{workers}{The number of slaves to use, as a whole number or a function that gives one.
 \code{NULL} means all the running slaves, or if there are none, as many as \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}
 would start.}
 }
 \value{
-Nothing: pass \code{mpi_future} to \code{\link[future:plan]{future::plan()}}, and do not call it.
+Nothing: pass \code{mpi_future} to \code{future::plan()}, and do not call it.
 }
 \description{
 \code{plan(mpi_future)} makes the slaves the workers of \pkg{future}, and so of \pkg{future.apply} and
