@@ -92,7 +92,8 @@ print.rmpipp_tuning <- function(x, ...) {
     ranked <- times[order(times$rank, times$seconds), ]
     quickest <- ranked[!duplicated(ranked$rank), ]
     ranks <- split(quickest$rank, factor(quickest$algorithm, unique(quickest$algorithm)))
-    cat(sprintf("  %-20s on %s\n", names(ranks), vapply(ranks, number_list, "", noun = "rank")), sep = "")
+    where <- vapply(ranks, number_list, "", noun = "rank")
+    cat(sprintf("  %-20s on %s\n", names(ranks), where), sep = "")
   }
   invisible(x)
 }

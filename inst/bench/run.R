@@ -25,7 +25,9 @@ if (length(unknown) > 0) {
 }
 chosen <- intersect(words, choices)
 wanted <- intersect(words, names(sections))
-if (length(wanted) == 0) wanted <- if (length(chosen) > 0) c("peers", "frontends") else names(sections)
+if (length(wanted) == 0) {
+  wanted <- if (length(chosen) > 0) c("peers", "frontends") else names(sections)
+}
 
 writeLines(c(describe_machine(), ""))
 failures <- 0

@@ -9,8 +9,8 @@ workloads <- data.frame(
     "empty remote call", "trivial task, mpi.applyLB()", "trivial element, mpi_map()",
     "trivial element, fixed chunks", "ship 2^25 doubles", "fetch 2^25 doubles",
     "ship a frame of 1e6 rows", "ship 1e5 small lists", "allreduce 1 double",
-    "allreduce 2^20 doubles", "broadcast 2^25 doubles", "clusterApplyLB() task", "%dopar% iteration",
-    "future", "master's peak memory"
+    "allreduce 2^20 doubles", "broadcast 2^25 doubles", "clusterApplyLB() task",
+    "%dopar% iteration", "future", "master's peak memory"
   ),
   script = rep(c("master.R", "spmd.R", "front-ends.R", NA), c(8, 3, 3, 1))
 )
@@ -42,7 +42,9 @@ scaled_jobs <- function(label, scale) {
   )
 }
 
-call_job <- function(label, env = NULL) job("master.R", label = label, workloads = "call", env = env)
+call_job <- function(label, env = NULL) {
+  job("master.R", label = label, workloads = "call", env = env)
+}
 
 sections <- list(
   peers = list(

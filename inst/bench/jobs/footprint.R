@@ -8,7 +8,9 @@ on_slaves <- function(code) {
 }
 
 # The fields after the command's name, from the state onwards.
-stat_of <- function(pid) strsplit(sub(".*\\) ", "", readLines(sprintf("/proc/%d/stat", pid))), " ")[[1]]
+stat_of <- function(pid) {
+  strsplit(sub(".*\\) ", "", readLines(sprintf("/proc/%d/stat", pid))), " ")[[1]]
+}
 slaves <- on_slaves(Sys.getpid())
 supervisors <- vapply(slaves, function(pid) as.integer(stat_of(pid)[[2]]), 0L)
 
@@ -18,7 +20,8 @@ cpu_seconds <- function(pid) sum(as.double(stat_of(pid)[12:13])) / ticks_a_secon
 # Percent of a core for each rank while `code` runs. A slave is its R and its supervisor.
 cpu_during <- function(code) {
   used <- function() {
-    c(cpu_seconds(Sys.getpid()), vapply(slaves, cpu_seconds, 0) + vapply(supervisors, cpu_seconds, 0))
+    of_slaves <- vapply(slaves, cpu_seconds, 0) + vapply(supervisors, cpu_seconds, 0)
+    c(cpu_seconds(Sys.getpid()), of_slaves)
   }
   before <- used()
   started <- now()

@@ -52,7 +52,7 @@ mirai_pool <- function(slaves) {
   list(
     empty = function() mirai(0L)[],
     evaluate = function(code) mirai(eval(code, globalenv()), .args = list(code = code))[],
-    ship = function(x) everywhere({}, x = x)[],
+    ship = function(x) everywhere(invisible(), x = x)[],
     balance = balance,
     map = balance,
     chunk = function(x, f) mirai(lapply(x, f), .args = list(x = x, f = f))[],
