@@ -50,12 +50,12 @@ time_algorithms <- function(plan) {
     time_each()
     apply(replicate(plan$trials, time_each()), 1L, stats::median)
   })
-  everyone <- mpi.allgather.Robj(unlist(own), comm = plan$comm, simplify = FALSE)
+  ranks <- mpi.comm.size(plan$comm)
   times <- expand.grid(
-    algorithm = algorithms, size = plan$sizes, rank = seq_along(everyone) - 1L,
+    algorithm = algorithms, size = plan$sizes, rank = seq_len(ranks) - 1L,
     KEEP.OUT.ATTRS = FALSE, stringsAsFactors = FALSE
   )
-  times$seconds <- unlist(everyone, use.names = FALSE)
+  times$seconds <- mpi.allgather(unlist(own), 2L, double(nrow(times)), plan$comm)
   structure(times[tuning_columns], class = c("rmpipp_tuning", "data.frame"))
 }
 

@@ -1,6 +1,6 @@
 // The only file that includes Armadillo, which is slow to compile.
 #define ARMA_64BIT_WORD
-#include <RcppArmadillo/Lightest>
+#include <RcppArmadillo/Lighter>
 
 #include <complex>
 

@@ -57,7 +57,7 @@ test_that("all ranks get the same bits, and R's rules for NA, NaN and overflow h
         suppressWarnings(mpi.allreduce(x, if (is.integer(x)) 1 else 2, op, 0, algorithm))
       }
       bits <- writeBin(reduced(rough, "sum"), raw())
-      expect_length(unique(mpi.allgather.Robj(bits, 0, simplify = FALSE)), 1)
+      expect_length(unique(mpi.allgather.Robj(list(bits), 0)), 1)
 
       gaps <- pick(c(1, NaN, NA, 2, 3), c(1, 2, NaN, 3, 4))
       for (op in c("sum", "prod", "max", "min")) {

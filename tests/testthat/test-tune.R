@@ -18,7 +18,7 @@ test_that("mpi_tune() gives all ranks of an SPMD job the same times", {
   expect_in_job(ranks = 3, {
     times <- mpi_tune(sizes = 100, trials = 2)
     expect_identical(unique(times$rank), 0:2)
-    expect_length(unique(mpi.allgather.Robj(times, 0, simplify = FALSE)), 1)
+    expect_length(unique(mpi.allgather.Robj(list(times), 0)), 1)
   })
 })
 
