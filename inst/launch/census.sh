@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # the launcher sets mark
+# shellcheck shell=sh disable=SC2154,SC2062 # the launcher sets mark; the glob names files
 # Prints how far the stalled launch with this mark got on this host, and ends what it left here.
 daemon=absent
 for file in $(printf '%s\n' "$mark" | grep -lsaFf - /proc/[0-9]*/cmdline); do

@@ -12,7 +12,8 @@ dir_with <- function(...) {
 }
 
 start_rmpipp <- function(words, dir = new_job_dir(), env = NULL) {
-  start_command(c(rmpipp_command(), words), dir, c(env, PATH = paste0(dir, ":", Sys.getenv("PATH"))))
+  path <- paste0(dir, ":", Sys.getenv("PATH"))
+  start_command(c(rmpipp_command(), words), dir, c(env, PATH = path))
 }
 
 run_rmpipp <- function(...) finish_job(start_rmpipp(...))

@@ -10,7 +10,8 @@ test_that("this machine passes every check, in print and as data", {
     "mpirun", "reachable", "same R", "same rmpipp", "same Open MPI", "directory", "launch", "spawn",
     "message"
   ))
-  expect_setequal(dir(job$dir, all.files = TRUE, no.. = TRUE), c("job.out", "result.rds", "script.R"))
+  files <- dir(job$dir, all.files = TRUE, no.. = TRUE)
+  expect_setequal(files, c("job.out", "result.rds", "script.R"))
 })
 
 test_that("each host's trouble is named, within the time limit", {

@@ -2,7 +2,8 @@ test_that("arguments stay text, output is passed on, and the status comes back",
   words <- c("two words", "it's", "\"quoted\"", "$HOME `id`;", ":", "--mca", "-n", "", "a\nb", "*")
   dir <- dir_with(
     "-my script.R" = c(
-      "saveRDS(commandArgs(TRUE), 'args.rds')", "cat('out\\n'); cat('no line end', file = stderr())",
+      "saveRDS(commandArgs(TRUE), 'args.rds')",
+      "cat('out\\n'); cat('no line end', file = stderr())",
       "quit(status = 7)"
     ),
     "my hosts" = "localhost:2 # here\r"

@@ -64,7 +64,7 @@ stage_sources() {
 
 install_package() {
   stage_sources
-  quietly R CMD INSTALL --preclean --library="$library" "$build/rmpipp"
+  quietly R CMD INSTALL --preclean --library="$library" "$@" "$build/rmpipp"
 }
 
 # Installs for the commands that run tests, unless the caller has just done so.

@@ -30,6 +30,13 @@ count_tests() {
     "$@" | tail -n 1 | grep . >>"$RMPIPP_TALLY"
 }
 
+# Runs a command that prints testthat's output, and counts its expectations.
+counting_tests() {
+  local status=0
+  "$@" </dev/null 2>&1 | tee "$build/tests.log" || status=1
+  count_tests "$build/tests.log" && return $status
+}
+
 finish() {
   awk '{ passed += $1; failed += $2; skipped += $3 }
     END {

@@ -1,0 +1,32 @@
+# Turns the helpers of the package's tests to the hosts of tools/test-cluster.
+
+cluster_hosts <- sub(".* ", "", grep(" node", readLines("/etc/hosts"), value = TRUE))
+
+job_environment <- local({
+  on_loopback <- job_environment()
+  function() on_loopback[!endsWith(names(on_loopback), "_if_include")]
+})
+
+# `slots` has a count for each host, from the first.
+launcher <- function(ranks = 1, slots = 1) {
+  hosts <- paste0(cluster_hosts[seq_along(slots)], ":", slots, collapse = ",")
+  c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, if (ranks > 1) c("-x", "R_LIBS"))
+}
+
+example <- function(name) system.file("examples", name, package = "rmpipp", mustWork = TRUE)
+
+expect_pi <- function(lines) {
+  estimate <- as.double(sub("pi is about ", "", grep("^pi is about", lines, value = TRUE)))
+  expect(isTRUE(abs(estimate - pi) < 0.01), paste(c("No estimate of pi:", lines), collapse = "\n"))
+}
+
+# The command lines of the processes on any host that belong to a launch.
+launch_processes <- function() {
+  commands <- system2("ps", c("-e", "-ww", "-o", "args"), stdout = TRUE)
+  grep("[op]rted|test-cluster/agent|rmpipp-supervisor", commands, value = TRUE)
+}
+
+expect_no_leftovers <- function() {
+  wait_until(function() length(launch_processes()) == 0, limit = 10)
+  expect_identical(launch_processes(), character())
+}

@@ -1,0 +1,1 @@
+../../tests/testthat/in-job.R

@@ -1,0 +1,106 @@
+agent <- Sys.getenv("TEST_CLUSTER_AGENT")
+
+test_that("the pi example runs with the master and the slaves on separate hosts", {
+  job <- finish_job(start_command(c(launcher(1, c(1, 2, 2, 2)), example("master.R"))))
+  expect_identical(job$status, 0L)
+  expect_pi(job$output)
+  expect_match(job$output, "^master.*node1", all = FALSE)
+  slaves <- grep("^slave[0-9]", job$output, value = TRUE)
+  expect_identical(sub(".*(node[0-9]).*", "\\1", slaves), rep(paste0("node", 2:4), each = 2))
+  expect_no_leftovers()
+})
+
+test_that("every allreduce algorithm is right on 16 ranks, 4 a host", {
+  expect_in_job(ranks = 16, slots = rep(4, 4), limit = 180, {
+    rank <- mpi.comm.rank(0)
+    expect_identical(mpi.get.processor.name(), paste0("node", rank %/% 4 + 1))
+    for (algorithm in c(
+      "native", "reduce_bcast", "recursive_doubling", "ring", "rabenseifner", "two_level", "auto"
+    )) {
+      total <- mpi.allreduce(16 * rank + 0:15, 2, "sum", comm = 0, algorithm = algorithm)
+      expect_identical(total, 1920 + 16 * 0:15)
+      long <- mpi.allreduce(rank + seq_len(50001), 1, "sum", comm = 0, algorithm = algorithm)
+      expect_true(identical(long, 120L + 16L * seq_len(50001)))
+    }
+  })
+})
+
+test_that("a slave that is killed on another host is named, and comes back with its data", {
+  expect_in_job(slaves = 3, slots = rep(1, 4), {
+    kept <- runif(1e5)
+    mpi.bcast.Robj2slave(kept)
+    death <- raised(
+      mpi.remote.exec(if (mpi.comm.rank() == 2) tools::pskill(Sys.getpid(), tools::SIGKILL)),
+      "rmpipp_slave_died"
+    )
+    expect_identical(death$ranks, 2L)
+    expect_says(death, "node3", "SIGKILL")
+    expect_identical(on_slaves(kept), rep(list(kept), 3))
+    expect_identical(mpi_status()$restarts, c(0L, 1L, 0L))
+  })
+  expect_no_leftovers()
+})
+
+test_that("a cut link is reported with its host, and the job ends", {
+  cut <- paste(
+    "add table inet cut;",
+    "add chain inet cut in { type filter hook input priority 0; policy drop; };",
+    "add chain inet cut out { type filter hook output priority 0; policy drop; }"
+  )
+  on_node3 <- c("--enter", "node3", "nft")
+  withr::defer(processx::run(agent, c(on_node3, "delete table inet cut")))
+  dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), script.R = c(
+    "library(rmpipp)", "options(rmpipp.silence = 3)", "mpi.spawn.Rslaves(nslaves = 3)",
+    deparse(call("system2", agent, shQuote(c(on_node3, cut)))), "mpi.remote.exec(1)"
+  ))
+  job <- run_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
+  expect_gt(job$status, 0)
+  error <- job$output[-seq_len(grep("^Error", job$output)[[1]] - 1)]
+  expect_match(paste(error[1:3], collapse = " "), "(rank|slave) 2.*node3")
+  expect_length(Sys.glob(file.path(dir, "rmpipp-*", "hang-*.log")), 1)
+})
+
+test_that("a shipped object crosses each host's link once", {
+  expect_in_job(slaves = 9, slots = c(1, 3, 3, 3), data = list(agent = agent), {
+    received <- function(host) {
+      lines <- system2(agent, c("--enter", host, "cat /proc/net/dev"), stdout = TRUE)
+      as.double(sub(".*eth0: *([0-9]+).*", "\\1", grep("eth0:", lines, value = TRUE)))
+    }
+    big <- runif(2^22)
+    before <- vapply(paste0("node", 2:4), received, 0)
+    mpi.bcast.Robj2slave(big)
+    expect_identical(unlist(on_slaves(sum(big))), rep(sum(big), 9))
+    copies <- (vapply(paste0("node", 2:4), received, 0) - before) / 2^25
+    expect_identical(round(unname(copies), 1), c(1, 1, 1))
+  })
+})
+
+test_that("mpi_doctor() passes good hosts and names bad ones", {
+  dir <- dir_with(good = cluster_hosts, bad = c(cluster_hosts, "node99"))
+  good <- run_rmpipp(c("doctor", "--hostfile", "good"), dir)
+  expect_identical(good$status, 0L)
+  expect_prints(good, "4 of 4", "3 slaves", "ok    message")
+
+  stall <- file.path(dirname(agent), "node4", "stall")
+  file.create(stall)
+  withr::defer(unlink(stall))
+  bad <- run_rmpipp(c("doctor", "--hostfile", "bad", "--timeout", "24"), dir)
+  expect_identical(bad$status, 1L)
+  expect_lt(bad$seconds, 24)
+  expect_prints(bad, "node4: no answer in", "node99: ssh: Could not resolve", "2 slaves")
+})
+
+test_that("a daemon that a firewall holds up is named, and is not left behind", {
+  block <- paste(
+    "add table inet wall; add chain inet wall in { type filter hook input priority 0; };",
+    "add rule inet wall in ip saddr node4 drop"
+  )
+  processx::run("nft", block)
+  withr::defer(processx::run("nft", "delete table inet wall"))
+  dir <- dir_with(hosts = cluster_hosts)
+  job <- run_rmpipp(c("run", "--hostfile", "hosts", "--timeout", "4", "touch", "begun"), dir)
+  expect_identical(job$status, 125L)
+  expect_prints(job, "1 of 3 other hosts never reported", "node4: its daemon has no connection")
+  expect_false(file.exists(file.path(dir, "begun")))
+  expect_no_leftovers()
+})

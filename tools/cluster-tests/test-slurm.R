@@ -1,0 +1,73 @@
+slurm_dir <- function(...) {
+  dir <- dir_with(...)
+  file.copy(example("master.R"), dir)
+  dir
+}
+
+batch_script <- function(...) c("#!/bin/bash", "#SBATCH --nodes=2", "#SBATCH --ntasks=8", ...)
+
+run_batch <- function(dir) {
+  job <- finish_job(start_command(c("sbatch", "--wait", "--output=batch.out", "job.sh"), dir), 180)
+  list(status = job$status, output = readLines(file.path(dir, "batch.out")))
+}
+
+test_that("a batch job spawns on its allocation under mpirun -n 1", {
+  job <- run_batch(slurm_dir(job.sh = batch_script("mpirun -n 1 Rscript master.R")))
+  expect_identical(job$status, 0L)
+  expect_pi(job$output)
+  expect_prints(job, "7 slaves are spawned", "node2")
+})
+
+test_that("a batch job can use the doctor and the guard", {
+  command <- shQuote(rmpipp_command())
+  job <- run_batch(slurm_dir(job.sh = batch_script(paste(command, c("doctor", "run master.R")))))
+  expect_identical(job$status, 0L)
+  expect_prints(job, "Checking node1, node2", "ok    message", "A job can start here.")
+  expect_pi(job$output)
+})
+
+test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
+  # `script` gives srun a terminal.
+  command <- c("script", "--quiet", "--return", "--command", "srun -n 4 --pty bash --norc", "typed")
+  job <- start_command(command, slurm_dir(), stdin = "|")
+  expect_true(wait_until(function() any(grepl("bash-.*# $", job_output(job))), limit = 60))
+  job$process$write_input("mpirun -n 1 ./master.R; exit\n")
+  job <- finish_job(job)
+  expect_identical(job$status, 0L)
+  expect_prints(job, "3 slaves are spawned")
+  expect_pi(trimws(job$output))
+})
+
+test_that("ranks that srun starts through PMIx are adopted", {
+  command <- c("srun", "--mpi=pmix", "--nodes=2", "--ntasks=4", "Rscript", "master.R")
+  job <- finish_job(start_command(command, slurm_dir()))
+  expect_identical(job$status, 0L)
+  expect_prints(job, "3 slaves", "node2")
+  expect_pi(job$output)
+})
+
+test_that("srun without PMIx is explained", {
+  job <- finish_job(start_command(c("srun", "--ntasks=3", "Rscript", "master.R"), slurm_dir()))
+  expect_gt(job$status, 0)
+  expect_prints(job, "--mpi=pmix", "mpirun -n 1")
+  expect_false(any(grepl("pi is about", job$output)))
+})
+
+test_that("scancel leaves a report of where each rank was", {
+  for (start in c("mpirun -n 1 Rscript", paste(shQuote(rmpipp_command()), "run"))) {
+    dir <- slurm_dir(job.sh = batch_script(paste(start, "stuck.R")), stuck.R = script({
+      mpi.spawn.Rslaves()
+      mpi.remote.exec(if (mpi.comm.rank() == 6) Sys.sleep(600 * file.create("stuck")))
+    }))
+    id <- trimws(processx::run("sbatch", c("--parsable", "job.sh"), wd = dir)$stdout)
+    expect_true(wait_until(function() file.exists(file.path(dir, "stuck")), limit = 60))
+    Sys.sleep(1)
+    processx::run("scancel", id)
+    is_over <- function() !nzchar(processx::run("squeue", "--noheader")$stdout)
+    expect_true(wait_until(is_over, limit = 60))
+    report <- Sys.glob(file.path(dir, paste0("rmpipp-", id), "hang-*.log"))
+    expect_length(report, 1)
+    expect_prints(list(output = unlist(lapply(report, readLines))), "mpi.remote.exec", "node2")
+    expect_no_leftovers()
+  }
+})

@@ -1,0 +1,103 @@
+# Rscript mutate.R TARGET SECONDS SEED FOLDER
+# Feeds a parser mutations of sound input. It must give a result or an error of the package's own.
+# The input in hand is always in FOLDER, so it is there after a failure or a crash.
+arguments <- commandArgs(trailingOnly = TRUE)
+set.seed(as.integer(arguments[[3]]))
+input <- file.path(arguments[[4]], paste0(arguments[[1]], ".rmpipp"))
+internal <- asNamespace("rmpipp")
+sys.source("tests/testthat/helper-values.R", values <- new.env(parent = internal))
+grDevices::pdf(NULL)
+
+pick <- function(choices) choices[[sample.int(length(choices), 1)]]
+
+tokens <- c(
+  lapply(c(
+    "0", "-1", "NA", "1e999", "0.5", "2147483648", "99999999999999999999", " ", "\t", "\n", "\r",
+    "=", ":", "#", "@", "-", "\"", "\\", "%s", "slots=", "\xef\xbb\xbf", "\xff\xff\xff\x7f"
+  ), charToRaw),
+  list(raw(1), raw(4))
+)
+
+mutate <- function(bytes) {
+  if (length(bytes) == 0) {
+    return(pick(tokens))
+  }
+  at <- sample.int(length(bytes), 1)
+  span <- at:min(length(bytes), at + pick(c(0, 0, 1, 3, 7, 40)))
+  token <- pick(tokens)
+  switch(sample.int(7, 1),
+    replace(bytes, at, as.raw(sample(0:255, 1))),
+    replace(bytes, at, xor(bytes[[at]], as.raw(2^sample(0:7, 1)))),
+    replace(bytes, at + seq_along(token) - 1, token),
+    append(bytes, token, at),
+    append(bytes[-span], token, at - 1),
+    append(bytes, bytes[span], sample.int(length(bytes), 1)),
+    bytes[-span]
+  )
+}
+
+targets <- list(
+  hostfiles = list(
+    sound = function() charToRaw("# a\na slots=2 max_slots=4\r\nb:4 # b\n\nme@c.d\n a\n10.0.0.1"),
+    parse = function(bytes) {
+      hosts <- internal$read_hostfile(input)
+      again <- internal$read_hostfile(internal$write_hostfile(hosts, paste0(input, ".again")))
+      stopifnot(identical(hosts, again), !grepl("^-|[ \"'$;]", hosts$host))
+    }
+  ),
+  profiles = list(
+    sound = function() {
+      lines <- c(
+        "rmpipp-profile|1", "process|0|master|node1|41|1700000000000000000",
+        "site|0|mpi.send|a.R:3", "site|1|mpi.bcast|a.R:4", "meeting|world|10|20",
+        "event|0|5|1|100|50|10|64",
+        "event|1|0|2|200|70|30|8", "total|0|1|64|5|35|10|64|x", "total|1|2|8|0|40|30|4|",
+        "sent|0|1|64", "end|900|1"
+      )
+      charToRaw(paste0(chartr("|", "\t", lines), "\n", collapse = ""))
+    },
+    parse = function(bytes) {
+      profile <- rmpipp::mpi_read_profile(input)
+      utils::capture.output(print(profile), print(summary(profile)))
+      trace <- paste0(input, ".json")
+      rmpipp::mpi_write_trace(profile, trace)
+      jsonlite::read_json(trace)
+      plot(profile)
+    }
+  ),
+  # R's own reader gets what passes the package's check of a stream, and may still refuse it.
+  objects = list(
+    sound = function() serialize(values$random_value(), NULL, xdr = runif(1) < 0.5),
+    parse = function(bytes) {
+      refusal <- function(error) {
+        if (grepl("allocate", conditionMessage(error), useBytes = TRUE)) stop(format(error))
+        internal$abort("refused")
+      }
+      tryCatch(suppressWarnings(internal$cpp_decode_parts(list(bytes), FALSE)), error = refusal)
+    }
+  )
+)
+
+target <- targets[[arguments[[1]]]]
+is_read <- function(bytes) {
+  writeBin(bytes, input)
+  tryCatch(
+    {
+      suppressWarnings(target$parse(bytes), "rmpipp_warning")
+      TRUE
+    },
+    rmpipp_error = function(error) FALSE
+  )
+}
+
+options(warn = 2)
+stopifnot(is_read(target$sound()))
+deadline <- Sys.time() + as.double(arguments[[2]])
+counts <- c(read = 0, refused = 0)
+while (Sys.time() < deadline) {
+  bytes <- target$sound()
+  for (i in seq_len(pick(c(1, 1, 2, 4)))) bytes <- mutate(bytes)
+  outcome <- if (is_read(bytes)) "read" else "refused"
+  counts[[outcome]] <- counts[[outcome]] + 1
+}
+cat(sprintf("%.0f inputs: %.0f read, %.0f refused\n", sum(counts), counts[[1]], counts[[2]]))

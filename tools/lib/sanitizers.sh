@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets the folders
+# Builds and runs the package under AddressSanitizer and UBSan. Reports go to files, because a
+# slave's output is not the caller's.
+
+install_sanitized() {
+  local flags=-fsanitize=address,undefined
+  library=$build/sanitized
+  mkdir -p "$library"
+  export R_LIBS=$library:$R_LIBS
+  compile_with -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS "$flags"
+  install_package --no-test-load
+}
+
+reports=$build/sanitizer-reports
+
+# R is not built with the sanitizers, so their runtime is preloaded. R keeps memory until it exits,
+# and some tests crash a slave or exhaust its memory on purpose: none of that is a finding.
+sanitized() {
+  rm -rf "$reports"
+  mkdir -p "$reports"
+  local common="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
+  local address=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0
+  on_loopback env ASAN_OPTIONS="$common:$address" UBSAN_OPTIONS="$common:print_stacktrace=1" \
+    LD_PRELOAD="$(g++ -print-file-name=libasan.so):$(g++ -print-file-name=libstdc++.so)" "$@"
+}
+
+no_sanitizer_reports() {
+  ! grep -rE -A 20 'ERROR: |runtime error: ' "$reports"
+}
