@@ -235,8 +235,9 @@ struct Command {
   CommNumber comm{};
   CommandKind kind = CommandKind::run;
   std::vector<Rank> to;
-  std::string name;  // of a shipment, else the command as reports show it
-  RMPIPP_FIELDS(comm, kind, to, name)
+  std::string name;     // of a shipment, else the command as reports show it
+  std::string handler;  // the package's function that takes the payload; empty if that is code
+  RMPIPP_FIELDS(comm, kind, to, name, handler)
 };
 
 // Gives an item for each reply. With `Quorum::all`, a death is a fault and any fault cancels the
@@ -278,11 +279,14 @@ struct NextCommand {
   RMPIPP_FIELDS(comm, from, outcome, error, error_is_verdict, warnings, removed, packages)
 };
 
+// A slave's loop has ended, so the end of its R is no death.
+struct Leave {};
+
 using Action =
     std::variant<Send, Receive, Probe, Complete, CancelTicket, Collect, Forfeit, Describe,
                  Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, CountSlots,
                  BalanceGrid, Abort, Finalize, OpenPool, Adopt, ClosePool, Command, AwaitReplies,
-                 CancelCommands, AskStatus, NextCommand>;
+                 CancelCommands, AskStatus, NextCommand, Leave>;
 
 struct Request {
   std::string call;  // the R function, such as "mpi.bcast"
@@ -333,9 +337,11 @@ struct Item {
 struct Order {
   CommandKind kind = CommandKind::run;
   std::string name;
+  std::string handler;
   Limits limits;
   bool replay = false;
-  RMPIPP_FIELDS(kind, name, limits, replay)
+  std::vector<std::string> packages;  // for CommandKind::restore
+  RMPIPP_FIELDS(kind, name, handler, limits, replay, packages)
 };
 
 enum class NoticeKind : std::uint8_t { error, warning, shipment_failed, replaced, died };
