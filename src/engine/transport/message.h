@@ -162,7 +162,9 @@ struct Sentence {};
 struct TransferKey {
   Rank origin = 0;
   std::uint64_t id = 0;
-  bool operator<(const TransferKey& other) const { return fields() < other.fields(); }
+  bool operator<(const TransferKey& other) const {
+    return std::tie(origin, id) < std::tie(other.origin, other.id);
+  }
   RMPIPP_FIELDS(origin, id)
 };
 

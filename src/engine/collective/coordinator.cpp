@@ -1,0 +1,150 @@
+#include "engine/collective/coordinator.h"
+
+#include <algorithm>
+
+#include "engine/collective/pattern.h"
+#include "engine/job.h"
+#include "engine/reduce/reduce.h"
+#include "watch/explain.h"
+
+namespace rmpipp {
+
+Coordinator::Coordinator(Job& job, CommId comm, Group group)
+    : job_(job), comm_(comm), group_(group), seats_(group.size) {}
+
+void Coordinator::refuse(Rank member, const Fault& fault) {
+  Seat& seat = seats_[member];
+  seat.taken = false;
+  seat.payloads.clear();
+  --seated_;
+  mismatch_.reset();
+  job_.send(group_.first + member, Fail{comm_, ++round_, fault});
+}
+
+bool Coordinator::refuse_if_bereaved(Rank member) {
+  const auto deaths = job_.deaths().among(group_, group_.first + member, seats_[member].era);
+  if (deaths.empty()) return false;
+  seats_[member].debts.clear();
+  // Each member words the fault for its own call.
+  Fault fault = make_fault(FaultKind::slave_died, {});
+  fault.deaths = deaths;
+  refuse(member, fault);
+  return true;
+}
+
+bool Coordinator::refuse_if_in_debt(Rank member) {
+  Seat& seat = seats_[member];
+  while (!seat.debts.empty() && seat.debts.front().until < seat.era) seat.debts.pop_front();
+  if (seat.debts.empty()) return false;
+  refuse(member, *seat.debts.front().fault);
+  seat.debts.pop_front();
+  return true;
+}
+
+void Coordinator::arrive(Delivery& delivery) {
+  const Rank member = delivery.from - group_.first;
+  if (!group_.contains(delivery.from) || seats_[member].taken) {
+    throw Malformed("it joins a collective out of turn");
+  }
+  Seat& seat = seats_[member];
+  seat.taken = true;
+  seat.era = delivery.stamp.era;
+  seat.arrival = std::move(std::get<Arrive>(delivery.message));
+  seat.payloads = std::move(delivery.payloads);
+  ++seated_;
+  if (refuse_if_bereaved(member) || refuse_if_in_debt(member)) return;
+  if (!delivery.problem.empty()) return fail_round(make_fault(FaultKind::usage, delivery.problem), {});
+  if (seat.arrival.forfeit) return fail_round(*seat.arrival.forfeit, {});
+  if (seated_ == group_.size) decide();
+}
+
+void Coordinator::withdraw(Rank from, const Withdraw& withdraw) {
+  if (!group_.contains(from) || !seats_[from - group_.first].taken) return;
+  fail_round(withdraw.fault, withdraw.excused);
+}
+
+void Coordinator::review_deaths() {
+  for (Rank member = 0; member < group_.size; ++member) {
+    if (seats_[member].taken) refuse_if_bereaved(member);
+  }
+}
+
+void Coordinator::fail_round(const Fault& fault, const std::vector<Rank>& excused) {
+  const auto shared = std::make_shared<const Fault>(fault);
+  Era until = group_.first == 0 ? job_.stamp().era : Era{};
+  for (const Seat& seat : seats_) {
+    if (seat.taken) until = std::max(until, seat.era);
+  }
+  for (Rank member = 0; member < group_.size; ++member) {
+    if (seats_[member].taken) {
+      refuse(member, *shared);
+    } else if (!std::binary_search(excused.begin(), excused.end(), group_.first + member)) {
+      seats_[member].debts.push_back({until, shared});
+    }
+  }
+}
+
+void Coordinator::decide() {
+  std::vector<const Fingerprint*> prints;
+  prints.reserve(seats_.size());
+  for (const Seat& seat : seats_) prints.push_back(&seat.arrival.fingerprint);
+  mismatch_ = find_mismatch(prints, group_);
+  if (mismatch_) {
+    mismatch_survey_ = job_.survey().request(Detail::full);
+    return;
+  }
+  ++round_;
+  const Fingerprint& print = seats_[0].arrival.fingerprint;
+  is_reduction(print) ? release_reduction(print) : release_movement(print);
+  for (Seat& seat : seats_) {
+    seat.taken = false;
+    seat.payloads.clear();
+  }
+  seated_ = 0;
+}
+
+void Coordinator::advance() {
+  if (!mismatch_ || !job_.survey().has_finished(mismatch_survey_)) return;
+  const Snapshot& snapshot = job_.survey().snapshot();
+  Fault fault = explain_mismatch(snapshot, *mismatch_);
+  job_.judge().file_report(fault, "mismatch", snapshot);
+  fail_round(fault, {});
+}
+
+void Coordinator::release_reduction(const Fingerprint& print) {
+  std::vector<Payload> operands;
+  operands.reserve(seats_.size());
+  for (Seat& seat : seats_) {
+    if (seat.arrival.rides) operands.push_back(std::move(seat.payloads.at(0)));
+  }
+  const bool is_done_here = operands.size() == seats_.size();
+  const Payload result = is_done_here ? combine(print, operands) : Payload{};
+  // This rank comes last, since the others have further to go.
+  for (Rank member = group_.size - 1; member >= 0; --member) {
+    std::vector<Payload> attached;
+    if (is_done_here && (print.operation == Collective::allreduce || member == print.root)) {
+      attached.push_back(result);
+    }
+    job_.send(group_.first + member, Go{comm_, round_, {}, {}}, std::move(attached));
+  }
+}
+
+void Coordinator::release_movement(const Fingerprint& print) {
+  const bool has_one_giver = is_scatter(print) || print.operation == Collective::broadcast;
+  for (Rank member = group_.size - 1; member >= 0; --member) {
+    Go go{comm_, round_, {}, {}};
+    std::vector<Payload> attached;
+    const bool takes_from_all = is_allgather(print) || member == print.root;
+    const Rank first = has_one_giver ? print.root : 0;
+    const Rank end = has_one_giver ? first + 1 : takes_from_all ? group_.size : 0;
+    for (Rank giver = first; giver < end; ++giver) {
+      if (!flows(print, giver, member)) continue;
+      const Seat& seat = seats_.at(giver);
+      (seat.arrival.rides ? go.riders : go.late).push_back(giver);
+      if (seat.arrival.rides) attached.push_back(seat.payloads.at(is_scatter(print) ? member : 0));
+    }
+    job_.send(group_.first + member, std::move(go), std::move(attached));
+  }
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,59 @@
+// The one place where the outcome of a communicator's collectives is decided, so that all members
+// proceed or all raise. It runs in the engine of the communicator's first rank.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/context.h"
+#include "engine/transport/message.h"
+#include "watch/verdict.h"
+
+namespace rmpipp {
+
+class Coordinator {
+ public:
+  Coordinator(Job& job, CommId comm, Group group);
+
+  void arrive(Delivery& delivery);
+  void withdraw(Rank from, const Withdraw& withdraw);
+  // Fails the members that wait for one that has died.
+  void review_deaths();
+  // Ends a mismatch once its report is written.
+  void advance();
+
+ private:
+  // A member that missed a failed collective fails when it comes, unless a later command sent it.
+  struct Debt {
+    Era until{};
+    std::shared_ptr<const Fault> fault;
+  };
+  struct Seat {
+    bool taken = false;
+    Era era{};
+    Arrive arrival;
+    std::vector<Payload> payloads;
+    std::deque<Debt> debts;
+  };
+
+  void refuse(Rank member, const Fault& fault);
+  bool refuse_if_bereaved(Rank member);
+  bool refuse_if_in_debt(Rank member);
+  void fail_round(const Fault& fault, const std::vector<Rank>& excused);
+  void decide();
+  void release_reduction(const Fingerprint& print);
+  void release_movement(const Fingerprint& print);
+
+  Job& job_;
+  CommId comm_;
+  Group group_;
+  std::vector<Seat> seats_;
+  Rank seated_ = 0;
+  std::uint64_t round_ = 0;
+  std::optional<Mismatch> mismatch_;
+  std::uint64_t mismatch_survey_ = 0;
+};
+
+}  // namespace rmpipp

@@ -1,0 +1,43 @@
+// Whose payload each member of a collective gets. Ranks are within the communicator.
+#pragma once
+
+#include "watch/fingerprint.h"
+
+namespace rmpipp {
+
+inline bool is_reduction(const Fingerprint& print) {
+  return print.operation == Collective::reduce || print.operation == Collective::allreduce;
+}
+
+inline bool is_scatter(const Fingerprint& print) {
+  return print.operation == Collective::scatter || print.operation == Collective::scatterv;
+}
+
+inline bool is_allgather(const Fingerprint& print) {
+  return print.operation == Collective::allgather || print.operation == Collective::allgatherv;
+}
+
+// Not for reductions.
+inline bool flows(const Fingerprint& print, Rank from, Rank to) {
+  switch (print.operation) {
+    case Collective::broadcast:
+      return from == print.root && to != from;
+    case Collective::scatter:
+    case Collective::scatterv:
+      return from == print.root;
+    case Collective::gather:
+    case Collective::gatherv:
+      return to == print.root;
+    default:
+      return is_allgather(print);
+  }
+}
+
+// How many payloads `rank` has to give.
+inline std::size_t payloads_owed(const Fingerprint& print, Rank rank, Rank size) {
+  if (is_scatter(print)) return rank == print.root ? size : 0;
+  if (print.operation == Collective::broadcast) return rank == print.root ? 1 : 0;
+  return is_reduction(print) || flows(print, rank, print.root) ? 1 : 0;
+}
+
+}  // namespace rmpipp

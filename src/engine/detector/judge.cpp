@@ -1,0 +1,201 @@
+#include "engine/detector/judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/job.h"
+#include "engine/watchdog.h"
+#include "watch/explain.h"
+#include "watch/report.h"
+#include "watch/verdict.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr Seconds kFirstLook = 0.25;
+constexpr Seconds kBetweenLooks = 0.4;
+// A rank leaves the judging to a lower one that has asked it this lately.
+constexpr Seconds kLease = 0.9;
+constexpr Seconds kLongestBetweenDetails = 60;
+// Slaves time out a little later, so that the master's account is the one that the user sees.
+constexpr Seconds kSlavesSlack = 0.75;
+constexpr Seconds kConfirmPatience = 0.5;
+
+const char* verdict_name(FaultKind kind) {
+  if (kind == FaultKind::slave_error) return "slave error";
+  return kind == FaultKind::slave_died ? "slave died" : "deadlock";
+}
+
+bool is_waiting_rank(const RankState& state) {
+  return state.answered && state.activity == Activity::waiting;
+}
+
+}  // namespace
+
+bool Judge::needs_master() const {
+  const Wait wait = job_.context().wait->describe();
+  if (wait.kind == WaitKind::collective) return wait.group.contains(0);
+  const auto is_masters = [](const Need& need) {
+    return need.from == 0 || (need.from == kAnySource && need.group.contains(0));
+  };
+  return !wait.needs.empty() && std::all_of(wait.needs.begin(), wait.needs.end(), is_masters);
+}
+
+bool Judge::waits_on_busy_master(const Snapshot& snapshot) const {
+  if (!job_.is_slave()) return false;
+  const std::vector<Rank> culprits = find_culprits(snapshot, job_.rank());
+  return !culprits.empty() && culprits.front() == 0;
+}
+
+bool Judge::is_my_turn(Seconds now) const {
+  const Rank rank = job_.rank();
+  // Lower ranks begin earlier, so that the others hear of them before their own turn comes.
+  const Seconds delay = rank == 0 ? 0 : 0.2 + 0.4 * std::log2(rank) / std::log2(job_.size());
+  return now - job_.context().vigil.since >= kFirstLook + delay &&
+         now - job_.survey().superior_judged_at() >= kLease;
+}
+
+Seconds Judge::deadline() const {
+  return job_.context().vigil.deadline + (job_.is_slave() ? kSlavesSlack : 0);
+}
+
+void Judge::begin_survey(bool detailed) {
+  detailed_ = detailed;
+  survey_ = job_.survey().request(detailed ? Detail::full : Detail::brief, true);
+}
+
+void Judge::watch() {
+  Context& context = job_.context();
+  const Vigil& vigil = context.vigil;
+  const Seconds now = context.clock.now();
+  if (wait_ != vigil.id) {
+    wait_ = vigil.id;
+    survey_ = 0;
+    next_survey_ = vigil.since + kFirstLook;
+    next_detail_ = vigil.since + 1;
+  }
+  if (survey_ != 0) {
+    if (!job_.survey().has_finished(survey_)) return;
+    survey_ = 0;
+    next_survey_ = now + kBetweenLooks;
+    return consider(job_.survey().snapshot());
+  }
+  if (now >= deadline()) return begin_survey(true);
+  if (now < next_survey_ || !context.detector_on) return;
+  if (!is_my_turn(now) || (job_.is_slave() && needs_master())) {
+    next_survey_ = now + 0.05;
+    return;
+  }
+  // Stacks are sampled ever more rarely, to have a recent one if the scheduler ends the job.
+  const bool samples = now >= next_detail_ && !job_.is_slave();
+  if (samples) next_detail_ = now + std::min(now - vigil.since, kLongestBetweenDetails);
+  begin_survey(samples || (now >= vigil.next_report && !job_.is_slave()));
+}
+
+std::vector<Rank> Judge::find_silent(const Snapshot& snapshot) const {
+  const auto is_silent = [&](const RankState& state) {
+    return (state.activity == Activity::stopped || state.activity == Activity::unreachable) &&
+           state.seconds >= job_.context().limits.silence + (job_.is_slave() ? kSlavesSlack : 0);
+  };
+  std::vector<Rank> silent;
+  if (std::none_of(snapshot.ranks.begin(), snapshot.ranks.end(), is_silent)) return silent;
+  for (const Rank rank : find_culprits(snapshot, job_.rank())) {
+    if (is_silent(snapshot.ranks[rank])) silent.push_back(rank);
+  }
+  return silent;
+}
+
+void Judge::consider(const Snapshot& snapshot) {
+  Context& context = job_.context();
+  const Seconds now = context.clock.now();
+  const std::vector<Rank> stuck = find_stuck(snapshot);
+  const std::vector<Rank> silent = find_silent(snapshot);
+  const bool is_overdue = now >= deadline();
+  if (is_overdue && stuck.empty() && waits_on_busy_master(snapshot)) {
+    context.vigil.deadline = now + context.limits.timeout;
+    return;
+  }
+  if (!detailed_) {
+    if (!stuck.empty() || !silent.empty() || is_overdue) begin_survey(true);
+    return;
+  }
+  if (!stuck.empty()) return condemn(snapshot, stuck);
+  if (!silent.empty() || is_overdue) {
+    Fault fault = silent.empty()
+                      ? explain_timeout(snapshot, job_.rank(), context.limits.timeout)
+                      : explain_silence(snapshot, job_.rank(), silent, context.limits.silence);
+    file_report(fault, silent.empty() ? "timeout" : "silent", snapshot);
+    throw Raised{std::move(fault), {}};
+  }
+  if (now >= context.vigil.next_report && !job_.is_slave()) report_slow(snapshot);
+}
+
+void Judge::report_slow(const Snapshot& snapshot) {
+  Context& context = job_.context();
+  const Seconds waited = context.clock.now() - context.vigil.since;
+  context.vigil.next_report = context.clock.now() + waited + context.limits.report_after;
+  const Fault slow = explain_slow(snapshot, job_.rank());
+  const SavedReport saved =
+      save_report({Occasion::slow, "slow", slow.headline, slow.details, slow.ranks, snapshot, 0},
+                  context.host->report_directory());
+  context.host->say(saved.path.empty()
+                        ? saved.unsaved
+                        : "rmpipp: " + slow.headline + " State of all ranks: " + saved.path + "\n");
+}
+
+void Judge::file_report(Fault& fault, const std::string& verdict, const Snapshot& snapshot) {
+  Host& host = *job_.context().host;
+  const SavedReport saved =
+      save_report({Occasion::hang, verdict, fault.headline, fault.details, fault.ranks, snapshot, 0},
+                  host.report_directory());
+  if (saved.path.empty()) host.say(saved.unsaved);
+  fault.log = saved.path;
+  fault.status = status_rows(snapshot);
+}
+
+void Judge::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck) {
+  std::vector<Rank> waiting;
+  std::copy_if(stuck.begin(), stuck.end(), std::back_inserter(waiting),
+               [&](Rank rank) { return is_waiting_rank(snapshot.ranks[rank]); });
+  const bool is_mine = std::binary_search(waiting.begin(), waiting.end(), job_.rank());
+  Fault filed = explain_stuck(snapshot, stuck, is_mine ? job_.rank() : waiting.front());
+  file_report(filed, verdict_name(filed.kind), snapshot);
+  for (const Rank rank : waiting) {
+    Fault fault = explain_stuck(snapshot, stuck, rank);
+    fault.log = filed.log;
+    fault.status = filed.status;
+    job_.send(rank, Condemn{snapshot.ranks[rank].wait.id, std::move(fault), stuck});
+  }
+  const std::size_t count = waiting.size();
+  sentencing_ = {std::move(waiting), count, job_.context().clock.now() + kConfirmPatience};
+}
+
+void Judge::accept(const Delivery& delivery) {
+  Context& context = job_.context();
+  CurrentWait* wait = context.wait;
+  if (const auto* condemn = std::get_if<Condemn>(&delivery.message)) {
+    if (wait != nullptr && !wait->doom && context.vigil.id == condemn->wait) {
+      wait->doom = {{condemn->fault, condemn->stuck}, context.clock.now() + 2 * kConfirmPatience};
+    }
+    job_.send(delivery.from, Condemned{});
+  } else if (std::holds_alternative<Condemned>(delivery.message)) {
+    if (sentencing_ && sentencing_->unconfirmed > 0) --sentencing_->unconfirmed;
+  } else if (wait != nullptr && wait->doom) {
+    wait->doom->due = 0;
+  }
+}
+
+void Judge::tend() {
+  if (!sentencing_) return;
+  if (sentencing_->unconfirmed > 0 && job_.context().clock.now() < sentencing_->due) return;
+  for (const Rank rank : sentencing_->condemned) job_.send(rank, Sentence{});
+  sentencing_.reset();
+}
+
+void Judge::note_snapshot(const Snapshot& snapshot, bool detailed) {
+  Host& host = *job_.context().host;
+  if (job_.is_slave() || host.is_supervisor()) return;
+  watchdog::remember(snapshot, detailed, job_.rank(), host.report_directory());
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,67 @@
+// Collects the states of all ranks, and answers others who do.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/context.h"
+#include "engine/transport/message.h"
+
+namespace rmpipp {
+
+enum class Detail : std::uint8_t { brief, full };  // full has R stacks, logs and past operations
+
+class Survey {
+ public:
+  explicit Survey(Job& job) : job_(job) {}
+
+  // The number of a survey that begins no earlier than now.
+  std::uint64_t request(Detail detail, bool judging = false);
+  [[nodiscard]] bool has_finished(std::uint64_t number) const { return finished_ >= number; }
+  // Of the last survey that finished.
+  [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
+
+  void accept(Delivery& delivery);
+  // Call it only when the current wait has just been found unmet, or when there is none: a state
+  // must not count a message as received and still wait for it.
+  void tend();
+
+  // When a lower rank last asked in order to judge, by the active clock.
+  [[nodiscard]] Seconds superior_judged_at() const { return superior_judged_at_; }
+
+ private:
+  struct Peer {
+    std::optional<Seconds> asked_at;  // of the query that it has not answered
+    std::int32_t pid = 0;
+    std::uint32_t restarts = 0;
+  };
+  struct Question {
+    Rank from;
+    Query query;
+    Seconds asked_at;
+  };
+  struct Run {
+    Query query;
+    Seconds began = 0;
+    Seconds began_really = 0;
+    Rank missing = 0;
+    std::vector<RankState> states;
+  };
+
+  void begin();
+  void ask(Rank rank);
+  void end();
+  [[nodiscard]] RankState stand_in(Rank rank) const;
+
+  Job& job_;
+  std::vector<Peer> peers_;
+  std::vector<Question> questions_;
+  std::optional<Query> wanted_;
+  std::optional<Run> run_;
+  std::uint64_t begun_ = 0;
+  std::uint64_t finished_ = 0;
+  Snapshot snapshot_;
+  Seconds superior_judged_at_ = -kForever;
+};
+
+}  // namespace rmpipp

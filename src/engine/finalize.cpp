@@ -1,0 +1,105 @@
+// The end of a job. No rank finalizes while another may still need it.
+#include <algorithm>
+
+#include "engine/engine.h"
+#include "engine/watchdog.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr Seconds kSlotsLinger = 0.5;
+constexpr Seconds kLongestFarewell = 30;
+
+watchdog::Guard guard_farewell(const char* what, watchdog::Remedy remedy) {
+  return {what, "Another process of the job has not ended its part in MPI.", kLongestFarewell,
+          remedy};
+}
+
+}  // namespace
+
+void Engine::close_all_pools(bool finish) {
+  std::optional<Raised> failure;
+  for (std::size_t i = jobs_.size(); i-- > 0;) {
+    try {
+      if (jobs_[i]->has_pool()) close_pool(*jobs_[i], finish && !failure);
+    } catch (Raised& raised) {
+      failure = std::move(raised);
+    }
+  }
+  if (failure) throw std::move(*failure);
+}
+
+void Engine::dismiss(Job& crew) {
+  const Serial mark = crew.wire().mark();
+  crew.announce(Dismiss{});
+  linger(crew, mark);
+  if (!crew.is_spawned()) return;
+  const auto guard = guard_farewell("for the slaves to disconnect", watchdog::Remedy::end_process);
+  crew.disconnect();
+  jobs_.erase(std::find_if(jobs_.begin(), jobs_.end(),
+                           [&crew](const auto& job) { return job.get() == &crew; }));
+  slots_free_at_ = monotonic_now() + kSlotsLinger;
+}
+
+void Engine::await_other_ranks() {
+  Job& job = home();
+  const WaitRules rules{Activity::finished, false};
+  const Roster& roster = job.roster();
+  if (job.is_slave()) {
+    if (job.has_pool()) leave_pool();
+  } else if (job.rank() != 0) {
+    job.send(0, Finished{});
+  } else {
+    const auto are_finished = [&] { return job.has_master() || roster.finished + 1 == job.size(); };
+    await(job, are_finished, {}, rules);
+    return dismiss(job);
+  }
+  await(job, [&roster] { return roster.dismissed; }, {}, rules);
+}
+
+bool Engine::finalize() {
+  const auto is_broken = [](const auto& job) { return job->is_broken; };
+  if (std::any_of(jobs_.begin(), jobs_.end(), is_broken)) return false;
+  while (jobs_.size() > 1) dismiss(*jobs_.back());
+  await_other_ranks();
+  watchdog::forget();
+  const auto guard = guard_farewell("for MPI to finalize", watchdog::Remedy::report);
+  tickets_.clear();
+  comms_.clear();
+  home().disconnect();
+  jobs_.clear();
+  MPI_Finalize();
+  return true;
+}
+
+void Engine::run(const Finalize& /*finalize*/, Payloads& /*none*/, Reply& /*reply*/) {
+  // A supervisor outlives its R, so the end of MPI is not R's to call.
+  if (context_.host->is_supervisor()) return;
+  if (!home().is_slave()) close_all_pools(true);
+  finalize();
+}
+
+bool Engine::shut_down(bool has_failed, const Limits& limits) {
+  if (is_finalized() || !mpi::is_running()) return true;
+  context_.call = "quit";
+  context_.limits = limits;
+  context_.wait = nullptr;
+  busy_ = true;
+  begin_vigil(false);
+  // The other ranks of an SPMD job, or a direct slave's master, would wait for this one in vain.
+  if (has_failed && (home().is_slave() || (!home().has_master() && home().size() > 1))) return false;
+  try {
+    if (!home().is_slave()) close_all_pools(!has_failed);
+  } catch (const Raised& raised) {
+    std::string text = "rmpipp, while closing the slaves: " + raised.fault.headline + "\n";
+    for (const std::string& line : raised.fault.details) text += "  " + line + "\n";
+    if (!raised.fault.log.empty()) text += "  State of all ranks: " + raised.fault.log + "\n";
+    context_.host->say(text);
+  }
+  for (const Notice& notice : notices_) {
+    context_.host->say("rmpipp, slave " + std::to_string(notice.rank) + ": " + notice.message + "\n");
+  }
+  return finalize();
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,118 @@
+// Starting processes through MPI. The slaves of one spawn are a crew.
+#include <algorithm>
+
+#include "engine/engine.h"
+#include "engine/greeting.h"
+#include "engine/pool/launch_code.h"
+#include "engine/watchdog.h"
+#include "mpi/quirks.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr const char* kSpawnAdvice =
+    "mpi_doctor() checks the hosts. For a slow cluster, raise options(rmpipp.spawn_timeout).";
+
+mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& info,
+                Seconds limit) {
+  std::vector<char*> arguments;
+  for (std::size_t i = 1; i < command.size(); ++i) arguments.push_back(command[i].data());
+  arguments.push_back(nullptr);
+  const watchdog::Guard guard("for Open MPI to start " + std::to_string(count) + " processes",
+                              kSpawnAdvice, limit, watchdog::Remedy::end_process);
+  MPI_Comm children = MPI_COMM_NULL;
+  mpi::check(MPI_Comm_spawn(command.at(0).c_str(), arguments.data(), count, info.get(), 0,
+                            MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE),
+             "start the processes");
+  return mpi::Comm(children);
+}
+
+Rank universe_size() {
+  int* size = nullptr;
+  int is_known = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_known);
+  return is_known != 0 ? *size : 1;
+}
+
+[[noreturn]] void raise_spawn_error(const Error& error) {
+  throw Raised{make_fault(FaultKind::spawn, error.what()), {}};
+}
+
+}  // namespace
+
+void Engine::run(const CountSlots& /*count*/, Payloads& /*none*/, Reply& reply) {
+  reply.numbers = {universe_size()};
+}
+
+void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply*/) {
+  check_unused(program.into);
+  mpi::Info info;
+  mpi::place_spawn(info, {}, true);
+  for (const Setting& setting : program.info) info.set(setting.key, setting.value);
+  try {
+    add_plain(program.into,
+              spawn(program.command, program.count, info, context_.limits.spawn_timeout));
+  } catch (const mpi::Failure& failure) {
+    raise_spawn_error(failure);
+  }
+}
+
+Job& Engine::spawn_crew(const OpenPool& open, bool oversubscribe) {
+  mpi::Info info;
+  mpi::place_spawn(info, open.hosts, oversubscribe);
+  std::vector<std::string> command{open.supervisor_path, std::string(kSpawnedFlag)};
+  if (!open.supervised) {
+    command = {open.supervisor_path, std::string(kDirectFlag), to_argument(open.launch)};
+  }
+  try {
+    mpi::Comm parent = spawn(command, open.count, info, context_.limits.spawn_timeout);
+    const watchdog::Guard guard("for the slaves to connect to the master", kSpawnAdvice,
+                                context_.limits.spawn_timeout, watchdog::Remedy::end_process);
+    mpi::Comm merged = parent.merge(false);
+    std::vector<Member> members = greet(merged);
+    jobs_.push_back(
+        std::make_unique<Job>(context_, std::move(merged), std::move(members), std::move(parent)));
+  } catch (const Error& error) {
+    raise_spawn_error(error);
+  }
+  jobs_.back()->enlist(open.supervised);
+  return *jobs_.back();
+}
+
+void Engine::join_master() {
+  MPI_Comm handle = MPI_COMM_NULL;
+  mpi::check(MPI_Comm_get_parent(&handle), "find the master");
+  if (handle == MPI_COMM_NULL) throw Error("Only mpi.spawn.Rslaves() can start a slave.");
+  mpi::Comm parent(handle);
+  mpi::Comm merged = parent.merge(true);
+  std::vector<Member> members = greet(merged);
+  jobs_.push_back(
+      std::make_unique<Job>(context_, std::move(merged), std::move(members), std::move(parent)));
+  home().enlist(context_.host->is_supervisor());
+}
+
+// Spawning again is unreliable in Open MPI, so parked slaves are used wherever they will do.
+Job& Engine::find_crew(const OpenPool& open, Reply& reply) {
+  reply.numbers = {0};
+  if (home().has_master() && !home().has_pool() && !home().is_broken) return home();
+  const auto is_parked = [](const Job& job) {
+    return job.is_spawned() && !job.has_pool() && !job.is_broken;
+  };
+  Rank taken = 0;
+  for (const auto& job : jobs_) {
+    if (!is_parked(*job)) taken += job->capacity() - (job->is_spawned() ? 1 : 0);
+  }
+  reply.numbers[0] = std::max(0, taken + open.count - universe_size());
+  for (const auto& job : jobs_) {
+    const bool fits = open.supervised && open.hosts.empty() && job->capacity() > open.count;
+    if (is_parked(*job) && fits) return *job;
+  }
+  for (std::size_t i = jobs_.size() - 1; i > 0; --i) {
+    if (is_parked(*jobs_[i])) dismiss(*jobs_[i]);
+  }
+  // Processes that have just ended hold their slots for a moment.
+  while (monotonic_now() < slots_free_at_) context_.host->sleep(0.05);
+  return spawn_crew(open, reply.numbers[0] > 0);
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,31 @@
+// A thread that calls neither MPI nor R. It speaks up when a call that cannot be polled takes too
+// long, and writes a report when the scheduler ends the job.
+#pragma once
+
+#include <string>
+
+#include "watch/state.h"
+
+namespace rmpipp::watchdog {
+
+enum class Remedy : std::uint8_t { report, end_process };
+
+// Guards the blocking MPI calls made while it lives.
+class Guard {
+ public:
+  // `what` completes "rmpipp has waited 120 s ...", and `advice` is a whole sentence or more.
+  Guard(std::string what, std::string advice, Seconds limit, Remedy remedy);
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard();
+};
+
+// An interactive R is never ended.
+void spare_this_process();
+
+// The state to report on SIGTERM. Stacks and logs of an earlier, detailed one are kept for ranks
+// that are still in the same command.
+void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
+void forget();
+
+}  // namespace rmpipp::watchdog
