@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace rmpipp {
 
@@ -15,6 +16,8 @@ class Error : public std::runtime_error {
 class Malformed : public Error {
  public:
   explicit Malformed(const std::string& what) : Error("a damaged message arrived: " + what) {}
+  Malformed(const Malformed& damage, int sender)
+      : Error("From rank " + std::to_string(sender) + ", " + damage.what() + ".") {}
 };
 
 }  // namespace rmpipp

@@ -29,8 +29,6 @@ class Host {
   virtual bool locate(Seconds asked_at) = 0;
   // Adds what is known of R to the engine's account of this rank.
   virtual void describe(RankState& state, bool detailed) = 0;
-  // The element of a map that R is on; 0 for none.
-  [[nodiscard]] virtual Count element() { return 0; }
 
   virtual std::string report_directory() = 0;
   // Writes to standard error.

@@ -42,6 +42,10 @@ std::optional<int> launched_world_size() {
 
 std::optional<int> launched_rank() { return first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK"}); }
 
+std::optional<int> launched_ranks_on_host() { return first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}); }
+
+std::optional<int> launched_universe_size() { return first_number({"OMPI_UNIVERSE_SIZE"}); }
+
 bool was_spawned() { return std::getenv("OMPI_PARENT_PORT") != nullptr; }
 
 }  // namespace rmpipp::mpi

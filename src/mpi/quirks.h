@@ -17,6 +17,8 @@ void place_spawn(Info& info, const std::vector<std::string>& hosts, bool oversub
 // What the launcher's environment tells without starting MPI.
 std::optional<int> launched_world_size();
 std::optional<int> launched_rank();
+std::optional<int> launched_ranks_on_host();
+std::optional<int> launched_universe_size();
 bool was_spawned();
 
 }  // namespace rmpipp::mpi

@@ -114,7 +114,7 @@ std::optional<std::pair<Rank, Frame>> Channels::receive() {
     } catch (const Malformed& damage) {
       peer.partial.clear();
       ++peer.received;
-      throw Error("From rank " + std::to_string(status.MPI_SOURCE) + ", " + damage.what() + ".");
+      throw Malformed(damage, status.MPI_SOURCE);
     }
   }
   return std::nullopt;

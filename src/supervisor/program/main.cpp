@@ -1,1 +1,57 @@
-int main() { return 1; }
+// The program that mpi.spawn.Rslaves() starts for each slave.
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+#include "engine/pool/launch_code.h"
+#include "mpi/quirks.h"
+#include "supervisor/program/trampoline.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/thread_share.h"
+
+namespace rmpipp {
+namespace {
+
+int become_direct_slave(const char* argument) {
+  Launch launch = from_argument(argument);
+  share_threads(launch, mpi::launched_ranks_on_host().value_or(1));
+  return exec_launch(launch, log_path_of(launch, mpi::launched_rank().value_or(0) + 1));
+}
+
+int supervise(bool is_adopted) {
+  // Ctrl-C at the master's prompt is for the master.
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+  // The master may compute for hours before it wants slaves.
+  Limits limits;
+  limits.report_after = limits.spawn_timeout = kForever;
+  Supervisor supervisor;
+  Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave, limits);
+  if (!is_adopted || !engine.perform({"mpi.spawn.Rslaves", limits, Adopt{}, {}}).fault) {
+    while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
+  }
+  supervisor.retire();
+  return engine.shut_down(false, limits) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run(int argc, char** argv) {
+  const std::string_view flag = argc > 1 ? argv[1] : "";
+  if (flag == kChildFlag) return run_trampoline(argc, argv);
+  if (flag == kDirectFlag && argc > 2) return become_direct_slave(argv[2]);
+  if (flag == kSpawnedFlag || flag == kAdoptedFlag) return supervise(flag == kAdoptedFlag);
+  std::fputs("This program is for mpi.spawn.Rslaves() of the R package rmpipp to start.\n", stderr);
+  return EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace rmpipp
+
+int main(int argc, char** argv) {
+  try {
+    return rmpipp::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "rmpipp-supervisor: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

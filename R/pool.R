@@ -1,0 +1,63 @@
+# What the scheduler and the other front ends need of a pool of slaves.
+
+# The pools that this master has opened, and a count of them.
+pools <- list2env(list(opened = 0L))
+
+pool_key <- function(comm) paste0("comm", comm)
+
+# Differs for each spawn; NULL without slaves.
+pool_id <- function(comm) {
+  if (comm != 0L && cpp_comm_size(comm) > 0L) pools[[pool_key(comm)]]$id
+}
+
+open_pool_comms <- function() {
+  comms <- as.integer(sub("comm", "", ls(pools, pattern = "^comm")))
+  Filter(function(comm) !is.null(pool_id(comm)), comms)
+}
+
+pool_size <- function(comm) {
+  size <- cpp_comm_size(comm) - 1L
+  if (size < 1L) {
+    cpp_comm_rank(comm)
+    abort(sprintf("Communicator %d has no slaves. Start them with mpi.spawn.Rslaves().", comm))
+  }
+  size
+}
+
+ensure_slaves <- function(n = NULL) {
+  started <- cpp_comm_size(1L) == 0L
+  if (started && is.null(n)) mpi.spawn.Rslaves(quiet = TRUE)
+  if (started && !is.null(n)) mpi.spawn.Rslaves(nslaves = n, quiet = TRUE)
+  list(comm = 1L, started = started)
+}
+
+# Has the slaves `to` run this package's function `handler` on `data`. Gives the command's era.
+# `call` is the user's function, and `label` what reports show the slaves to be doing.
+pool_submit <- function(comm, to, handler, data, call, label = call) {
+  cpp_give_task(comm, to, "ask", handler, data, call, label)
+}
+
+# The same without a reply.
+pool_post <- function(comm, to, handler, data, call, label = call) {
+  invisible(cpp_give_task(comm, to, "run", handler, data, call, label))
+}
+
+# The replies to `eras` that are there, after a wait for the first of `patience` seconds at most.
+pool_await <- function(comm, eras, call, patience = Inf) {
+  lapply(cpp_await(comm, eras, FALSE, patience, call), open_reply)
+}
+
+pool_cancel <- function(comm, eras) {
+  if (length(eras) > 0L && cpp_comm_size(comm) > 0L) cpp_cancel_commands(comm, eras)
+}
+
+pool_ship <- function(comm, name, value, call, to = integer()) {
+  ship_all(comm, stats::setNames(list(value), name), call, to)
+}
+
+# Assigns the elements of `values` on the slaves, by their names.
+ship_all <- function(comm, values, call, to = integer()) {
+  failures <- cpp_ship(comm, to, enc2utf8(as.character(names(values))), values, call)
+  if (length(failures) > 0L) raise_reply_errors(lapply(failures, open_reply))
+  invisible()
+}

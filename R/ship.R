@@ -1,0 +1,60 @@
+#' Give the slaves variables
+#'
+#' These assign the master's objects on every slave, under the same names.
+#' `mpi.bcast.Rfun2slave()` ships all functions in the master's global environment.
+#' `mpi.bcast.data2slave()` is `mpi.bcast.Robj2slave()` by another name.
+#'
+#' An object of any type and size arrives `identical()`. It crosses to each host once, and the
+#' slaves there share its large vectors until one of them changes its own. A slave's supervisor
+#' keeps it for a restart, until the name is shipped again or removed on the slave. These calls do
+#' not wait for a slave that is busy: it gets the object before its next command.
+#'
+#' A connection among the values is an `rmpipp_unshippable` error, raised before any slave is
+#' changed. A connection that a function has captured, or any other external pointer, gives a
+#' warning, since it will not work on the slaves.
+#'
+#' @param obj A variable, unquoted.
+#' @param comm A whole number: the communicator.
+#' @param all `TRUE` to ship every variable of the master's global environment instead.
+#' @param buffunit Accepted for Rmpi's sake, and without effect.
+#' @return `NULL`, invisibly.
+#' @examples
+#' \donttest{
+#' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
+#' mpi.bcast.Robj2slave(cars)
+#' mpi.remote.exec(nrow(cars))
+#' mpi.close.Rslaves()
+#' }
+#' @export
+mpi.bcast.Robj2slave <- function(obj, comm = 1, all = FALSE) {
+  if (check_flag(all)) {
+    return(ship_all(comm, global_values(), "mpi.bcast.Robj2slave"))
+  }
+  if (missing(obj)) abort("`obj` is missing: name the variable to ship, or use `all = TRUE`.")
+  pool_ship(comm, name_to_ship(substitute(obj)), obj, "mpi.bcast.Robj2slave")
+}
+
+#' @rdname mpi.bcast.Robj2slave
+#' @export
+mpi.bcast.Rfun2slave <- function(comm = 1) {
+  ship_all(comm, Filter(is.function, global_values()), "mpi.bcast.Rfun2slave")
+}
+
+#' @rdname mpi.bcast.Robj2slave
+#' @export
+mpi.bcast.data2slave <- function(obj, comm = 1, buffunit = 100) {
+  if (missing(obj)) abort("`obj` is missing: name the variable to ship.")
+  pool_ship(comm, name_to_ship(substitute(obj)), obj, "mpi.bcast.data2slave")
+}
+
+global_values <- function() mget(ls(globalenv()), globalenv())
+
+name_to_ship <- function(code) {
+  if (is.symbol(code)) {
+    return(as.character(code))
+  }
+  if (!is.call(code)) {
+    abort("`obj` must be a variable, so that the slaves have a name for it. Assign the value first.")
+  }
+  one_line(code, width = 500L)
+}

@@ -1,0 +1,59 @@
+# How a slave's R is started.
+
+supervisor_path <- function() {
+  file.path(dirname(getLoadedDLLs()[["rmpipp"]][["path"]]), "rmpipp-supervisor")
+}
+
+# What src/lifecycle.cpp makes a Launch of.
+plan_launch <- function(comm, daemon, supervised, needlog) {
+  folder <- job_directory()
+  log_name <- if (comm == 1L) "slave-" else sprintf("comm-%d-slave-", comm)
+  program <- if (is.null(daemon)) c("-e", "rmpipp:::slave_main()") else daemon
+  list(
+    command = c(file.path(R.home("bin"), "Rscript"), "--no-init-file", program),
+    environment = slave_environment(supervised),
+    directory = getwd(),
+    report_directory = folder,
+    log_prefix = if (needlog) file.path(folder, log_name) else ""
+  )
+}
+
+# Slaves on other hosts inherit nothing, so all that R depends on is passed on.
+slave_environment <- function(supervised) {
+  current <- unclass(Sys.getenv())
+  passed <- "^(R_|RMPIPP_|LC_|LANG|TZ$|PATH$|LD_LIBRARY_PATH$)|_NUM_THREADS$"
+  # These belong to this very R.
+  private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_LINK$"
+  own_library <- dirname(getNamespaceInfo(topenv(), "path"))
+  settings <- c(
+    R_LIBS = paste(unique(c(.libPaths(), own_library)), collapse = ":"),
+    R_TESTS = "",
+    RMPIPP_SCRIPT = script_path(),
+    RMPIPP_UNIVERSE_SIZE = as.character(mpi.universe.size()),
+    RMPIPP_DIRECT_SLAVE = if (!supervised) "1",
+    options_as_twins(),
+    current[grepl(passed, names(current)) & !grepl(private, names(current))]
+  )
+  settings[!duplicated(names(settings))]
+}
+
+# Where the job has several ranks already, all but the first become slaves here, and never return.
+adopt_ranks <- function(supervised) {
+  facts <- cpp_launch_facts()
+  if (is.na(facts$size) || facts$size < 2L || facts$adopted) {
+    return(invisible())
+  }
+  if (facts$rank > 0L && supervised && !facts$started && option("check")) {
+    for (number in setdiff(getAllConnections(), 0:2)) try(close(getConnection(number)), TRUE)
+    unlink(tempdir(), recursive = TRUE)
+    cpp_become_supervisor(supervisor_path())
+  }
+  cpp_adopt()
+  if (facts$rank > 0L) {
+    while (cpp_follow_master(supervisor_path())) {
+      rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+      serve_master()
+    }
+    quit(save = "no", runLast = FALSE)
+  }
+}

@@ -1,0 +1,115 @@
+# The life of a slave's R. The loop itself is in src/session/slave_loop.cpp.
+
+slave_main <- function() {
+  serve_master()
+  quit(save = "no", runLast = FALSE)
+}
+
+serve_master <- function() {
+  attach_again(c("package:rmpipp", paste0("package:", getOption("defaultPackages"))))
+  cpp_begin_slave()
+  list2env(list(.comm = 1L, .intercomm = 2L, .nonblock = TRUE, .sleep = 0.1), globalenv())
+  seed_from_system()
+  mpi.hostinfo(1)
+  serve_commands(1L, 0L, hands_over = FALSE)
+  cpp_leave()
+}
+
+# R's own seed comes from the time and the pid, which two hosts may share.
+seed_from_system <- function() {
+  set.seed(1L, kind = "Mersenne-Twister")
+  source <- file("/dev/urandom", "rb", raw = TRUE)
+  on.exit(close(source))
+  words <- readBin(source, "integer", 624L)
+  state <- globalenv()
+  state$.Random.seed[-(1:2)] <- replace(words, is.na(words), 0L)
+}
+
+# `path` is as search() gives it.
+attach_again <- function(path) {
+  wanted <- sub("^package:", "", grep("^package:", setdiff(path, search()), value = TRUE))
+  for (package in rev(wanted)) {
+    suppressPackageStartupMessages(library(package, character.only = TRUE))
+  }
+}
+
+# The handlers are set up once, and again only after a command has failed. Gives NULL at the end,
+# or with `hands_over` the code of a command for the caller to run, in a list.
+serve_commands <- function(comm, from, hands_over) {
+  state <- list2env(list(conditions = NULL, traceback = character(), failure = NULL))
+  serve <- function() {
+    withCallingHandlers(
+      list(allowInterrupts(cpp_serve(comm, from, hands_over, state, state$failure))),
+      error = function(error) state$traceback <- capture_traceback(),
+      warning = function(warning) keep_warning(warning, state)
+    )
+  }
+  # An interrupt between two rounds would end this R.
+  suspendInterrupts(repeat {
+    ending <- tryCatch(serve(), error = identity, interrupt = identity)
+    if (!inherits(ending, "condition")) break
+    stage <- cpp_slave_stage()
+    if (stage == "between" && (hands_over || inherits(ending, "error"))) stop(ending)
+    state$failure <- if (stage != "between") describe_failure(ending, stage, state)
+  })
+  ending[[1L]]
+}
+
+most_warnings <- 50L
+
+keep_warning <- function(warning, state) {
+  level <- getOption("warn", 0L)
+  if (level >= 2L) {
+    return()
+  }
+  if (level >= 0L) {
+    cat("Warning: ", conditionMessage(warning), "\n", sep = "", file = stderr())
+    if (length(state$conditions) < most_warnings) {
+      state$conditions <- c(state$conditions, list(slim_condition(warning)))
+    }
+  }
+  tryInvokeRestart("muffleWarning")
+}
+
+condition_messages <- function(conditions) {
+  unique(vapply(conditions, function(one) paste(conditionMessage(one), collapse = "\n"), ""))
+}
+
+describe_failure <- function(condition, stage, state) {
+  traceback <- state$traceback
+  state$traceback <- character()
+  if (inherits(condition, "interrupt")) {
+    return(list(cancelled = TRUE))
+  }
+  if (stage != "running") {
+    state$conditions <- NULL
+    condition <- shipping_error(condition, stage)
+  }
+  value <- try_error_value(condition, traceback)
+  cat(value, if (length(traceback)) paste("Traceback:", paste(traceback, collapse = " > "), "\n"),
+    sep = "", file = stderr()
+  )
+  list(
+    cancelled = FALSE, value = structure(value, is_shipping = if (stage != "running") TRUE),
+    message = condition_messages(list(condition)), traceback = traceback,
+    is_verdict = inherits(condition, c("rmpipp_hang", "rmpipp_slave_died", "rmpipp_slave_error"))
+  )
+}
+
+# An error in getting a command or in returning its value. It is sure to be shippable.
+shipping_error <- function(error, stage) {
+  rank <- cpp_comm_rank(if (cpp_launch_facts()$slave) 1L else 0L)
+  action <- if (stage == "receiving") "take in what the master sent" else "return its result"
+  new_error(
+    sprintf("Slave %d (rank %d) could not %s: %s", rank, rank, action, conditionMessage(error)),
+    intersect(class(error), "rmpipp_unshippable"),
+    ranks = rank, call = NULL
+  )
+}
+
+# For reports: site, code and stack in one character vector.
+locate_quietly <- function() {
+  calls <- sys.calls()
+  place <- tryCatch(whereabouts(calls), condition = function(condition) NULL)
+  enc2utf8(as.character(c(place$site, place$code, place$stack)))
+}

@@ -1,0 +1,153 @@
+#' Start and close R slaves
+#'
+#' `mpi.spawn.Rslaves()` starts slaves that wait for the master's commands.
+#' `mpi.close.Rslaves()` lets the commands that they have been given finish, and ends them.
+#'
+#' Each slave is a small supervisor, which is the MPI rank, with R as its child. So a slave can be
+#' asked for its state whatever R does, and gets a new R if that dies. With
+#' `options(rmpipp.supervise = FALSE)`, or with an `Rscript` of your own, R itself is the rank:
+#' its C code can then call MPI, but its death ends the job.
+#'
+#' Slaves get the master's library paths, working directory and rmpipp options, and random numbers
+#' of their own. Their BLAS and OpenMP use their share of the host's cores, unless
+#' `OMP_NUM_THREADS` or the library's own variable is set. They read no `.Rprofile`. In a slave,
+#' `.comm` is the communicator with the master, and communicator 0 holds the slaves alone.
+#'
+#' If the job has several ranks already, as under `mpirun -n 8` or `srun`, all of them call
+#' `mpi.spawn.Rslaves()`. Rank 0 returns as the master; the others become its slaves and never
+#' return.
+#'
+#' @param Rscript The path of a script of your own for the slaves to run, or `NULL`.
+#' @param nslaves A whole number. By default, as many as there are free slots, or without a launcher
+#'   as there are cores. On one host it may exceed the slots.
+#' @param root 0: the master is always rank 0.
+#' @param intercomm,mapdrive,nonblock,sleep Accepted for Rmpi's sake, and without effect: slaves
+#'   wait without using the CPU.
+#' @param comm A whole number from 1: the communicator of the master and these slaves. Several
+#'   pools can live side by side.
+#' @param hosts A character vector of host names, or the hosts' numbers in [lamhosts()].
+#' @param needlog `TRUE` to write each slave's output to a log in the job's folder (see
+#'   `rmpipp.log_dir` in [rmpipp]).
+#' @param quiet `TRUE` to print nothing.
+#' @param dellog `TRUE` to delete the logs. They are kept after any fault.
+#' @return `mpi.spawn.Rslaves()` gives `NULL` invisibly, and raises `rmpipp_spawn_error` if the
+#'   slaves cannot start. `mpi.close.Rslaves()` gives `1L`.
+#' @examples
+#' \donttest{
+#' mpi.spawn.Rslaves(nslaves = 2, needlog = FALSE)
+#' mpi.remote.exec(mpi.comm.rank())
+#' mpi.close.Rslaves()
+#' }
+#' @export
+mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), root = 0,
+                              intercomm = 2, comm = 1, hosts = NULL, needlog = TRUE,
+                              mapdrive = TRUE, quiet = FALSE, nonblock = TRUE, sleep = 0.1) {
+  comm <- check_whole(comm, min = 1)
+  check_whole(root, max = 0)
+  quiet <- check_flag(quiet)
+  needlog <- check_flag(needlog)
+  daemon <- check_daemon(Rscript)
+  if (cpp_launch_facts()$slave) abort("A slave cannot spawn slaves. Spawn them on the master.")
+  # With a profile that adopts the ranks, the script's own call finds them there.
+  if (!is.null(pool_id(comm)) && isTRUE(pools[[pool_key(comm)]]$from_profile)) {
+    pools[[pool_key(comm)]]$from_profile <- FALSE
+    return(invisible())
+  }
+  if (cpp_comm_size(comm) > 0L) {
+    abort(sprintf(
+      "Communicator %d has slaves already. Close them first, or give another `comm`.", comm
+    ))
+  }
+  supervised <- option("supervise") && is.null(daemon)
+  adopt_ranks(supervised)
+  count <- if (missing(nslaves)) default_slave_count() else check_whole(nslaves, 1, most_slaves)
+  open_pool(comm, count, check_hosts(hosts), supervised, daemon, needlog, quiet)
+  if (!quiet) {
+    cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", pool_size(comm)))
+    slave.hostinfo(comm)
+  }
+  invisible()
+}
+
+most_slaves <- 100000L
+
+#' @rdname mpi.spawn.Rslaves
+#' @export
+mpi.close.Rslaves <- function(dellog = TRUE, comm = 1) {
+  dellog <- check_flag(dellog)
+  comm <- check_whole(comm)
+  pool_size(comm)
+  logs <- pools[[pool_key(comm)]]$logs
+  has_seen_fault <- cpp_close_pool(comm)
+  if (dellog && !has_seen_fault) delete_logs(logs)
+  1L
+}
+
+delete_logs <- function(logs) {
+  unlink(logs, expand = FALSE)
+  for (folder in unique(dirname(as.character(logs)))) {
+    if (length(dir(folder, all.files = TRUE, no.. = TRUE)) == 0L) {
+      unlink(folder, recursive = TRUE, expand = FALSE)
+    }
+  }
+}
+
+check_daemon <- function(Rscript) {
+  # Old scripts name Rmpi's own daemon, by a system.file() that may find nothing.
+  if (is.null(Rscript) || check_string(Rscript) == "" || endsWith(Rscript, "Rmpi/slavedaemon.R")) {
+    return(NULL)
+  }
+  if (!file.exists(Rscript)) {
+    abort(sprintf("There is no file %s for the slaves to run.", Rscript), "rmpipp_spawn_error")
+  }
+  normalizePath(Rscript)
+}
+
+check_hosts <- function(hosts) {
+  if (is.numeric(hosts)) {
+    known <- lamhosts()
+    hosts <- if (all(hosts %in% known)) names(known)[match(hosts, known)] else NA
+  }
+  if (!is.null(hosts) && (!is.character(hosts) || !all(grepl("^[^-, ][^, ]*$", hosts)))) {
+    refuse("hosts", "host names, or numbers from lamhosts()", hosts)
+  }
+  as.character(hosts)
+}
+
+default_slave_count <- function() {
+  facts <- cpp_launch_facts()
+  if (is.na(facts$size)) {
+    return(allowed_cores())
+  }
+  if (facts$size > 1L && !facts$spawned) {
+    return(facts$size - 1L)
+  }
+  taken <- sum(vapply(open_pool_comms(), pool_size, 0L))
+  max(1L, mpi.universe.size() - 1L - taken)
+}
+
+open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
+  launch <- plan_launch(comm, daemon, supervised, needlog)
+  if (needlog) dir.create(launch$report_directory, showWarnings = FALSE, recursive = TRUE)
+  beyond <- cpp_open_pool(comm, count, hosts, supervised, supervisor_path(), launch)
+  started <- pool_size(comm)
+  pools$opened <- pools$opened + 1L
+  pools[[pool_key(comm)]] <- list(
+    id = pools$opened, logs = if (needlog) paste0(launch$log_prefix, seq_len(started), ".log"),
+    from_profile = is_in_profile()
+  )
+  if (is_unlaunched()) beyond <- count - allowed_cores()
+  if (started < count && !quiet) {
+    message(sprintf("rmpipp: the job has %d ranks besides the master, so those are the slaves.", started))
+  } else if (beyond > 0L && !quiet) {
+    message(sprintf(
+      "rmpipp: %d slaves are more than the %d free slots, so they share cores (oversubscribed).",
+      count, max(0L, count - beyond)
+    ))
+  }
+}
+
+# R attaches its default packages after it has read the profiles.
+is_in_profile <- function() {
+  !"package:utils" %in% search() && "utils" %in% getOption("defaultPackages")
+}

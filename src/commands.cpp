@@ -1,0 +1,144 @@
+// Bindings by which a master commands its slaves.
+#include <Rcpp/Lightest>
+
+#include "calls/arguments.h"
+#include "codec/codec.h"
+#include "codec/r_call.h"
+#include "session/fault_value.h"
+#include "session/replies.h"
+#include "session/session.h"
+
+using namespace rmpipp;
+
+namespace {
+
+CommNumber commanded(SEXP comm) {
+  const auto number = static_cast<CommNumber>(calls::check_number(comm, "comm"));
+  const CommInfo& info = session::comm_info(number);
+  if (info.size < 2) throw Error("This communicator has no slaves. Use mpi.spawn.Rslaves().");
+  if (info.pool && info.rank != 0) throw Error("Only the master can command the slaves.");
+  return number;
+}
+
+CommandKind kind_named(const std::string& name) {
+  if (name == "ask") return CommandKind::ask;
+  if (name == "setup") return CommandKind::setup;
+  return name == "leave" ? CommandKind::leave : CommandKind::run;
+}
+
+std::vector<Era> to_eras(const std::vector<double>& numbers) {
+  std::vector<Era> eras;
+  eras.reserve(numbers.size());
+  for (const double number : numbers) eras.push_back(Era{static_cast<std::uint64_t>(number)});
+  return eras;
+}
+
+// Deparsing takes longer than a remote call does, so a loop's command is deparsed once.
+std::string label_of(SEXP code, const Payload& payload) {
+  constexpr std::size_t kLargestKept = 4096;
+  constexpr R_xlen_t kKept = 16;
+  static SEXP codes = [] {
+    SEXP made = Rf_allocVector(VECSXP, kKept);
+    R_PreserveObject(made);
+    return made;
+  }();
+  static std::vector<std::string> labels(kKept, "NULL");
+  static R_xlen_t oldest = 0;
+  for (R_xlen_t i = 0; i < kKept; ++i) {
+    if (VECTOR_ELT(codes, i) == code) return labels[i];
+  }
+  std::string label = CHAR(STRING_ELT(call_package("command_label", {code}), 0));
+  if (payload.size() > kLargestKept) return label;
+  oldest = (oldest + 1) % kKept;
+  SET_VECTOR_ELT(codes, oldest, code);
+  return labels[oldest] = label;
+}
+
+Era give_code(const char* call, CommNumber comm, CommandKind kind, SEXP command) {
+  Payload payload = codec::encode(command, Format::tree, "");
+  Command order{comm, kind, {}, label_of(VECTOR_ELT(command, 0), payload), {}};
+  return session::perform(call, std::move(order), {std::move(payload)}).era;
+}
+
+}  // namespace
+
+// `command` is a list of the code alone, or of a function and its arguments.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify) {
+  return session::guarded([&] {
+    const CommNumber number = commanded(comm);
+    const Era era = give_code("mpi.remote.exec", number, CommandKind::ask, command);
+    Reply reply = session::perform("mpi.remote.exec", AwaitReplies{number, {era}});
+    const Rcpp::Shield<SEXP> values(session::values_of(reply.items));
+    return session::shape_values(values, simplify);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call) {
+  return session::guarded([&] {
+    return static_cast<double>(give_code(call.c_str(), commanded(comm), kind_named(kind), command));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler,
+                     SEXP data, std::string call, std::string label) {
+  return session::guarded([&] {
+    Command order{commanded(comm), kind_named(kind), std::move(to), std::move(label),
+                  std::move(handler)};
+    Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data");
+    return static_cast<double>(
+        session::perform(call.c_str(), std::move(order), {std::move(payload)}).era);
+  });
+}
+
+// Gives the replies that tell of a failure. All values are encoded first, so that a refusal leaves
+// the slaves as they were.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_ship(SEXP comm, std::vector<int> to, std::vector<std::string> names, SEXP values,
+              std::string call) {
+  return session::guarded([&] {
+    const CommNumber number = commanded(comm);
+    std::vector<Payload> payloads;
+    for (const std::string& name : names) {
+      SEXP value = VECTOR_ELT(values, static_cast<R_xlen_t>(payloads.size()));
+      payloads.push_back(codec::encode(value, Format::tree, name));
+    }
+    AwaitReplies wanted{number, {}};
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      Command order{number, CommandKind::ship, to, names[i], {}};
+      wanted.eras.push_back(
+          session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}).era);
+    }
+    std::vector<Item> items = session::perform(call.c_str(), std::move(wanted)).items;
+    const auto is_fine = [](const Item& item) {
+      return item.outcome == Outcome::value && item.problem.empty();
+    };
+    items.erase(std::remove_if(items.begin(), items.end(), is_fine), items.end());
+    return session::replies_to_r(items);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_await(SEXP comm, std::vector<double> eras, bool all, double patience, std::string call) {
+  return session::guarded([&] {
+    AwaitReplies wanted{commanded(comm), to_eras(eras), all ? Quorum::all : Quorum::some, patience};
+    Reply reply = session::perform(call.c_str(), std::move(wanted));
+    return session::replies_to_r(reply.items);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_cancel_commands(SEXP comm, std::vector<double> eras) {
+  session::guarded([&] { session::perform("cancel", CancelCommands{commanded(comm), to_eras(eras)}); });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_status(SEXP comm) {
+  return session::guarded([&] {
+    const auto number = static_cast<CommNumber>(calls::check_number(comm, "comm"));
+    session::comm_info(number);
+    return status_to_r(session::perform("mpi_status", AskStatus{number}).status);
+  });
+}

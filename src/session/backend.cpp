@@ -1,0 +1,164 @@
+#include "session/backend.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "codec/codec.h"
+#include "codec/r_call.h"
+#include "engine/pool/launch_code.h"
+#include "engine/watchdog.h"
+#include "profile/hooks.h"
+#include "session/interrupts.h"
+#include "session/limits.h"
+#include "session/session.h"
+
+namespace rmpipp::session {
+namespace {
+
+constexpr const char* kDirectVariable = "RMPIPP_DIRECT_SLAVE";
+constexpr Seconds kBetweenPolls = 0.05;
+constexpr int kLongestSleepMicroseconds = 100000;
+
+// Never freed: they are needed until the exit handler has run.
+InProcess* in_process = nullptr;
+OverLink* over_link = nullptr;
+bool is_direct_slave = false;
+bool forked = false;
+void (*idle_task)() = nullptr;
+void (*earlier_hook)() = nullptr;
+
+// Unlike a finalizer of R's, this learns the exit status.
+void leave_job(int status, void* /*unused*/) {
+  if (forked) return;
+  in_process->host().lose_r();
+  set_interrupt_pending(false);
+  try {
+    in_process->engine().shut_down(status != 0, in_process->engine().context().limits);
+  } catch (const std::exception& error) {
+    in_process->host().say(std::string("rmpipp, while ending the job: ") + error.what() + "\n");
+  }
+}
+
+void start_engine() {
+  const Limits limits = read_limits();
+  if (Rf_asLogical(call_package("interactive")) == TRUE) watchdog::spare_this_process();
+  const bool is_checked = Rf_asLogical(call_package("prepare_mpi")) == TRUE;
+  in_process = new InProcess(is_direct_slave ? Origination::spawned_slave
+                             : is_checked    ? Origination::launched
+                                             : Origination::launched_plain,
+                             limits);
+  on_exit(leave_job, nullptr);
+  Engine& engine = in_process->engine();
+  if (!is_direct_slave) {
+    in_process->host().report_directory();
+    return profile::start_from_environment(engine.home().rank(), false);
+  }
+  if (const std::optional<Open> open = engine.join_pool()) in_process->enter(*open);
+}
+
+void on_polled_events() {
+  static bool is_tending = false;
+  if (earlier_hook != nullptr) earlier_hook();
+  if (forked || std::exchange(is_tending, true)) return;
+  try {
+    backend().tend();
+  } catch (const std::exception& error) {
+    REprintf("rmpipp: %s\n", error.what());
+  }
+  is_tending = false;
+}
+
+}  // namespace
+
+InProcess::InProcess(Origination origination, const Limits& limits)
+    : engine_(host_, origination, limits) {}
+
+Reply InProcess::perform(Request request) {
+  if (engine_.is_busy()) {
+    throw Error(request.call + "() cannot run within another MPI call, as from a finalizer.");
+  }
+  return engine_.perform(std::move(request));
+}
+
+void InProcess::enter(const Open& open) {
+  host_.set_log_path(log_path_of(open.launch, engine_.home().rank()));
+  host_.set_report_directory(open.launch.report_directory);
+  engine_.say_ready(getpid());
+  tend_while_computing();
+  profile::start_from_environment(engine_.home().rank(), true);
+}
+
+// Without a supervisor, only this lets a busy slave answer queries and hear of a cancellation.
+void InProcess::tend() {
+  const Seconds now = monotonic_now();
+  if (now < next_poll_ || engine_.is_busy() || engine_.is_finalized()) return;
+  next_poll_ = now + kBetweenPolls;
+  engine_.poll();
+  if (!engine_.home().inbox().stop() || now < next_interrupt_) return;
+  next_interrupt_ = now + 1;
+  set_interrupt_pending(true);
+}
+
+OverLink::OverLink(std::unique_ptr<WorkerEnd> link) : link_(std::move(link)) {
+  hooks_.allocate = [](Element element, std::size_t size) {
+    return element == Element::bytes ? allocate_part(element, size)
+                                     : codec::allocate_vector(element, size);
+  };
+  hooks_.interrupted = [this] {
+    tend();
+    if (idle_task != nullptr) idle_task();
+    return interrupt_is_pending() && R_interrupts_suspended == FALSE;
+  };
+}
+
+Reply OverLink::perform(Request request) { return link_->call(request, hooks_); }
+
+void OverLink::tend() {
+  Board& board = link_->board();
+  if (board.whereabouts_wanted && board.whereabouts_wanted.exchange(false)) {
+    board.publish(locate_r());
+  }
+}
+
+void load() {
+  static bool is_loaded = false;
+  if (std::exchange(is_loaded, true)) return;
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  is_direct_slave = std::getenv(kDirectVariable) != nullptr;
+  unsetenv(kDirectVariable);
+  if (auto link = WorkerEnd::from_environment()) over_link = new OverLink(std::move(link));
+}
+
+Backend& backend() {
+  if (over_link != nullptr) return *over_link;
+  if (in_process == nullptr) start_engine();
+  return *in_process;
+}
+
+InProcess* own_engine() { return in_process; }
+OverLink* supervisor_link() { return over_link; }
+bool has_backend() { return over_link != nullptr || in_process != nullptr || is_direct_slave; }
+bool is_forked() { return forked; }
+
+bool is_slave() {
+  if (over_link != nullptr || is_direct_slave) return true;
+  return in_process != nullptr && !in_process->engine().is_finalized() &&
+         in_process->engine().home().is_slave();
+}
+
+void tend_while_computing() {
+  // R has no public hook for this. Looking these up at run time means that an R without them only
+  // costs the reports their stacks.
+  auto* hook = static_cast<void (**)()>(dlsym(RTLD_DEFAULT, "R_PolledEvents"));
+  auto* longest_sleep = static_cast<int*>(dlsym(RTLD_DEFAULT, "R_wait_usec"));
+  static bool is_hooked = false;
+  if (hook == nullptr || std::exchange(is_hooked, true)) return;
+  earlier_hook = std::exchange(*hook, on_polled_events);
+  if (longest_sleep != nullptr && *longest_sleep == 0) *longest_sleep = kLongestSleepMicroseconds;
+}
+
+void set_idle_task(void (*task)()) { idle_task = task; }
+
+}  // namespace rmpipp::session

@@ -1,0 +1,75 @@
+#include "session/r_host.h"
+
+#include <R_ext/Print.h>
+
+#include <ctime>
+
+#include "codec/codec.h"
+#include "session/interrupts.h"
+
+namespace rmpipp::session {
+namespace {
+
+constexpr std::size_t kLogLines = 10;
+
+// Only inside run_aside().
+SEXP call_without_arguments(const char* function) {
+  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("rmpipp"))));
+  SEXP result = Rf_eval(PROTECT(Rf_lang1(Rf_install(function))), package);
+  UNPROTECT(3);
+  return result;
+}
+
+}  // namespace
+
+Whereabouts locate_r() {
+  Whereabouts where;
+  run_aside([&where] {
+    SEXP found = PROTECT(call_without_arguments("locate_quietly"));
+    for (R_xlen_t i = 0; i < Rf_xlength(found); ++i) {
+      std::string& line = i == 0 ? where.site : i == 1 ? where.code : where.stack.emplace_back();
+      line = CHAR(STRING_ELT(found, i));
+    }
+    UNPROTECT(1);
+  });
+  return where;
+}
+
+Part RHost::allocate(Element element, std::size_t size) {
+  const bool is_vector = has_r_ && element != Element::bytes;
+  return is_vector ? codec::allocate_vector(element, size) : allocate_part(element, size);
+}
+
+bool RHost::interrupted() { return interrupt_is_pending() && R_interrupts_suspended == FALSE; }
+
+void RHost::sleep(Seconds duration) {
+  const timespec pause{0, static_cast<long>(std::min(duration, 0.5) * 1e9)};
+  nanosleep(&pause, nullptr);
+}
+
+void RHost::describe(RankState& state, bool detailed) {
+  vitals_.describe(state);
+  state.log_path = log_path_;
+  if (!detailed) return;
+  if (!log_path_.empty()) state.log_tail = tail_of(log_path_, kLogLines);
+  if (has_r_ && state.activity != Activity::idle) state.where = locate_r();
+}
+
+std::string RHost::report_directory() {
+  if (has_r_ && log_path_.empty()) {
+    run_aside([this] {
+      report_directory_ = CHAR(STRING_ELT(call_without_arguments("report_directory"), 0));
+    });
+  }
+  return report_directory_;
+}
+
+void RHost::say(const std::string& text) {
+  if (has_r_) {
+    run_aside([&text] { REprintf("%s", text.c_str()); });
+  } else {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+  }
+}
+
+}  // namespace rmpipp::session

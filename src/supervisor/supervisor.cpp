@@ -1,0 +1,164 @@
+#include "supervisor/supervisor.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "engine/pool/launch_code.h"
+#include "supervisor/thread_share.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr int kMostFailedStarts = 5;
+constexpr Seconds kBetweenMasterChecks = 0.25;
+// A scheduler signals every process, and R may get its SIGTERM first.
+constexpr Seconds kSigtermSpread = 0.5;
+
+int count_slaves_on_host(Job& job) {
+  const std::vector<std::int32_t>& hosts = job.wire().host_of_rank();
+  return static_cast<int>(
+      std::count(hosts.begin() + 1, hosts.begin() + job.size(), hosts[job.rank()]));
+}
+
+}  // namespace
+
+void Supervisor::say(const std::string& text) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+}
+
+// Without mpirun, nobody else ends the slaves of a master that was killed.
+void Supervisor::watch_master() {
+  const Seconds now = engine_->context().clock.now();
+  if (!master_ || now < next_master_check_) return;
+  next_master_check_ = now + kBetweenMasterChecks;
+  if (master_->gone()) kill(getpid(), SIGKILL);
+}
+
+bool Supervisor::tend() {
+  if (engine_ == nullptr) return false;
+  watch_master();
+  return worker_ && worker_->tend(job().inbox(), engine_->context().clock.now());
+}
+
+bool Supervisor::interrupted() {
+  return worker_ && (worker_->exit() || (worker_->has_abandoned_request() && !job().is_idle()));
+}
+
+void Supervisor::sleep(Seconds duration) {
+  if (worker_ && !worker_->exit()) return worker_->sleep(duration);
+  std::this_thread::sleep_for(std::chrono::duration<Seconds>(duration));
+}
+
+bool Supervisor::locate(Seconds asked_at) {
+  return !worker_ || job().is_idle() || worker_->locate(asked_at);
+}
+
+void Supervisor::describe(RankState& state, bool detailed) {
+  state.restarts = restarts_;
+  if (!worker_) return;
+  const bool is_starting = !worker_->has_started() || job().inbox().is_restoring();
+  if (is_starting && state.activity == Activity::running) state.activity = Activity::starting;
+  // Until the death is announced, this rank is no evidence of anything.
+  if (worker_->exit()) state.activity = Activity::running;
+  worker_->describe(state, detailed, engine_->context().clock.now());
+}
+
+void Supervisor::start_worker() {
+  const std::string log_path = log_path_of(launch_, job().rank());
+  std::error_code ignored;
+  if (!log_path.empty()) {
+    std::filesystem::create_directories(std::filesystem::path(log_path).parent_path(), ignored);
+  }
+  worker_ = std::make_unique<Worker>(job().rank(), launch_, log_path);
+}
+
+void Supervisor::serve_requests() {
+  std::optional<Request> request;
+  const std::function<bool()> has_work = [&] {
+    if (!worker_->exit()) request = worker_->poll_request();
+    return request || worker_->exit();
+  };
+  while (!worker_->exit()) {
+    request.reset();
+    try {
+      engine_->await(job(), has_work, {}, {Activity::running, false});
+    } catch (const Malformed& damage) {
+      job().send(0, News{{NoticeKind::error, job().rank(), {}, damage.what(), {}}});
+    }
+    if (!request) continue;
+    if (worker_->has_started()) engine_->say_ready(worker_->pid());
+    const bool was_restoring = job().inbox().is_restoring();
+    Reply reply = engine_->perform(std::move(*request));
+    if (was_restoring && !job().inbox().is_restoring()) failed_starts_ = 0;
+    worker_->post_reply(std::move(reply));
+  }
+}
+
+bool Supervisor::mourn(Death death, bool was_starting) {
+  failed_starts_ = was_starting ? failed_starts_ + 1 : 0;
+  const bool gives_up = failed_starts_ >= kMostFailedStarts;
+  if (gives_up) death.kind = DeathKind::given_up;
+  // Until the master has heard of one death, no command can have reached a later R.
+  if (gives_up || !job().deaths().is_pending(job().rank())) job().mourn(death);
+  job().inbox().abandon_running();
+  return !gives_up && !job().inbox().is_closing();
+}
+
+bool Supervisor::bury_worker() {
+  Inbox& inbox = job().inbox();
+  const Task* task = inbox.running();
+  if (job().roster().has_left || inbox.is_forced() ||
+      (task != nullptr && task->order.kind == CommandKind::leave)) {
+    return false;
+  }
+  if (worker_->exit()->signal == SIGTERM) {
+    engine_->await(job(), [] { return false; }, {}, {Activity::running, false, kSigtermSpread});
+  }
+  Death death = worker_->obituary();
+  death.rank = job().rank();
+  death.incarnation = restarts_;
+  if (const Task* last = inbox.running()) {
+    death.call = last->order.name;
+    death.era = last->era;
+  }
+  if (!job().roster().has_said_ready) {
+    engine_->say_ready(death.pid, death);
+    return false;
+  }
+  engine_->forget_tickets();
+  if (!worker_->was_killed_to_stop()) {
+    return mourn(std::move(death), !worker_->has_started() || inbox.is_restoring());
+  }
+  job().send(0, News{{NoticeKind::replaced, death.rank, death.call, {}, {}}});
+  inbox.abandon_running();
+  job().mailbox().discard([&death](const Mail& mail) { return mail.era <= death.era; });
+  return true;
+}
+
+void Supervisor::serve(Engine& engine, const Open& open) {
+  engine_ = &engine;
+  engine.context().limits = open.limits;
+  launch_ = open.launch;
+  share_threads(launch_, count_slaves_on_host(job()));
+  restarts_ = 0;
+  failed_starts_ = 0;
+  if (!master_ && job().member(0).host == job().member(job().rank()).host) {
+    // A master in another container has a pid that means nothing here.
+    if (master_.emplace(job().member(0).pid).gone()) master_.reset();
+  }
+  for (start_worker();; start_worker()) {
+    serve_requests();
+    const bool restarts = bury_worker();
+    worker_.reset();
+    if (!restarts) break;
+    ++restarts_;
+    job().inbox().begin_restore();
+  }
+  engine.leave_pool();
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,49 @@
+// A slave's MPI rank. It runs R as its child, performs R's requests, and replaces an R that dies.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/engine.h"
+#include "os/process.h"
+#include "supervisor/worker.h"
+
+namespace rmpipp {
+
+class Supervisor final : public Host {
+ public:
+  // Returns when the pool is closed.
+  void serve(Engine& engine, const Open& open);
+  // The master has let go of this rank, and may end before it.
+  void retire() { engine_ = nullptr; }
+
+  [[nodiscard]] bool is_supervisor() const override { return true; }
+  Part allocate(Element element, std::size_t size) override { return allocate_part(element, size); }
+  bool tend() override;
+  bool interrupted() override;
+  void sleep(Seconds duration) override;
+  bool locate(Seconds asked_at) override;
+  void describe(RankState& state, bool detailed) override;
+  std::string report_directory() override { return launch_.report_directory; }
+  void say(const std::string& text) override;
+
+ private:
+  Job& job() { return engine_->home(); }
+  void watch_master();
+  void start_worker();
+  void serve_requests();
+  // False if no other R is to follow.
+  bool bury_worker();
+  bool mourn(Death death, bool was_starting);
+
+  Engine* engine_ = nullptr;
+  Launch launch_;
+  std::unique_ptr<Worker> worker_;
+  std::uint32_t restarts_ = 0;
+  int failed_starts_ = 0;
+  std::optional<ProcessWatch> master_;
+  Seconds next_master_check_ = 0;
+};
+
+}  // namespace rmpipp
