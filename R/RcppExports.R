@@ -65,6 +65,34 @@ cpp_serialize_checked <- function(object, name) {
     .Call(`_rmpipp_cpp_serialize_checked`, object, name)
 }
 
+cpp_remote_exec <- function(command, comm, simplify) {
+    .Call(`_rmpipp_cpp_remote_exec`, command, comm, simplify)
+}
+
+cpp_give_code <- function(command, comm, kind, call) {
+    .Call(`_rmpipp_cpp_give_code`, command, comm, kind, call)
+}
+
+cpp_give_task <- function(comm, to, kind, handler, data, call, label) {
+    .Call(`_rmpipp_cpp_give_task`, comm, to, kind, handler, data, call, label)
+}
+
+cpp_ship <- function(comm, to, names, values, call) {
+    .Call(`_rmpipp_cpp_ship`, comm, to, names, values, call)
+}
+
+cpp_await <- function(comm, eras, all, patience, call) {
+    .Call(`_rmpipp_cpp_await`, comm, eras, all, patience, call)
+}
+
+cpp_cancel_commands <- function(comm, eras) {
+    invisible(.Call(`_rmpipp_cpp_cancel_commands`, comm, eras))
+}
+
+cpp_status <- function(comm) {
+    .Call(`_rmpipp_cpp_status`, comm)
+}
+
 cpp_comm_rank <- function(comm) {
     .Call(`_rmpipp_cpp_comm_rank`, comm)
 }
@@ -177,6 +205,38 @@ cpp_built_with_open_mpi <- function() {
     .Call(`_rmpipp_cpp_built_with_open_mpi`)
 }
 
+cpp_load <- function() {
+    invisible(.Call(`_rmpipp_cpp_load`))
+}
+
+cpp_launch_facts <- function() {
+    .Call(`_rmpipp_cpp_launch_facts`)
+}
+
+cpp_limits <- function() {
+    .Call(`_rmpipp_cpp_limits`)
+}
+
+cpp_count_slots <- function() {
+    .Call(`_rmpipp_cpp_count_slots`)
+}
+
+cpp_adopt <- function() {
+    invisible(.Call(`_rmpipp_cpp_adopt`))
+}
+
+cpp_open_pool <- function(comm, count, hosts, supervised, supervisor, launch) {
+    .Call(`_rmpipp_cpp_open_pool`, comm, count, hosts, supervised, supervisor, launch)
+}
+
+cpp_close_pool <- function(comm) {
+    .Call(`_rmpipp_cpp_close_pool`, comm)
+}
+
+cpp_finalize <- function(call) {
+    invisible(.Call(`_rmpipp_cpp_finalize`, call))
+}
+
 cpp_multiply <- function(left, right) {
     .Call(`_rmpipp_cpp_multiply`, left, right)
 }
@@ -231,6 +291,34 @@ cpp_reduce <- function(x, type, op, dest, comm) {
 
 cpp_allreduce <- function(x, type, op, comm, algorithm) {
     .Call(`_rmpipp_cpp_allreduce`, x, type, op, comm, algorithm)
+}
+
+cpp_begin_slave <- function() {
+    invisible(.Call(`_rmpipp_cpp_begin_slave`))
+}
+
+cpp_serve <- function(comm, from, hands_over, state, failure) {
+    .Call(`_rmpipp_cpp_serve`, comm, from, hands_over, state, failure)
+}
+
+cpp_slave_stage <- function() {
+    .Call(`_rmpipp_cpp_slave_stage`)
+}
+
+cpp_leave <- function() {
+    invisible(.Call(`_rmpipp_cpp_leave`))
+}
+
+cpp_mark_element <- function(element, limit) {
+    invisible(.Call(`_rmpipp_cpp_mark_element`, element, limit))
+}
+
+cpp_become_supervisor <- function(program) {
+    invisible(.Call(`_rmpipp_cpp_become_supervisor`, program))
+}
+
+cpp_follow_master <- function(program) {
+    .Call(`_rmpipp_cpp_follow_master`, program)
 }
 
 cpp_find_stuck <- function(job) {

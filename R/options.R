@@ -43,11 +43,6 @@ options_as_twins <- function() {
   stats::setNames(values, twin_of(names(values)))
 }
 
-absolute_path <- function(path) {
-  path <- path.expand(path)
-  if (startsWith(path, "/")) path else file.path(getwd(), path)
-}
-
 # The same on all ranks of a job, as far as the launcher lets them tell.
 job_name <- function() {
   ids <- Sys.getenv(c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"))

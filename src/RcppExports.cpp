@@ -186,6 +186,95 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_remote_exec
+SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify);
+RcppExport SEXP _rmpipp_cpp_remote_exec(SEXP commandSEXP, SEXP commSEXP, SEXP simplifySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< bool >::type simplify(simplifySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_remote_exec(command, comm, simplify));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_give_code
+double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call);
+RcppExport SEXP _rmpipp_cpp_give_code(SEXP commandSEXP, SEXP commSEXP, SEXP kindSEXP, SEXP callSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::string >::type kind(kindSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_give_code(command, comm, kind, call));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_give_task
+double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label);
+RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
+    Rcpp::traits::input_parameter< std::string >::type kind(kindSEXP);
+    Rcpp::traits::input_parameter< std::string >::type handler(handlerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    Rcpp::traits::input_parameter< std::string >::type label(labelSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_ship
+SEXP cpp_ship(SEXP comm, std::vector<int> to, std::vector<std::string> names, SEXP values, std::string call);
+RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ship(comm, to, names, values, call));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_await
+SEXP cpp_await(SEXP comm, std::vector<double> eras, bool all, double patience, std::string call);
+RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP erasSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type eras(erasSEXP);
+    Rcpp::traits::input_parameter< bool >::type all(allSEXP);
+    Rcpp::traits::input_parameter< double >::type patience(patienceSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_await(comm, eras, all, patience, call));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cancel_commands
+void cpp_cancel_commands(SEXP comm, std::vector<double> eras);
+RcppExport SEXP _rmpipp_cpp_cancel_commands(SEXP commSEXP, SEXP erasSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type eras(erasSEXP);
+    cpp_cancel_commands(comm, eras);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_status
+SEXP cpp_status(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_status(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_status(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_comm_rank
 int cpp_comm_rank(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_rank(SEXP commSEXP) {
@@ -477,6 +566,83 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_load
+void cpp_load();
+RcppExport SEXP _rmpipp_cpp_load() {
+BEGIN_RCPP
+    cpp_load();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_launch_facts
+Rcpp::List cpp_launch_facts();
+RcppExport SEXP _rmpipp_cpp_launch_facts() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_launch_facts());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_limits
+SEXP cpp_limits();
+RcppExport SEXP _rmpipp_cpp_limits() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_limits());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_count_slots
+int cpp_count_slots();
+RcppExport SEXP _rmpipp_cpp_count_slots() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_count_slots());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_adopt
+void cpp_adopt();
+RcppExport SEXP _rmpipp_cpp_adopt() {
+BEGIN_RCPP
+    cpp_adopt();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_open_pool
+int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised, std::string supervisor, Rcpp::List launch);
+RcppExport SEXP _rmpipp_cpp_open_pool(SEXP commSEXP, SEXP countSEXP, SEXP hostsSEXP, SEXP supervisedSEXP, SEXP supervisorSEXP, SEXP launchSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type hosts(hostsSEXP);
+    Rcpp::traits::input_parameter< bool >::type supervised(supervisedSEXP);
+    Rcpp::traits::input_parameter< std::string >::type supervisor(supervisorSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type launch(launchSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_open_pool(comm, count, hosts, supervised, supervisor, launch));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_close_pool
+bool cpp_close_pool(int comm);
+RcppExport SEXP _rmpipp_cpp_close_pool(SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_close_pool(comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_finalize
+void cpp_finalize(std::string call);
+RcppExport SEXP _rmpipp_cpp_finalize(SEXP callSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    cpp_finalize(call);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_multiply
 SEXP cpp_multiply(SEXP left, SEXP right);
 RcppExport SEXP _rmpipp_cpp_multiply(SEXP leftSEXP, SEXP rightSEXP) {
@@ -658,6 +824,74 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_begin_slave
+void cpp_begin_slave();
+RcppExport SEXP _rmpipp_cpp_begin_slave() {
+BEGIN_RCPP
+    cpp_begin_slave();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_serve
+SEXP cpp_serve(int comm, int from, bool hands_over, SEXP state, SEXP failure);
+RcppExport SEXP _rmpipp_cpp_serve(SEXP commSEXP, SEXP fromSEXP, SEXP hands_overSEXP, SEXP stateSEXP, SEXP failureSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< int >::type from(fromSEXP);
+    Rcpp::traits::input_parameter< bool >::type hands_over(hands_overSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type state(stateSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type failure(failureSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_serve(comm, from, hands_over, state, failure));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_slave_stage
+std::string cpp_slave_stage();
+RcppExport SEXP _rmpipp_cpp_slave_stage() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_slave_stage());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_leave
+void cpp_leave();
+RcppExport SEXP _rmpipp_cpp_leave() {
+BEGIN_RCPP
+    cpp_leave();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_mark_element
+void cpp_mark_element(double element, double limit);
+RcppExport SEXP _rmpipp_cpp_mark_element(SEXP elementSEXP, SEXP limitSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< double >::type element(elementSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    cpp_mark_element(element, limit);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_become_supervisor
+void cpp_become_supervisor(std::string program);
+RcppExport SEXP _rmpipp_cpp_become_supervisor(SEXP programSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< std::string >::type program(programSEXP);
+    cpp_become_supervisor(program);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_follow_master
+bool cpp_follow_master(std::string program);
+RcppExport SEXP _rmpipp_cpp_follow_master(SEXP programSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type program(programSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_follow_master(program));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_find_stuck
 std::vector<int> cpp_find_stuck(Rcpp::List job);
 RcppExport SEXP _rmpipp_cpp_find_stuck(SEXP jobSEXP) {
@@ -694,6 +928,9 @@ BEGIN_RCPP
 END_RCPP
 }
 
+RcppExport SEXP mpi_finalize();
+RcppExport SEXP mpi_initialize();
+
 static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
     {"_rmpipp_cpp_mapped_bytes", (DL_FUNC) &_rmpipp_cpp_mapped_bytes, 0},
@@ -711,6 +948,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_fill_buffer", (DL_FUNC) &_rmpipp_cpp_fill_buffer, 3},
     {"_rmpipp_cpp_assign_buffer", (DL_FUNC) &_rmpipp_cpp_assign_buffer, 3},
     {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
+    {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
+    {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
+    {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 7},
+    {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
+    {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 5},
+    {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
+    {"_rmpipp_cpp_status", (DL_FUNC) &_rmpipp_cpp_status, 1},
     {"_rmpipp_cpp_comm_rank", (DL_FUNC) &_rmpipp_cpp_comm_rank, 1},
     {"_rmpipp_cpp_comm_size", (DL_FUNC) &_rmpipp_cpp_comm_size, 1},
     {"_rmpipp_cpp_comm_facts", (DL_FUNC) &_rmpipp_cpp_comm_facts, 1},
@@ -739,6 +983,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
     {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
     {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
+    {"_rmpipp_cpp_load", (DL_FUNC) &_rmpipp_cpp_load, 0},
+    {"_rmpipp_cpp_launch_facts", (DL_FUNC) &_rmpipp_cpp_launch_facts, 0},
+    {"_rmpipp_cpp_limits", (DL_FUNC) &_rmpipp_cpp_limits, 0},
+    {"_rmpipp_cpp_count_slots", (DL_FUNC) &_rmpipp_cpp_count_slots, 0},
+    {"_rmpipp_cpp_adopt", (DL_FUNC) &_rmpipp_cpp_adopt, 0},
+    {"_rmpipp_cpp_open_pool", (DL_FUNC) &_rmpipp_cpp_open_pool, 6},
+    {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
+    {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
@@ -753,9 +1005,18 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
     {"_rmpipp_cpp_reduce", (DL_FUNC) &_rmpipp_cpp_reduce, 5},
     {"_rmpipp_cpp_allreduce", (DL_FUNC) &_rmpipp_cpp_allreduce, 5},
+    {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
+    {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},
+    {"_rmpipp_cpp_slave_stage", (DL_FUNC) &_rmpipp_cpp_slave_stage, 0},
+    {"_rmpipp_cpp_leave", (DL_FUNC) &_rmpipp_cpp_leave, 0},
+    {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},
+    {"_rmpipp_cpp_become_supervisor", (DL_FUNC) &_rmpipp_cpp_become_supervisor, 1},
+    {"_rmpipp_cpp_follow_master", (DL_FUNC) &_rmpipp_cpp_follow_master, 1},
     {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
     {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
     {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},
+    {"mpi_finalize",   (DL_FUNC) &mpi_finalize,   0},
+    {"mpi_initialize", (DL_FUNC) &mpi_initialize, 0},
     {NULL, NULL, 0}
 };
 

@@ -131,7 +131,9 @@ SEXP cpp_await(SEXP comm, std::vector<double> eras, bool all, double patience, s
 
 // [[Rcpp::export(rng = false)]]
 void cpp_cancel_commands(SEXP comm, std::vector<double> eras) {
-  session::guarded([&] { session::perform("cancel", CancelCommands{commanded(comm), to_eras(eras)}); });
+  session::guarded([&] {
+    session::perform("cancel", CancelCommands{commanded(comm), to_eras(eras)});
+  });
 }
 
 // [[Rcpp::export(rng = false)]]

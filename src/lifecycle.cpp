@@ -41,14 +41,14 @@ Rcpp::List cpp_launch_facts() {
   using Rcpp::Named;
   session::InProcess* own = session::own_engine();
   const bool is_running = own != nullptr && !own->engine().is_finalized();
-  return Rcpp::List::create(
-      Named("rank") = mpi::launched_rank().value_or(NA_INTEGER),
-      Named("size") = mpi::launched_world_size().value_or(NA_INTEGER),
-      Named("universe") = mpi::launched_universe_size().value_or(NA_INTEGER),
-      Named("spawned") = mpi::was_spawned(), Named("slave") = session::is_slave(),
-      Named("started") = mpi::is_running() || own != nullptr,
-      Named("adopted") = is_running && own->engine().home().has_master(),
-      Named("cpus") = usable_cpus(), Named("host") = host_name());
+  return Rcpp::List::create(Named("rank") = mpi::launched_rank().value_or(NA_INTEGER),
+                            Named("size") = mpi::launched_world_size().value_or(NA_INTEGER),
+                            Named("universe") = mpi::launched_universe_size().value_or(NA_INTEGER),
+                            Named("spawned") = mpi::was_spawned(),
+                            Named("slave") = session::is_slave(),
+                            Named("started") = mpi::is_running() || own != nullptr,
+                            Named("adopted") = is_running && own->engine().home().has_master(),
+                            Named("cpus") = usable_cpus(), Named("host") = host_name());
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -73,8 +73,8 @@ void cpp_adopt() {
 int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised,
                   std::string supervisor, Rcpp::List launch) {
   return session::guarded([&] {
-    OpenPool open{CommNumber{comm},      count,           std::move(hosts), supervised,
-                  std::move(supervisor), to_launch(launch)};
+    OpenPool open{CommNumber{comm}, count, std::move(hosts), supervised, std::move(supervisor),
+                  to_launch(launch)};
     return static_cast<int>(session::perform("mpi.spawn.Rslaves", std::move(open)).numbers.at(0));
   });
 }

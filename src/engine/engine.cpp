@@ -34,10 +34,11 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
   if (finalized != 0) {
     throw Error("MPI was finalized in this process, and cannot start again. Start a new R.");
   }
-  const watchdog::Guard guard(
-      "for the other ranks to start MPI",
-      "Each rank starts it at its first MPI call, so one of them is still busy or cannot be reached.",
-      std::min(limits.report_after, limits.spawn_timeout), watchdog::Remedy::report);
+  const watchdog::Guard guard("for the other ranks to start MPI",
+                              "Each rank starts it at its first MPI call, so one of them is still "
+                              "busy or cannot be reached.",
+                              std::min(limits.report_after, limits.spawn_timeout),
+                              watchdog::Remedy::report);
   if (!mpi::is_running()) mpi::check(MPI_Init(nullptr, nullptr), "start");
   const mpi::Comm self(MPI_COMM_SELF);
   mpi::Comm world(MPI_COMM_WORLD);
@@ -52,8 +53,8 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
   if (is_plain) {
     add_plain(kWorld, std::move(world));
   } else {
-    add_checked(kWorld, home(), CommId{}, {0, world.size()}, world.duplicate()).info.fortran_handle =
-        MPI_Comm_c2f(MPI_COMM_WORLD);
+    add_checked(kWorld, home(), CommId{}, {0, world.size()}, world.duplicate())
+        .info.fortran_handle = MPI_Comm_c2f(MPI_COMM_WORLD);
   }
 }
 

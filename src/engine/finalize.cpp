@@ -54,7 +54,8 @@ void Engine::await_other_ranks() {
     await(job, are_finished, {}, rules);
     return dismiss(job);
   }
-  await(job, [&roster] { return roster.dismissed; }, {}, rules);
+  await(
+      job, [&roster] { return roster.dismissed; }, {}, rules);
 }
 
 bool Engine::finalize() {
@@ -87,7 +88,8 @@ bool Engine::shut_down(bool has_failed, const Limits& limits) {
   busy_ = true;
   begin_vigil(false);
   // The other ranks of an SPMD job, or a direct slave's master, would wait for this one in vain.
-  if (has_failed && (home().is_slave() || (!home().has_master() && home().size() > 1))) return false;
+  if (has_failed && (home().is_slave() || (!home().has_master() && home().size() > 1)))
+    return false;
   try {
     if (!home().is_slave()) close_all_pools(!has_failed);
   } catch (const Raised& raised) {
@@ -97,7 +99,8 @@ bool Engine::shut_down(bool has_failed, const Limits& limits) {
     context_.host->say(text);
   }
   for (const Notice& notice : notices_) {
-    context_.host->say("rmpipp, slave " + std::to_string(notice.rank) + ": " + notice.message + "\n");
+    context_.host->say("rmpipp, slave " + std::to_string(notice.rank) + ": " + notice.message +
+                       "\n");
   }
   return finalize();
 }

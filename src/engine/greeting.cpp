@@ -24,8 +24,9 @@ std::vector<Member> greet(const mpi::Comm& comm) {
   Greeting own;
   host_name().copy(own.host.data(), own.host.size() - 1);
   std::vector<Greeting> all(comm.size());
-  mpi::check(MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, comm.get()),
-             "greet the other ranks");
+  mpi::check(
+      MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, comm.get()),
+      "greet the other ranks");
   std::vector<Member> members;
   for (Greeting& other : all) {
     other.host.back() = '\0';

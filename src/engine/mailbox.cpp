@@ -126,7 +126,8 @@ std::vector<Unread> Mailbox::unread() const {
   std::vector<const Mail*> oldest;
   for (const auto& [sender, queue] : by_sender_) {
     auto mail = queue.begin();
-    for (std::size_t i = 0; i < kUnreadShown && mail != queue.end(); ++i) oldest.push_back(&*mail++);
+    for (std::size_t i = 0; i < kUnreadShown && mail != queue.end(); ++i)
+      oldest.push_back(&*mail++);
   }
   std::sort(oldest.begin(), oldest.end(),
             [](const Mail* left, const Mail* right) { return left->serial < right->serial; });

@@ -38,7 +38,8 @@ std::vector<Death> deaths_against(Job& job, const Claim& claim) {
 }  // namespace
 
 Allocate Engine::allocator() {
-  return [this](Element element, std::size_t size) { return context_.host->allocate(element, size); };
+  return
+      [this](Element element, std::size_t size) { return context_.host->allocate(element, size); };
 }
 
 bool Engine::is_over(Transfer& transfer) {
@@ -57,8 +58,9 @@ bool Engine::await_transfers(const std::vector<Transfer*>& transfers, Quorum quo
                              bool blocking) {
   std::vector<Transfer*> open = transfers;
   const auto is_met = [&] {
-    open.erase(std::remove_if(open.begin(), open.end(), [](Transfer* one) { return is_over(*one); }),
-               open.end());
+    open.erase(
+        std::remove_if(open.begin(), open.end(), [](Transfer* one) { return is_over(*one); }),
+        open.end());
     return open.empty() || (quorum != Quorum::all && open.size() < transfers.size());
   };
   if (!blocking) {
@@ -113,8 +115,13 @@ void Engine::issue(Transfer transfer, bool blocking, Reply& reply) {
     if (transfer.claim && transfer.claim->item && transfer.claim->item->problem.empty()) {
       Item& item = *transfer.claim->item;
       const Need& need = transfer.claim->need;
-      transfer.job->mailbox().put_back({need.group.first + item.from, item.tag, need.comm,
-                                        transfer.claim->era, 0, std::move(item.payload), {}});
+      transfer.job->mailbox().put_back({need.group.first + item.from,
+                                        item.tag,
+                                        need.comm,
+                                        transfer.claim->era,
+                                        0,
+                                        std::move(item.payload),
+                                        {}});
     }
     if (transfer.plain && !transfer.plain->cancel()) orphans_.push_back(std::move(transfer.plain));
     throw;

@@ -65,12 +65,15 @@ void on_sigterm(int /*signal*/) {
 }
 
 void report_termination(const Memory& memory) {
-  const SavedReport saved = save_report(
-      {Occasion::terminated, "terminated",
-       "The job got SIGTERM, as from a scheduler at its time limit.", {},
-       find_culprits(memory.snapshot, memory.rank), memory.snapshot,
-       monotonic_now() - memory.taken_at},
-      memory.directory);
+  const SavedReport saved =
+      save_report({Occasion::terminated,
+                   "terminated",
+                   "The job got SIGTERM, as from a scheduler at its time limit.",
+                   {},
+                   find_culprits(memory.snapshot, memory.rank),
+                   memory.snapshot,
+                   monotonic_now() - memory.taken_at},
+                  memory.directory);
   say(saved.path.empty() ? saved.unsaved
                          : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
 }

@@ -66,11 +66,12 @@ SEXP reply_to_r(const Item& item, SEXP body) {
   using Rcpp::Named;
   const Rcpp::Shield<SEXP> death(item.death ? fault_to_r(*item.death) : R_NilValue);
   const bool started = !item.death || item.death->deaths.front().era == item.era;
-  return Rcpp::List::create(
-      Named("rank") = item.from, Named("era") = static_cast<double>(item.era),
-      Named("outcome") = name_of(item.outcome), Named("element") = static_cast<double>(item.element),
-      Named("started") = started, Named("body") = body, Named("problem") = item.problem,
-      Named("death") = static_cast<SEXP>(death));
+  return Rcpp::List::create(Named("rank") = item.from, Named("era") = static_cast<double>(item.era),
+                            Named("outcome") = name_of(item.outcome),
+                            Named("element") = static_cast<double>(item.element),
+                            Named("started") = started, Named("body") = body,
+                            Named("problem") = item.problem,
+                            Named("death") = static_cast<SEXP>(death));
 }
 
 bool has_names_at_most(SEXP value) {
@@ -128,7 +129,8 @@ SEXP shape_values(SEXP values, bool simplify) {
     SEXP names = PROTECT(Rf_allocVector(STRSXP, XLENGTH(values)));
     std::array<char, 32> name{};
     for (R_xlen_t i = 0; i < XLENGTH(values); ++i) {
-      std::snprintf(name.data(), name.size(), is_frame ? "X%d" : "slave%d", static_cast<int>(i + 1));
+      std::snprintf(name.data(), name.size(), is_frame ? "X%d" : "slave%d",
+                    static_cast<int>(i + 1));
       SET_STRING_ELT(names, i, Rf_mkChar(name.data()));
       if (is_frame) Rf_setAttrib(VECTOR_ELT(values, i), R_NamesSymbol, R_NilValue);
     }

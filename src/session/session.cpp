@@ -46,7 +46,8 @@ bool is_finalized() { return own_engine() != nullptr && own_engine()->engine().i
 
 Backend& usable_backend(const char* call) {
   if (is_forked()) {
-    throw Error(std::string(call) + "() cannot run in a forked process, such as mclapply() makes. " +
+    throw Error(std::string(call) +
+                "() cannot run in a forked process, such as mclapply() makes. " +
                 "Return the value, and make the call in the parent.");
   }
   return backend();
@@ -100,7 +101,8 @@ const CommInfo* find_comm(CommNumber comm) {
   auto known = known_comms.find(comm);
   if (known == known_comms.end()) {
     if (is_finalized() || (!has_backend() && comm != kWorld)) return nullptr;
-    Reply reply = usable_backend("mpi.comm.size").perform({"mpi.comm.size", {}, Describe{comm}, {}});
+    Reply reply =
+        usable_backend("mpi.comm.size").perform({"mpi.comm.size", {}, Describe{comm}, {}});
     if (reply.fault) return nullptr;
     known = known_comms.emplace(comm, std::move(reply.comm)).first;
   }
@@ -139,10 +141,10 @@ void raise_out_of_memory() {
   const Rank rank = supervisor != nullptr ? supervisor->rank()
                     : has_job             ? own_engine()->engine().home().rank()
                                           : 0;
-  raise(make_fault(
-      FaultKind::usage,
-      "Rank " + std::to_string(rank) + " ran out of memory. Send less, or give the job more memory.",
-      {rank}));
+  raise(make_fault(FaultKind::usage,
+                   "Rank " + std::to_string(rank) +
+                       " ran out of memory. Send less, or give the job more memory.",
+                   {rank}));
 }
 
 }  // namespace rmpipp::session

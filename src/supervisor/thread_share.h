@@ -18,7 +18,8 @@ inline void share_threads(Launch& launch, int slaves_on_host) {
   };
   // The BLAS libraries follow this one unless their own is set.
   if (is_set("OMP_NUM_THREADS")) return;
-  const std::string share = std::to_string(std::max(1, usable_cpus() / std::max(1, slaves_on_host)));
+  const std::string share =
+      std::to_string(std::max(1, usable_cpus() / std::max(1, slaves_on_host)));
   for (const char* variable :
        {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"}) {
     if (!is_set(variable)) launch.environment.push_back({variable, share});

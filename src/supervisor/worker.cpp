@@ -70,7 +70,8 @@ std::optional<Request> Worker::poll_request() {
   if (killed_to_stop_) return std::nullopt;
   try {
     std::optional<Request> request = link_.poll_request();
-    has_started_ = has_started_ || (request && std::holds_alternative<NextCommand>(request->action));
+    has_started_ =
+        has_started_ || (request && std::holds_alternative<NextCommand>(request->action));
     return request;
   } catch (const Malformed&) {
     child_.kill();

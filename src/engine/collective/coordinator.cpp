@@ -53,7 +53,8 @@ void Coordinator::arrive(Delivery& delivery) {
   seat.payloads = std::move(delivery.payloads);
   ++seated_;
   if (refuse_if_bereaved(member) || refuse_if_in_debt(member)) return;
-  if (!delivery.problem.empty()) return fail_round(make_fault(FaultKind::usage, delivery.problem), {});
+  if (!delivery.problem.empty())
+    return fail_round(make_fault(FaultKind::usage, delivery.problem), {});
   if (seat.arrival.forfeit) return fail_round(*seat.arrival.forfeit, {});
   if (seated_ == group_.size) decide();
 }

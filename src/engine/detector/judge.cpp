@@ -145,9 +145,9 @@ void Judge::report_slow(const Snapshot& snapshot) {
 
 void Judge::file_report(Fault& fault, const std::string& verdict, const Snapshot& snapshot) {
   Host& host = *job_.context().host;
-  const SavedReport saved =
-      save_report({Occasion::hang, verdict, fault.headline, fault.details, fault.ranks, snapshot, 0},
-                  host.report_directory());
+  const SavedReport saved = save_report(
+      {Occasion::hang, verdict, fault.headline, fault.details, fault.ranks, snapshot, 0},
+      host.report_directory());
   if (saved.path.empty()) host.say(saved.unsaved);
   fault.log = saved.path;
   fault.status = status_rows(snapshot);

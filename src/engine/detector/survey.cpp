@@ -98,7 +98,8 @@ void Survey::tend() {
                 Answer{question.query.survey, job_.own_state(question.query.detailed)});
       return true;
     };
-    questions_.erase(std::remove_if(questions_.begin(), questions_.end(), answer), questions_.end());
+    questions_.erase(std::remove_if(questions_.begin(), questions_.end(), answer),
+                     questions_.end());
   }
   if (!run_ && wanted_) begin();
   if (!run_) return;

@@ -79,8 +79,12 @@ void Engine::run(Command& command, Payloads& payloads, Reply& reply) {
 
   reply.era = job.ledger().open(command.kind, group, to);
   const Directive directive{reply.era,
-                            {command.kind, std::move(command.name), std::move(command.handler),
-                             context_.limits, false, {}}};
+                            {command.kind,
+                             std::move(command.name),
+                             std::move(command.handler),
+                             context_.limits,
+                             false,
+                             {}}};
   const Serial mark = job.wire().mark();
   if (payloads.size() > 1) {
     for (std::size_t i = 0; i < to.size(); ++i) job.send(to[i], directive, {payloads.at(i)});
@@ -199,8 +203,7 @@ void Engine::run(const NextCommand& next, Payloads& payloads, Reply& reply) {
     return wait;
   };
   const bool is_idle = job.is_slave() && from == 0;
-  await(job, has_task, describe,
-        is_idle ? WaitRules{Activity::idle, is_supervisor} : WaitRules{});
+  await(job, has_task, describe, is_idle ? WaitRules{Activity::idle, is_supervisor} : WaitRules{});
   reply.order = std::move(task->order);
   Item& item = reply.items.emplace_back();
   item.from = next.from;

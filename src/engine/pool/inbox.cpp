@@ -65,8 +65,8 @@ void Inbox::cancel(Rank from, const Cancel& cancel) {
 
 void Inbox::time_out(Count element, Seconds limit) {
   if (!running_ || stop_) return;
-  order_stop(make_fault(FaultKind::interrupted, "Its time limit of " + format_seconds(limit) +
-                                                    " has passed."),
+  order_stop(make_fault(FaultKind::interrupted,
+                        "Its time limit of " + format_seconds(limit) + " has passed."),
              limits_.grace);
   stop_->outcome = Outcome::timed_out;
   stop_->element = element;

@@ -16,7 +16,7 @@ struct Task {
   Era era{};
   Order order;
   Payload payload;
-  std::string problem;      // why the payload did not arrive
+  std::string problem;  // why the payload did not arrive
   bool reply_owed = false;
 };
 
@@ -34,7 +34,8 @@ class Journal {
   }
 
   void remove(const std::string& name) {
-    tasks_.remove_if([&name](const Task& task) { return is_shipment(task) && task.order.name == name; });
+    tasks_.remove_if(
+        [&name](const Task& task) { return is_shipment(task) && task.order.name == name; });
   }
 
   // Setup code finds every object, and what was shipped after it overrides what it assigned.

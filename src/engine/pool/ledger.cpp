@@ -24,7 +24,8 @@ Item& add_reply(Ledger::Entry& entry, Era era, Rank rank) {
 
 Era Ledger::open(CommandKind kind, Group group, const std::vector<Rank>& to) {
   era_ = Era{static_cast<std::uint64_t>(era_) + 1};
-  if (kind != CommandKind::run && kind != CommandKind::leave) entries_[era_] = {kind, group, to, {}};
+  if (kind != CommandKind::run && kind != CommandKind::leave)
+    entries_[era_] = {kind, group, to, {}};
   return era_;
 }
 

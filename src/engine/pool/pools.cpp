@@ -42,10 +42,11 @@ Fault explain_failed_start(const std::vector<Death>& failures) {
 }
 
 Fault explain_slow_start(const Snapshot& snapshot, const std::vector<Rank>& late, Seconds limit) {
-  Fault fault = make_fault(FaultKind::spawn,
-                           "The spawn has made no progress for " + format_seconds(limit) +
-                               " while waiting for R to start on slaves " + RankSet(late).text() + ".",
-                           late);
+  Fault fault =
+      make_fault(FaultKind::spawn,
+                 "The spawn has made no progress for " + format_seconds(limit) +
+                     " while waiting for R to start on slaves " + RankSet(late).text() + ".",
+                 late);
   std::map<std::string, std::vector<Rank>> by_host;
   for (const Rank rank : late) by_host[snapshot.ranks[rank].host].push_back(rank);
   for (const auto& [host, ranks] : by_host) {
@@ -96,7 +97,8 @@ void Engine::await_ready(Job& job) {
 }
 
 void Engine::run(const OpenPool& wanted, Payloads& /*none*/, Reply& reply) {
-  if (home().is_slave()) throw Error("A slave cannot spawn slaves of its own. Spawn on the master.");
+  if (home().is_slave())
+    throw Error("A slave cannot spawn slaves of its own. Spawn on the master.");
   check_unused(wanted.into);
   Job& job = find_crew(wanted, reply);
   const Open open{Epoch{static_cast<std::uint64_t>(job.stamp().epoch) + 1},

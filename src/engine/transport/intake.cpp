@@ -60,7 +60,8 @@ void Intake::fetch_from(Rank source, const Location& location) {
 }
 
 bool Intake::map(const Location& location) {
-  const std::shared_ptr<SharedFile> file = offer_.share ? SharedFile::open(*location.file) : nullptr;
+  const std::shared_ptr<SharedFile> file =
+      offer_.share ? SharedFile::open(*location.file) : nullptr;
   if (!file) return false;
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     parts_[i] = shared_part(file, parts_[i].element, location.addresses[i], parts_[i].size);

@@ -13,8 +13,8 @@ bool Stock::feed(Stream& stream, MPI_Comm comm) {
     const std::size_t size = cursor.next_size(parts, chunk);
     if (!failed && cursor.passed + size > filled) break;
     const std::byte* data = failed ? nullptr : parts[cursor.part].data + cursor.offset;
-    mpi::check(MPI_Isend(data, failed ? 0 : static_cast<int>(size), MPI_BYTE, stream.to,
-                         stream.tag, comm, stream.window.emplace_back().slot()),
+    mpi::check(MPI_Isend(data, failed ? 0 : static_cast<int>(size), MPI_BYTE, stream.to, stream.tag,
+                         comm, stream.window.emplace_back().slot()),
                "send a chunk");
     cursor.skip(parts, size);
     moved = true;
@@ -26,8 +26,9 @@ bool Stock::advance(MPI_Comm comm) {
   if (parts.empty()) return false;
   bool moved = false;
   for (Stream& stream : streams_) moved = feed(stream, comm) || moved;
-  streams_.remove_if(
-      [this](const Stream& stream) { return stream.window.empty() && stream.cursor.at_end(parts); });
+  streams_.remove_if([this](const Stream& stream) {
+    return stream.window.empty() && stream.cursor.at_end(parts);
+  });
   return moved;
 }
 

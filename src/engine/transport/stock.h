@@ -41,9 +41,9 @@ class Stock {
   bool failed = false;  // the parts will never be here; streams get empty chunks
 
   Serial serial = kUnawaited;
-  std::vector<Rank> takers;    // at the origin: those who have not yet said Taken
+  std::vector<Rank> takers;     // at the origin: those who have not yet said Taken
   std::int64_t dependents = 0;  // elsewhere: how many have not; negative until the offer is here
-  std::vector<Rank> seekers;   // who wait for the location
+  std::vector<Rank> seekers;    // who wait for the location
 
   void add_stream(Rank to, Tag tag) { streams_.push_back({to, tag, {}, {}}); }
   // True if a chunk has gone out.

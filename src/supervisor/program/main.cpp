@@ -27,7 +27,8 @@ int supervise(bool is_adopted) {
   Limits limits;
   limits.report_after = limits.spawn_timeout = kForever;
   Supervisor supervisor;
-  Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave, limits);
+  Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave,
+                limits);
   if (!is_adopted || !engine.perform({"mpi.spawn.Rslaves", limits, Adopt{}, {}}).fault) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
   }
