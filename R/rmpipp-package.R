@@ -1,4 +1,53 @@
+#' rmpipp: safe and fast MPI for R
+#'
+#' rmpipp runs scripts written for Rmpi, and adds three things: objects of any size arrive intact
+#' and fast, a job that is stuck says who waits for whom, and a slave that dies is restarted. Begin
+#' with `vignette("rmpipp")`, or with [mpi_map()], which is `lapply()` on the cluster.
+#'
+#' @section Options:
+#' Each option has an environment twin in capitals, such as `RMPIPP_TIMEOUT` for `rmpipp.timeout`.
+#' The option wins. Slaves get the master's values when they start, and the first five with every
+#' command.
+#'
+#' | Option | Default | Meaning |
+#' |---|---|---|
+#' | `rmpipp.timeout` | `Inf` | Seconds after which any one wait is an error. |
+#' | `rmpipp.report_after` | 300 | Seconds after which a wait logs all ranks' states and goes on. |
+#' | `rmpipp.silence` | 60 | Seconds that a supervised slave may be stopped or unreachable. |
+#' | `rmpipp.grace` | 3 | Seconds that a cancelled slave has to stop before it is replaced. |
+#' | `rmpipp.spawn_timeout` | 120 | Seconds that a spawn may go without progress. |
+#' | `rmpipp.log_dir` | working directory | Gets a folder for each job's slave logs and reports. |
+#' | `rmpipp.supervise` | `TRUE` | `FALSE` makes R itself the rank; see [mpi.spawn.Rslaves()]. |
+#' | `rmpipp.check` | `TRUE` | `FALSE` puts plain MPI on communicator 0, with no hang detector. |
+#' | `rmpipp.allreduce` | `"native"` | The algorithm of [mpi.allreduce()]. |
+#' | `rmpipp.profile` | none | A folder to record a profile in; see [mpi_profile()]. |
+#'
+#' Options are read at each call, except that `rmpipp.check` and `rmpipp.profile` are read when MPI
+#' starts, and `rmpipp.supervise` at a spawn. The interval between slow reports doubles each time. A
+#' job's folder is named by the scheduler's job id, else by the master's host and pid.
+#'
+#' @section Errors:
+#' All inherit from `rmpipp_error`. Their `$ranks` holds the ranks at fault.
+#'
+#' | Class | Meaning |
+#' |---|---|
+#' | `rmpipp_spawn_error` | The slaves could not start. |
+#' | `rmpipp_unshippable` | A value holds a connection, which the message names by its path. |
+#' | `rmpipp_slave_error` | An error on a slave has made a wait hopeless. |
+#' | `rmpipp_slave_died` | A slave's R has died. `$deaths` says how. |
+#' | `rmpipp_hang` | One of the next three, with `$status` ([mpi_status()]) and the report's `$log`. |
+#' | `rmpipp_deadlock` | The wait can never end. `$ranks` are those that it hangs on. |
+#' | `rmpipp_mismatch` | The ranks disagree about a collective. `$ranks` are the minority. |
+#' | `rmpipp_timeout` | `rmpipp.timeout` or `rmpipp.silence` has passed. |
+#'
+#' Warnings inherit from `rmpipp_warning`. An `rmpipp_slave_warning` tells of trouble on a slave,
+#' and an `rmpipp_stray_pointer` of an external pointer that will not work where it arrives.
+#'
+#' @section Limits:
+#' Values may be nested 5,000 deep. A pool has at most 100,000 slaves. MPI calls cannot be made in
+#' a forked process, such as `parallel::mclapply()` makes, or after [mpi.finalize()].
+#'
 #' @keywords internal
 #' @useDynLib rmpipp, .registration = TRUE
-#' @importFrom Rcpp sourceCpp
+#' @importFrom Rcpp evalCpp
 "_PACKAGE"

@@ -4,10 +4,61 @@
 \name{rmpipp-package}
 \alias{rmpipp}
 \alias{rmpipp-package}
-\title{rmpipp: Safe and Fast MPI with a Hang Detector and Slaves that Restart}
+\title{rmpipp: safe and fast MPI for R}
 \description{
-Runs R on clusters through 'Open MPI', with the interface of 'Rmpi'. Objects of any size arrive intact, a job that is stuck says who waits for whom, and a slave that dies is restarted with its data.
+rmpipp runs scripts written for Rmpi, and adds three things: objects of any size arrive intact
+and fast, a job that is stuck says who waits for whom, and a slave that dies is restarted. Begin
+with \code{vignette("rmpipp")}, or with \code{\link[=mpi_map]{mpi_map()}}, which is \code{lapply()} on the cluster.
 }
+\section{Options}{
+
+Each option has an environment twin in capitals, such as \code{RMPIPP_TIMEOUT} for \code{rmpipp.timeout}.
+The option wins. Slaves get the master's values when they start, and the first five with every
+command.\tabular{lll}{
+   Option \tab Default \tab Meaning \cr
+   \code{rmpipp.timeout} \tab \code{Inf} \tab Seconds after which any one wait is an error. \cr
+   \code{rmpipp.report_after} \tab 300 \tab Seconds after which a wait logs all ranks' states and goes on. \cr
+   \code{rmpipp.silence} \tab 60 \tab Seconds that a supervised slave may be stopped or unreachable. \cr
+   \code{rmpipp.grace} \tab 3 \tab Seconds that a cancelled slave has to stop before it is replaced. \cr
+   \code{rmpipp.spawn_timeout} \tab 120 \tab Seconds that a spawn may go without progress. \cr
+   \code{rmpipp.log_dir} \tab working directory \tab Gets a folder for each job's slave logs and reports. \cr
+   \code{rmpipp.supervise} \tab \code{TRUE} \tab \code{FALSE} makes R itself the rank; see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}. \cr
+   \code{rmpipp.check} \tab \code{TRUE} \tab \code{FALSE} puts plain MPI on communicator 0, with no hang detector. \cr
+   \code{rmpipp.allreduce} \tab \code{"native"} \tab The algorithm of \code{\link[=mpi.allreduce]{mpi.allreduce()}}. \cr
+   \code{rmpipp.profile} \tab none \tab A folder to record a profile in; see \code{\link[=mpi_profile]{mpi_profile()}}. \cr
+}
+
+
+Options are read at each call, except that \code{rmpipp.check} and \code{rmpipp.profile} are read when MPI
+starts, and \code{rmpipp.supervise} at a spawn. The interval between slow reports doubles each time. A
+job's folder is named by the scheduler's job id, else by the master's host and pid.
+}
+
+\section{Errors}{
+
+All inherit from \code{rmpipp_error}. Their \verb{$ranks} holds the ranks at fault.\tabular{ll}{
+   Class \tab Meaning \cr
+   \code{rmpipp_spawn_error} \tab The slaves could not start. \cr
+   \code{rmpipp_unshippable} \tab A value holds a connection, which the message names by its path. \cr
+   \code{rmpipp_slave_error} \tab An error on a slave has made a wait hopeless. \cr
+   \code{rmpipp_slave_died} \tab A slave's R has died. \verb{$deaths} says how. \cr
+   \code{rmpipp_hang} \tab One of the next three, with \verb{$status} (\code{\link[=mpi_status]{mpi_status()}}) and the report's \verb{$log}. \cr
+   \code{rmpipp_deadlock} \tab The wait can never end. \verb{$ranks} are those that it hangs on. \cr
+   \code{rmpipp_mismatch} \tab The ranks disagree about a collective. \verb{$ranks} are the minority. \cr
+   \code{rmpipp_timeout} \tab \code{rmpipp.timeout} or \code{rmpipp.silence} has passed. \cr
+}
+
+
+Warnings inherit from \code{rmpipp_warning}. An \code{rmpipp_slave_warning} tells of trouble on a slave,
+and an \code{rmpipp_stray_pointer} of an external pointer that will not work where it arrives.
+}
+
+\section{Limits}{
+
+Values may be nested 5,000 deep. A pool has at most 100,000 slaves. MPI calls cannot be made in
+a forked process, such as \code{parallel::mclapply()} makes, or after \code{\link[=mpi.finalize]{mpi.finalize()}}.
+}
+
 \author{
 \strong{Maintainer}: The rmpipp authors \email{rmpipp@example.org} [copyright holder]
 
