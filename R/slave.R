@@ -39,14 +39,14 @@ serve_commands <- function(comm, from, hands_over) {
   state <- list2env(list(conditions = NULL, traceback = character(), failure = NULL))
   serve <- function() {
     withCallingHandlers(
-      list(allowInterrupts(cpp_serve(comm, from, hands_over, state, state$failure))),
+      list(cpp_serve(comm, from, hands_over, state, state$failure)),
       error = function(error) state$traceback <- capture_traceback(),
       warning = function(warning) keep_warning(warning, state)
     )
   }
   # An interrupt between two rounds would end this R.
   suspendInterrupts(repeat {
-    ending <- tryCatch(serve(), error = identity, interrupt = identity)
+    ending <- tryCatch(allowInterrupts(serve()), error = identity, interrupt = identity)
     if (!inherits(ending, "condition")) break
     stage <- cpp_slave_stage()
     if (stage == "between" && (hands_over || inherits(ending, "error"))) stop(ending)
