@@ -185,6 +185,10 @@ cpp_assert_smaller <- function(value, limit) {
     invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
 }
 
+cpp_first_process <- function() {
+    .Call(`_rmpipp_cpp_first_process`)
+}
+
 cpp_catch_signals <- function() {
     invisible(.Call(`_rmpipp_cpp_catch_signals`))
 }

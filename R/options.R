@@ -43,10 +43,10 @@ options_as_twins <- function() {
   stats::setNames(values, twin_of(names(values)))
 }
 
-# The same on all ranks of a job, as far as the launcher lets them tell.
+# The same on all ranks of a job.
 job_name <- function() {
   ids <- Sys.getenv(c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"))
-  id <- c(ids[nzchar(ids)], paste(cpp_launch_facts()$host, Sys.getpid(), sep = "-"))[[1L]]
+  id <- c(ids[nzchar(ids)], cpp_first_process())[[1L]]
   paste0("rmpipp-", gsub("[^A-Za-z0-9._-]", "_", id))
 }
 

@@ -55,6 +55,11 @@ serve_commands <- function(comm, from, hands_over) {
   ending[[1L]]
 }
 
+run_command <- function(command) {
+  code <- if (length(command) == 1L) command[[1L]] else command_call(command)
+  eval(code, globalenv())
+}
+
 most_warnings <- 50L
 
 keep_warning <- function(warning, state) {

@@ -522,6 +522,15 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_first_process
+std::string cpp_first_process();
+RcppExport SEXP _rmpipp_cpp_first_process() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_first_process());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_catch_signals
 void cpp_catch_signals();
 RcppExport SEXP _rmpipp_cpp_catch_signals() {
@@ -978,6 +987,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
+    {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 0},
     {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},

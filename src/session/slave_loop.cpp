@@ -128,24 +128,13 @@ SEXP code_of(SEXP command) {
   return XLENGTH(command) == 1 ? VECTOR_ELT(command, 0) : call_package("command_call", {command});
 }
 
-SEXP evaluate(SEXP code) {
-  return with_r([code] {
-    static SEXP eval = Rf_install("eval");
-    SEXP call = PROTECT(Rf_lang3(eval, PROTECT(Rf_lang2(R_QuoteSymbol, code)), R_GlobalEnv));
-    static SEXP package = R_FindNamespace(Rf_ScalarString(PRINTNAME(Rf_install("rmpipp"))));
-    SEXP value = Rf_eval(call, package);
-    UNPROTECT(2);
-    return value;
-  });
-}
-
 SEXP run(const Order& order, SEXP data) {
   stage = Stage::running;
   if (order.kind == CommandKind::setup) {
     Rcpp::Environment::global_env().assign(".restarted", order.replay);
   }
   if (!order.handler.empty()) return call_package(order.handler.c_str(), {data});
-  return evaluate(Rcpp::Shield<SEXP>(code_of(data)));
+  return call_package("run_command", {data});
 }
 
 void collect_when_idle() {
