@@ -71,6 +71,36 @@ mpi.scatter.Robj <- function(obj = NULL, root = 0, comm = 1) {
   if (step$is_peer) got[[1L]]
 }
 
+#' Give each slave its own piece of a list
+#'
+#' The master alone makes this call. Slave `i` gets `obj[[i]]` as a global variable with the name
+#' that `obj` has on the master, and gets it again if it is restarted.
+#'
+#' @inheritParams mpi.send
+#' @param obj A variable that holds a list with one element for each slave.
+#' @return `NULL`, invisibly.
+#' @examples
+#' \donttest{
+#' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
+#' part <- split(cars, cars$speed > 15)
+#' mpi.scatter.Robj2slave(part)
+#' mpi.remote.exec(nrow(part))
+#' mpi.close.Rslaves()
+#' }
+#' @export
+mpi.scatter.Robj2slave <- function(obj, comm = 1) {
+  slaves <- pool_size(comm)
+  if (!is.list(obj) || length(obj) != slaves) {
+    refuse("obj", sprintf("a list with an element for each of the %d slaves", slaves), obj)
+  }
+  name <- enc2utf8(name_to_ship(substitute(obj)))
+  era <- cpp_ship_pieces(comm, name, one_for_each(obj, slaves))
+  replies <- lapply(cpp_await(comm, era, TRUE, Inf, "mpi.scatter.Robj2slave"), open_reply)
+  failures <- Filter(function(reply) reply$outcome != "value", replies)
+  if (length(failures) > 0L) raise_reply_errors(failures)
+  invisible()
+}
+
 object_name <- function(code) if (is.symbol(code)) as.character(code) else "obj"
 
 one_for_each <- function(obj, ranks) {

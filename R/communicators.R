@@ -41,7 +41,14 @@ mpi.comm.is.null <- function(comm) {
 #' @rdname mpi.comm.rank
 #' @export
 mpi.comm.c2f <- function(comm = 1) {
-  cpp_comm_facts(comm)$fortran_handle
+  handle <- cpp_comm_facts(comm)$fortran_handle
+  if (cpp_launch_facts()$slave && cpp_comm_facts(1L)$supervised) {
+    abort(
+      "MPI does not run in a supervised slave's R, so its compiled code cannot use a communicator.",
+      details = "Set options(rmpipp.supervise = FALSE) before mpi.spawn.Rslaves()."
+    )
+  }
+  handle
 }
 
 #' @rdname mpi.comm.rank

@@ -15,7 +15,9 @@
 #'
 #' If the job has several ranks already, as under `mpirun -n 8` or `srun`, all of them call
 #' `mpi.spawn.Rslaves()`. Rank 0 returns as the master; the others become its slaves and never
-#' return.
+#' return. To adopt them before the script's first line, so that only the master reads the data,
+#' name `system.file("Rprofile", package = "rmpipp")` in `R_PROFILE_USER`. The script's own call of
+#' `mpi.spawn.Rslaves()` then finds the slaves there.
 #'
 #' @param Rscript The path of a script of your own for the slaves to run, or `NULL`.
 #' @param nslaves A whole number. By default, as many as there are free slots, or without a launcher
@@ -51,7 +53,7 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
   # With a profile that adopts the ranks, the script's own call finds them there.
   if (!is.null(pool_id(comm)) && isTRUE(pools[[pool_key(comm)]]$from_profile)) {
     pools[[pool_key(comm)]]$from_profile <- FALSE
-    return(invisible())
+    return(announce_slaves(comm, quiet))
   }
   if (cpp_comm_size(comm) > 0L) {
     abort(sprintf(
@@ -62,6 +64,10 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
   adopt_ranks(supervised)
   count <- if (missing(nslaves)) default_slave_count() else check_whole(nslaves, 1, most_slaves)
   open_pool(comm, count, check_hosts(hosts), supervised, daemon, needlog, quiet)
+  announce_slaves(comm, quiet)
+}
+
+announce_slaves <- function(comm, quiet) {
   if (!quiet) {
     cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", pool_size(comm)))
     slave.hostinfo(comm)
@@ -138,12 +144,26 @@ open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   )
   if (is_unlaunched()) beyond <- count - allowed_cores()
   if (started < count && !quiet) {
-    message(sprintf("rmpipp: the job has %d ranks besides the master, so those are the slaves.", started))
+    message(sprintf(
+      "rmpipp: the job has %d ranks besides the master, so those are the slaves.", started
+    ))
   } else if (beyond > 0L && !quiet) {
     message(sprintf(
       "rmpipp: %d slaves are more than the %d free slots, so they share cores (oversubscribed).",
       count, max(0L, count - beyond)
     ))
+  }
+}
+
+# What inst/Rprofile does. An R that the script starts inherits the rank's environment, but is not
+# the rank.
+adopt_from_profile <- function() {
+  facts <- cpp_launch_facts()
+  is_rank <- !nzchar(Sys.getenv("RMPIPP_RANKS_ADOPTED")) && !facts$spawned && !facts$slave
+  if (is_rank && isTRUE(facts$size > 1L)) {
+    Sys.setenv(RMPIPP_RANKS_ADOPTED = "1")
+    if (!"package:rmpipp" %in% search()) attachNamespace("rmpipp")
+    mpi.spawn.Rslaves(quiet = TRUE)
   }
 }
 

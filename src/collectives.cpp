@@ -108,3 +108,19 @@ SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
   return session::guarded(
       [&] { return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw); });
 }
+
+// Gives the command's era. All pieces are encoded first, so a refusal leaves the slaves unchanged.
+// [[Rcpp::export(rng = false)]]
+double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces) {
+  return session::guarded([&] {
+    Command command{Peers(comm).number(), CommandKind::ship, {}, name, {}};
+    std::vector<Payload> payloads;
+    for (SEXP piece : pieces) {
+      command.to.push_back(static_cast<Rank>(command.to.size()) + 1);
+      const std::string path = name + "[[" + std::to_string(command.to.back()) + "]]";
+      payloads.push_back(codec::encode(piece, Format::tree, path));
+    }
+    return static_cast<double>(
+        session::perform("mpi.scatter.Robj2slave", std::move(command), std::move(payloads)).era);
+  });
+}
