@@ -65,6 +65,10 @@ cpp_serialize_checked <- function(object, name) {
     .Call(`_rmpipp_cpp_serialize_checked`, object, name)
 }
 
+cpp_ship_pieces <- function(comm, name, pieces) {
+    .Call(`_rmpipp_cpp_ship_pieces`, comm, name, pieces)
+}
+
 cpp_remote_exec <- function(command, comm, simplify) {
     .Call(`_rmpipp_cpp_remote_exec`, command, comm, simplify)
 }

@@ -175,6 +175,10 @@ scatter_vector <- function(operation, x, type, buffer, root, comm, scounts) {
     }
   })
   counts <- if (varies) vapply(pieces, count_of, 0, step) else double()
+  # Plain MPI does not tell how much has arrived, so it receives over a copy of the buffer.
+  if (varies && step$plain && !step$is_root && type != 3) {
+    pieces <- list(cpp_convert(buffer[[1L]], type))
+  }
   got <- run_typed_step(step, type, pieces, if (varies) -1 else room, counts, room)
   if (step$is_peer) fill_step_buffer(step, buffer, type, got) else buffer[[1L]]
 }

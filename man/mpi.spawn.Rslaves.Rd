@@ -65,7 +65,9 @@ of their own. Their BLAS and OpenMP use their share of the host's cores, unless
 
 If the job has several ranks already, as under \verb{mpirun -n 8} or \code{srun}, all of them call
 \code{mpi.spawn.Rslaves()}. Rank 0 returns as the master; the others become its slaves and never
-return.
+return. To adopt them before the script's first line, so that only the master reads the data,
+name \code{system.file("Rprofile", package = "rmpipp")} in \code{R_PROFILE_USER}. The script's own call of
+\code{mpi.spawn.Rslaves()} then finds the slaves there.
 }
 \examples{
 \donttest{

@@ -186,6 +186,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_ship_pieces
+double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces);
+RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP nameSEXP, SEXP piecesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, name, pieces));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_remote_exec
 SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify);
 RcppExport SEXP _rmpipp_cpp_remote_exec(SEXP commandSEXP, SEXP commSEXP, SEXP simplifySEXP) {
@@ -957,6 +969,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_fill_buffer", (DL_FUNC) &_rmpipp_cpp_fill_buffer, 3},
     {"_rmpipp_cpp_assign_buffer", (DL_FUNC) &_rmpipp_cpp_assign_buffer, 3},
     {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
+    {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
     {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
     {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
     {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 7},

@@ -55,7 +55,7 @@ for (mode in slave_modes) {
       mpi.bcast.cmd(mpi.comm.dup(1, 4))
       mpi.comm.dup(1, 4)
       for (comm in c(1, 4)) {
-        mpi.bcast.cmd(function(comm) got <<- exercise(comm), comm = comm)
+        mpi.bcast.cmd(function(on) got <<- exercise(on), on = comm)
         expect_identical(c(list(exercise(comm)), on_slaves(got)), lapply(0:2, expected_on))
       }
       mpi.bcast.cmd(mpi.comm.free(4))
