@@ -33,6 +33,11 @@ collect_futures <- function(backend, patience = Inf) {
   }
   eras <- vapply(futures, function(future) future$era, 0)
   replies <- pool_await(backend$claim$comm, eras, "future", patience)
+  if (length(replies) == 0L && patience == Inf) {
+    # An earlier wait raised an error while it took their replies in.
+    lost <- new_error("The master could not take in the result of the future.")
+    for (future in futures) fail_future(backend, future, lost)
+  }
   for (reply in replies) {
     future <- backend$running[[reply$rank]]
     if (reply$outcome != "value") {

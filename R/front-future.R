@@ -7,6 +7,9 @@
 #' this one started them. A slave runs one future at a time, and `future()` waits for a free one.
 #' `resolved()` never waits. `cancel()` interrupts the slave, which is replaced if it does not stop.
 #'
+#' Output and conditions, including the updates of \pkg{progressr}, reach the master when a future
+#' ends.
+#'
 #' If a slave dies, `value()` raises a `FutureError` that is also an `rmpipp_slave_died`. The slave
 #' restarts, and `reset()` lets the future run again.
 #'

@@ -99,7 +99,6 @@ receive_from_cluster <- function(cl) {
     rank <- await_node(shared, ranks[lengths(shared$unread[ranks]) > 0L])
     task <- shared$unread[[rank]][[1L]]
     shared$unread[[rank]] <- shared$unread[[rank]][-1L]
-    relay_conditions(task$result$conditions, rank)
   })
   value <- list(
     type = "VALUE", value = task$result$value, success = !isTRUE(task$result$failed),
@@ -136,7 +135,7 @@ drop_unread <- function(shared, ranks) {
   eras <- unlist(lapply(unlist(shared$unread[ranks], recursive = FALSE), function(task) task$era))
   shared$unread[ranks] <- list(list())
   shared$export <- NULL
-  if (length(eras) > 0L && claim_holds(shared$claim)) pool_cancel(shared$claim$comm, eras)
+  if (claim_holds(shared$claim)) pool_cancel(shared$claim$comm, eras)
 }
 
 close_node <- function(node) {
@@ -171,21 +170,14 @@ flush_export <- function(shared) {
 
 # The handler on the slave. parallel knows an error by its class.
 run_node_call <- function(call) {
-  heard <- condition_collector(keep_messages = FALSE, function() 1L)
   started <- cpp_steady_seconds()
   failed <- FALSE
   value <- tryCatch(
-    withCallingHandlers(
-      do.call(call$fun, call$args, quote = TRUE, envir = globalenv()),
-      warning = heard$warning
-    ),
+    do.call(call$fun, call$args, quote = TRUE, envir = globalenv()),
     error = function(error) {
       failed <<- TRUE
       structure(conditionMessage(error), class = c("snow-try-error", "try-error"))
     }
   )
-  list(
-    value = value, failed = failed, conditions = heard$conditions(),
-    seconds = cpp_steady_seconds() - started
-  )
+  list(value = value, failed = failed, seconds = cpp_steady_seconds() - started)
 }

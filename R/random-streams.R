@@ -1,7 +1,7 @@
 #' Give each slave its own stream of random numbers
 #'
-#' Switches every slave to the `"L'Ecuyer-CMRG"` generator. Slave 1 starts from `iseed`, and each
-#' further slave from the next stream, as with [parallel::clusterSetRNGStream()]. The master's
+#' Switches every slave to the `"L'Ecuyer-CMRG"` generator. Slave `i` gets the `i`th stream after
+#' `set.seed(iseed)`, as made by [parallel::nextRNGStream()]. The master's
 #' generator and its state stay as they are.
 #'
 #' The streams belong to slaves, so results depend on which slave does what, and a restarted slave
@@ -21,8 +21,9 @@
 mpi.setup.rngstream <- function(iseed = NULL, comm = 1) {
   if (!is.null(iseed)) iseed <- check_seed(iseed)
   slaves <- pool_size(comm)
-  seeds <- list(first_stream(iseed))
-  for (rank in seq_len(slaves - 1L)) seeds[[rank + 1L]] <- parallel::nextRNGStream(seeds[[rank]])
+  stream <- first_stream(iseed)
+  seeds <- vector("list", slaves)
+  for (rank in seq_len(slaves)) seeds[[rank]] <- stream <- parallel::nextRNGStream(stream)
   apply_one_each(seeds, set_random_state, list(), comm, "mpi.setup.rngstream")
   invisible(seeds)
 }

@@ -31,7 +31,7 @@ user_frames <- function(calls) {
   # eval() takes a second frame, in the environment that it was given.
   hidden <- hidden | (heads == "eval" & c(FALSE, (hidden & heads == "eval")[-length(frames)]))
   guards <- which(called_by_us & heads == "withCallingHandlers")
-  frames[!hidden & frames > c(guards, 0L)[[1L]]]
+  frames[!hidden & frames > max(guards, 0L)]
 }
 
 hidden_always <- c(
@@ -41,7 +41,7 @@ hidden_always <- c(
 
 hidden_when_ours <- c(
   "tryCatch", "try", "withCallingHandlers", "withRestarts", "withVisible", "eval", "do.call",
-  "lapply", "stop", "warning"
+  "lapply", "stop", "warning", "allowInterrupts"
 )
 
 function_name <- function(call) {

@@ -14,7 +14,7 @@ take_loss <- function(run, index, reply) {
     run$idle <- setdiff(run$idle, rank)
     if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(index, condition)
   }
-  run$has_job[[rank]] <- !is.null(run$shipped_as)
+  run$has_job[[rank]] <- run$is_shipped
   guilty <- guilty_element(index, reply)
   if (length(guilty) == 1L) {
     retry_around(run, index, guilty, rank, condition)

@@ -8,41 +8,31 @@ run_batch <- function(batch) {
     return(list())
   }
   restore <- set_globals(job$globals, keep_seed = !is.null(job$seed))
-  on.exit({
-    cpp_mark_element(0, Inf)
-    restore()
-  })
+  on.exit(restore())
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
+  cpp_mark_element(0, Inf)
   result$seconds <- cpp_steady_seconds() - started
   result
 }
 
 job_of <- function(batch) {
   if (!identical(scheduler$current$id, batch$id)) {
-    job <- batch$job
-    if (is.null(job) && !is.null(batch$shipped_as)) job <- globalenv()[[batch$shipped_as]]
-    if (is.null(job)) {
+    job <- if (is.null(batch$job)) globalenv()[[shipped_job]] else batch$job
+    if (!identical(job$id, batch$id)) {
       return(NULL)
     }
-    attach_job_packages(job$packages)
+    if (length(job$packages) > 0L) attach_again(paste0("package:", job$packages))
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
-    job$id <- batch$id
     scheduler$current <- job
   }
   scheduler$current
 }
 
-forget_job <- function(name) {
+forget_job <- function(nothing) {
   scheduler$current <- NULL
-  rm(list = intersect(name, names(globalenv())), envir = globalenv())
-}
-
-attach_job_packages <- function(packages) {
-  for (package in rev(setdiff(packages, .packages()))) {
-    suppressPackageStartupMessages(library(package, character.only = TRUE))
-  }
+  rm(list = intersect(shipped_job, names(globalenv())), envir = globalenv())
 }
 
 # An environment below `parent` whose `...` holds `values`.

@@ -6,6 +6,9 @@
 scheduler <- new.env(parent = emptyenv())
 scheduler$jobs <- 0
 
+# The global variable in which slaves hold a large job.
+shipped_job <- ".rmpipp_job"
+
 # `args` come from dots_values(). `globals` and `packages` are put in place on the slave. `seed` is
 # a .Random.seed from which element i gets stream i. `limit` is the seconds an element may take.
 new_job <- function(fun, args = list(), globals = list(), packages = character(), seed = NULL,
@@ -53,11 +56,11 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
     finished <<- finished + length(index)
     failed[length(failed) + seq_along(new_failed)] <<- new_failed
   }
-  scheduler$jobs <- scheduler$jobs + 1
+  job$id <- scheduler$jobs <- scheduler$jobs + 1
   list2env(envir = environment(), list(
-    id = scheduler$jobs, record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
+    record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
     batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
-    shipped_as = NULL, losses = integer()
+    is_shipped = FALSE, losses = integer()
   ))
 }
 
@@ -83,19 +86,16 @@ finish_run <- function(run, on_progress = NULL) {
 
 end_run <- function(run) {
   busy <- run$eras[!is.na(run$eras)]
-  if (length(busy) > 0L) pool_cancel(run$comm, busy)
-  if (!is.null(run$shipped_as)) {
-    pool_post(run$comm, seq_len(pool_size(run$comm)), "forget_job", run$shipped_as, run$call)
-  }
+  pool_cancel(run$comm, busy)
+  if (run$is_shipped) pool_post(run$comm, seq_along(run$eras), "forget_job", NULL, run$call)
 }
 
 # A small job rides along with each slave's first batch. A large one is shipped by name, so that
 # a host holds one copy.
 share_job <- function(run) {
   if (!is_smaller(run$job, max(2^13, 2^18 / length(run$eras)))) {
-    name <- sprintf(".rmpipp_job_%.0f", run$id)
-    pool_ship(run$comm, name, run$job, run$call)
-    run$shipped_as <- name
+    pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_along(run$eras))
+    run$is_shipped <- TRUE
     run$has_job[] <- TRUE
   }
 }
@@ -109,8 +109,8 @@ hand_out <- function(run) {
     index <- run$plan$take(rank)
     if (length(index) == 0L) next
     batch <- list(
-      id = run$id, index = index, X = run$elements[index], budget = run$plan$budget,
-      job = if (!run$has_job[[rank]]) run$job, shipped_as = run$shipped_as
+      id = run$job$id, index = index, X = run$elements[index], budget = run$plan$budget,
+      job = if (!run$has_job[[rank]]) run$job
     )
     run$sent_at[[rank]] <- cpp_steady_seconds()
     run$eras[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)

@@ -15,8 +15,8 @@ mpi.setup.rngstream(iseed = NULL, comm = 1)
 A list with each slave's new \code{.Random.seed}, invisibly.
 }
 \description{
-Switches every slave to the \code{"L'Ecuyer-CMRG"} generator. Slave 1 starts from \code{iseed}, and each
-further slave from the next stream, as with \code{\link[parallel:RngStream]{parallel::clusterSetRNGStream()}}. The master's
+Switches every slave to the \code{"L'Ecuyer-CMRG"} generator. Slave \code{i} gets the \code{i}th stream after
+\code{set.seed(iseed)}, as made by \code{\link[parallel:RngStream]{parallel::nextRNGStream()}}. The master's
 generator and its state stay as they are.
 }
 \details{

@@ -133,6 +133,7 @@ test_that("errors stay in their slots, and deaths are raised", {
     check <- function(i) stop(errorCondition("bad row", class = "bad_row"))
     mpi.bcast.Robj2slave(check)
     picky <- function(i) if (i %in% c(2, 3, 6)) check(i) else i
+    mpi.bcast.Robj2slave(picky)
     warnings <- capture_warnings(values <- mpi.parSapply(1:6, picky))
     expect_length(warnings, 1)
     expect_match(warnings, "elements 2-3,6 on slaves 1-2: bad row", fixed = TRUE)

@@ -45,13 +45,13 @@ test_that("futures run on the slaves, and can be canceled or die", {
 
     plan(sequential)
     expect_identical(draws(), on_slaves)
-    expect_identical(mpi.comm.size(1), 0L)
+    expect_equal(mpi.comm.size(1), 0)
 
     mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
     plan(mpi_future)
     expect_identical(value(future(mpi.comm.rank())), 1L)
     plan(sequential)
-    expect_identical(mpi.comm.size(1), 2L)
+    expect_equal(mpi.comm.size(1), 2)
   })
 })
 

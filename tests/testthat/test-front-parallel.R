@@ -25,7 +25,7 @@ test_that("mpi_cluster() gives what a socket cluster gives", {
       )
     }
     expect_identical(exercise(mpi_cluster(3)), exercise(makePSOCKcluster(3, master = "localhost")))
-    expect_identical(mpi.comm.size(1), 0L)
+    expect_equal(mpi.comm.size(1), 0)
 
     if (getRversion() >= "4.5") {
       cl <- makeCluster(1, type = "RMPIPP")

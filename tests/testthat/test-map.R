@@ -1,5 +1,5 @@
 test_that("mpi_map() starts slaves, and finds what FUN needs", {
-  expect_in_job(env = c(`_R_CHECK_LIMIT_CORES_` = "TRUE"), {
+  expect_in_job(slots = 3, {
     library(tools)
     scale <- 10
     helper <- function(x) toTitleCase(paste("n", x * scale))
