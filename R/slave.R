@@ -8,10 +8,10 @@ slave_main <- function() {
 serve_master <- function() {
   attach_again(c("package:rmpipp", paste0("package:", getOption("defaultPackages"))))
   cpp_begin_slave()
-  list2env(list(.comm = 1L, .intercomm = 2L, .nonblock = TRUE, .sleep = 0.1), globalenv())
+  list2env(list(.comm = 1, .intercomm = 2, .nonblock = TRUE, .sleep = 0.1), globalenv())
   seed_from_system()
   mpi.hostinfo(1)
-  serve_commands(1L, 0L, hands_over = FALSE)
+  withRestarts(serve_commands(1L, 0L, hands_over = FALSE), rmpipp_leave = function() NULL)
   cpp_leave()
 }
 

@@ -21,7 +21,7 @@ for (mode in slave_modes) {
       for (step in 2:4) mpi.bcast.cmd(seen <- c(seen, length(seen) + 1))
       expect_null(mpi.remote.exec(seen <- c(seen, 5), ret = FALSE))
       expect_identical(mpi.remote.exec(seen)$X1, c(1, 2, 3, 4, 5))
-      expect_identical(on_slaves(c(.comm, mpi.comm.size(0), mpi.comm.rank(0)))[[2]], c(1L, 2L, 1L))
+      expect_identical(on_slaves(c(.comm, mpi.comm.size(0), mpi.comm.rank(0)))[[2]], c(1, 2, 1))
     })
   })
 
