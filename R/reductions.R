@@ -9,9 +9,12 @@
 #' @param op String: the operation. `"maxloc"` and `"minloc"` also tell which rank has the extreme,
 #'   the lowest one in a tie.
 #' @param dest Whole number: the rank that gets the result.
-#' @param algorithm String: `"native"` (Open MPI's choice), `"reduce_bcast"`,
-#'   `"recursive_doubling"`, `"ring"`, `"rabenseifner"`, `"two_level"`, or `"auto"` for the fastest
-#'   as measured by `mpi_tune()`. Without the option, `RMPIPP_ALLREDUCE` sets the default.
+#' @param algorithm String: `"native"`, `"reduce_bcast"`, `"recursive_doubling"`, `"ring"`,
+#'   `"rabenseifner"`, `"two_level"` (within hosts, then between them) or `"auto"`. All give every
+#'   rank the same bits. `"native"` is Open MPI's choice, except for up to 2 KiB and for long
+#'   vectors on one host, where rmpipp has quicker ways. `"auto"` times the others once for each
+#'   communicator and size class and keeps the quickest, so it may round differently from run to
+#'   run. See [mpi_tune()]. Without the option, `RMPIPP_ALLREDUCE` sets the default.
 #' @return A vector as long as `x`, without attributes. For `"maxloc"` and `"minloc"` it is twice as
 #'   long, with value and rank by turns. `mpi.reduce()` gives zeros on ranks other than `dest`.
 #' @examples

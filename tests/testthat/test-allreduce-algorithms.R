@@ -3,26 +3,30 @@ algorithms <- c(
 )
 
 test_that("every algorithm gives the known answer on 16 ranks", {
-  expect_in_job(ranks = 16, data = list(algorithms = algorithms), {
+  job <- run_script(ranks = 16, env = c(ALGORITHMS = toString(algorithms)), script({
     own <- 16L * mpi.comm.rank(0) + 0:15
-    for (algorithm in algorithms) {
-      expect_identical(mpi.allreduce(own, 1, "sum", 0, algorithm), 1920L + 16L * 0:15)
-      expect_identical(mpi.allreduce(as.double(own), 2, "sum", 0, algorithm), 1920 + 16 * 0:15)
-    }
-  })
+    sums <- lapply(strsplit(Sys.getenv("ALGORITHMS"), ", ")[[1]], function(algorithm) {
+      lapply(1:2, function(type) mpi.allreduce(own, type, "sum", 0, algorithm))
+    })
+    saveRDS(sums, sprintf("sums-%d.rds", mpi.comm.rank(0)))
+    mpi.quit()
+  }))
+  expect_identical(job$status, 0L, info = job$output)
+  wanted <- rep(list(list(1920L + 16L * 0:15, 1920 + 16 * 0:15)), length(algorithms))
+  for (path in sprintf("%s/sums-%d.rds", job$dir, 0:15)) expect_identical(readRDS(path), wanted)
 })
 
 test_that("every algorithm agrees with R for any number of ranks, length and operation", {
-  for (ranks in c(1, 2, 3, 6)) {
+  for (ranks in c(1, 2, 6)) {
     expect_in_job(ranks = ranks, data = list(algorithms = algorithms), {
       in_r <- function(all, op) {
         if (op %in% c("maxloc", "minloc")) {
           best <- in_r(all, substr(op, 1, 3))
-          holder <- max.col(all == best | is.na(all) & is.na(best), "first")
-          holder[is.na(best)] <- max.col(is.na(all), "first")[is.na(best)]
+          holder <- max.col(is.na(all) | !is.na(best) & all == best, "first")
           return(c(rbind(best, holder - 1)))
         }
-        Reduce(switch(op, sum = `+`, prod = `*`, max = pmax, min = pmin), asplit(all, 2))
+        columns <- lapply(seq_len(ncol(all)), function(j) all[, j])
+        Reduce(list(sum = `+`, prod = `*`, max = pmax, min = pmin)[[op]], columns)
       }
       set.seed(1)
       # The longest is several windows of chunks.

@@ -1,5 +1,6 @@
 #include "engine/reduce/reduce.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -9,6 +10,8 @@ namespace rmpipp {
 namespace {
 
 using reduce::Kernel;
+
+constexpr std::size_t kRingBlockBytes = std::size_t{32} << 10U;
 
 const Part& values_of(const Payload& operand, const Kernel& kernel) {
   if (operand.parts.size() != 1 || operand.parts[0].size % size_of(kernel.element) != 0) {
@@ -71,13 +74,23 @@ struct Reducer::State {
   int tag = 0;
   std::unique_ptr<reduce::Run> run;
 
-  std::unique_ptr<reduce::Run> begin(Algorithm algorithm, std::size_t count) const {
+  // Open MPI's nonblocking allreduce is not tuned for shared memory: it maps a fresh buffer for
+  // each call, and on few ranks leaves all the arithmetic to one.
+  [[nodiscard]] bool ring_beats_mpi(std::size_t count) const {
+    const auto is_elsewhere = [this](std::int32_t host) { return host != host_of_rank[0]; };
+    return root == kNoRank &&
+           count * lanes.kernel.lane_size / host_of_rank.size() >= kRingBlockBytes &&
+           std::none_of(host_of_rank.begin(), host_of_rank.end(), is_elsewhere);
+  }
+
+  [[nodiscard]] std::unique_ptr<reduce::Run> begin(Algorithm algorithm, std::size_t count) const {
     reduce::Lanes some = lanes;
     some.count = count;
     if (size == 1 || lanes.kernel.widen != nullptr) {
       to_lanes(lanes.kernel, operand.data, count, rank, lanes.work);
     }
     if (size == 1) return reduce::run_plan({}, some, comm, tag);
+    if (algorithm == Algorithm::native && ring_beats_mpi(count)) algorithm = Algorithm::ring;
     if (algorithm == Algorithm::native) return reduce::run_native(some, comm, rank, root);
     return reduce::run_plan(reduce::make_plan(algorithm, count, rank, root, host_of_rank), some,
                             comm, tag);
@@ -102,14 +115,14 @@ Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank, Ran
   state.operand = values_of(operand, kernel);
   lanes.count = state.operand.size / size_of(kernel.element);
 
-  const bool native = state.chosen == Algorithm::native;
+  const bool only_gives = state.chosen == Algorithm::native && !state.gets_result;
   if (state.gets_result) state.result = allocate(kernel.element, kernel.result_size(lanes.count));
   if (state.gets_result && kernel.narrow == nullptr) {
     state.work = state.result;
-  } else if (!native || kernel.widen != nullptr) {
+  } else if (!only_gives || kernel.widen != nullptr) {
     state.work = allocate_part(Element::bytes, lanes.count * kernel.lane_size);
   }
-  if (!native) state.scratch = allocate_part(Element::bytes, lanes.scratch_size());
+  if (!only_gives) state.scratch = allocate_part(Element::bytes, lanes.scratch_size());
   lanes.work = state.work.data;
   lanes.scratch = state.scratch.data;
   lanes.operand = kernel.widen != nullptr ? lanes.work : state.operand.data;

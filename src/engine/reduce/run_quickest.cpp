@@ -16,6 +16,9 @@ constexpr auto kCandidates = static_cast<std::size_t>(Algorithm::automatic);
 // A size class is a power of two of bytes. All larger sizes share the last, and are tried at that.
 constexpr std::size_t kLastClass = 23;
 constexpr std::size_t kLongestTrial = std::size_t{1} << kLastClass;
+// Where trials are slow, as on a crowded host, a few rounds have to do.
+constexpr std::size_t kFewestRounds = 3;
+constexpr std::chrono::seconds kPatience{1};
 
 using Choices = std::array<std::optional<Algorithm>, kLastClass + 1>;
 
@@ -46,7 +49,7 @@ std::size_t size_class(std::size_t bytes) {
   return power;
 }
 
-// The candidates take turns, each after a barrier, with the unfilled result as their scratch
+// The candidates take turns, each from a common start, with the unfilled result as their scratch
 // buffer. The one whose median time on its slowest rank is least then does the real work.
 class Contest final : public Run {
  public:
@@ -62,7 +65,7 @@ class Contest final : public Run {
 
   bool advance() override {
     while (together_.test()) {
-      if (!run_) begin_next();
+      if (!run_ && !begin_next()) continue;
       const std::uint64_t before = run_->chunks_done();
       const bool done = run_->advance();
       count_chunks(run_->chunks_done() - before);
@@ -75,20 +78,31 @@ class Contest final : public Run {
   }
 
  private:
-  void begin_next() {
+  // True if it has begun something; else the ranks are comparing their times.
+  bool begin_next() {
+    if (is_late_ != 0 && trial_ < trials_) {
+      trials_ = trial_;
+      synchronize();
+      return false;
+    }
     if (trial_ < trials_) {
       started_ = Clock::now();
       run_ = begin_(static_cast<Algorithm>(trial_ % kCandidates), trial_count_);
-      return;
+      return true;
     }
     choice_ = static_cast<Algorithm>(std::min_element(medians_.begin(), medians_.end()) -
                                      medians_.begin());
     run_ = begin_(*choice_, count_);
+    return true;
   }
 
   void synchronize() {
     if (trial_ < trials_) {
-      mpi::check(MPI_Ibarrier(comm_, together_.slot()), "start a barrier");
+      const bool may_stop = trial_ % kCandidates == 0 && trial_ >= kFewestRounds * kCandidates;
+      is_late_ = may_stop && Clock::now() > deadline_ ? 1 : 0;
+      mpi::check(
+          MPI_Iallreduce(MPI_IN_PLACE, &is_late_, 1, MPI_INT, MPI_MAX, comm_, together_.slot()),
+          "start a trial");
       return;
     }
     for (std::size_t i = 0; i < kCandidates; ++i) {
@@ -107,6 +121,8 @@ class Contest final : public Run {
   std::size_t trial_count_;
   std::size_t trials_;
   std::size_t trial_ = 0;
+  Clock::time_point deadline_ = Clock::now() + kPatience;
+  int is_late_ = 0;
   mpi::Pending together_;
   std::unique_ptr<Run> run_;
   Clock::time_point started_;
