@@ -34,9 +34,12 @@ the lowest one in a tie.}
 \item{comm}{Whole number: the communicator. The master and its slaves share 1, and the ranks
 that \code{mpirun} started share 0.}
 
-\item{algorithm}{String: \code{"native"} (Open MPI's choice), \code{"reduce_bcast"},
-\code{"recursive_doubling"}, \code{"ring"}, \code{"rabenseifner"}, \code{"two_level"}, or \code{"auto"} for the fastest
-as measured by \code{mpi_tune()}. Without the option, \code{RMPIPP_ALLREDUCE} sets the default.}
+\item{algorithm}{String: \code{"native"}, \code{"reduce_bcast"}, \code{"recursive_doubling"}, \code{"ring"},
+\code{"rabenseifner"}, \code{"two_level"} (within hosts, then between them) or \code{"auto"}. All give every
+rank the same bits. \code{"native"} is Open MPI's choice, except for up to 2 KiB and for long
+vectors on one host, where rmpipp has quicker ways. \code{"auto"} times the others once for each
+communicator and size class and keeps the quickest, so it may round differently from run to
+run. See \code{\link[=mpi_tune]{mpi_tune()}}. Without the option, \code{RMPIPP_ALLREDUCE} sets the default.}
 }
 \value{
 A vector as long as \code{x}, without attributes. For \code{"maxloc"} and \code{"minloc"} it is twice as

@@ -119,6 +119,11 @@ class Call {
     }
     const Part all = join_parts(pieces);
     Part own = room(is_member_ ? own_share(layout) : 0);
+    if (!is_root_ && !payloads_.empty()) {
+      // The caller's buffer may be longer than its share, and keeps its tail.
+      const Part buffer = operand();
+      std::copy_n(buffer.data, std::min(buffer.size, own.size), own.data);
+    }
     check(varying ? MPI_Scatterv(all.data, layout.counts.data(), layout.offsets.data(), type_,
                                  own.data, count_of(own), type_, root_, comm_)
                   : MPI_Scatter(all.data, layout.each(), type_, own.data, count_of(own), type_,
