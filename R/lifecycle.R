@@ -4,7 +4,10 @@
 }
 
 # The engine calls this just before it starts MPI. Gives FALSE for plain MPI on communicator 0.
-prepare_mpi <- function() option("check")
+prepare_mpi <- function() {
+  prepare_srun()
+  option("check")
+}
 
 #' Leave MPI
 #'

@@ -39,7 +39,9 @@ slave_environment <- function(supervised) {
 
 # Where the job has several ranks already, all but the first become slaves here, and never return.
 adopt_ranks <- function(supervised) {
+  refuse_unconnected_copies()
   facts <- cpp_launch_facts()
+  refuse_spawn_under_srun(facts)
   if (is.na(facts$size) || facts$size < 2L || facts$adopted) {
     return(invisible())
   }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <initializer_list>
+#include <map>
 
 namespace rmpipp::mpi {
 namespace {
@@ -26,25 +27,41 @@ bool means_lost_rank([[maybe_unused]] int error_class) {
 #endif
 }
 
-void place_spawn(Info& info, const std::vector<std::string>& hosts, bool oversubscribe) {
+void place_spawn(Info& info, bool oversubscribe) {
   info.set("bind_to", "none");
   if (oversubscribe) info.set("map_by", "slot:OVERSUBSCRIBE");
+}
+
+// Without counts, Open MPI 4 fills the first host and Open MPI 5 allows one rank a host. Their free
+// slots are not known here, and a spawn that Open MPI 4 refuses makes its mpirun hang.
+void spread_spawn(Info& info, const std::vector<std::string>& hosts, int count) {
+  std::map<std::string, int> shares;
+  for (int i = 0; i < count; ++i) ++shares[hosts.at(i % hosts.size())];
   std::string list;
-  for (const std::string& host : hosts) list += (list.empty() ? "" : ",") + host;
-  if (!list.empty()) info.set("host", list);
+  for (const auto& [host, share] : shares) {
+    list += (list.empty() ? "" : ",") + host + ":" + std::to_string(share);
+  }
+  place_spawn(info, true);
+  info.set("host", list);
 }
 
 std::optional<int> launched_world_size() {
   if (auto size = first_number({"OMPI_COMM_WORLD_SIZE"})) return size;
-  if (std::getenv("PMIX_RANK") == nullptr) return std::nullopt;
+  if (!launched_rank()) return std::nullopt;
   return first_number({"SLURM_STEP_NUM_TASKS"});
 }
 
-std::optional<int> launched_rank() { return first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK"}); }
+// Only Open MPI 4 can be built for Slurm's older interface, PMI-2.
+std::optional<int> launched_rank() {
+  if (auto rank = first_number({"OMPI_COMM_WORLD_RANK", "PMIX_RANK"})) return rank;
+  return OMPI_MAJOR_VERSION < 5 ? first_number({"PMI_RANK"}) : std::nullopt;
+}
 
 std::optional<int> launched_ranks_on_host() { return first_number({"OMPI_COMM_WORLD_LOCAL_SIZE"}); }
 
 std::optional<int> launched_universe_size() { return first_number({"OMPI_UNIVERSE_SIZE"}); }
+
+bool is_first_on_host() { return first_number({"OMPI_COMM_WORLD_LOCAL_RANK"}).value_or(0) == 0; }
 
 bool was_spawned() { return std::getenv("OMPI_PARENT_PORT") != nullptr; }
 

@@ -12,13 +12,16 @@ namespace rmpipp::mpi {
 bool means_lost_rank(int error_class);
 
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
-void place_spawn(Info& info, const std::vector<std::string>& hosts, bool oversubscribe);
+void place_spawn(Info& info, bool oversubscribe);
+// The same, but the ranks are dealt to these hosts in turn.
+void spread_spawn(Info& info, const std::vector<std::string>& hosts, int count);
 
 // What the launcher's environment tells without starting MPI.
 std::optional<int> launched_world_size();
 std::optional<int> launched_rank();
 std::optional<int> launched_ranks_on_host();
 std::optional<int> launched_universe_size();
+bool is_first_on_host();
 bool was_spawned();
 
 }  // namespace rmpipp::mpi

@@ -35,3 +35,12 @@ no_tree_setting <- if (open_mpi_major >= 5) {
 expect_prints <- function(job, ...) {
   for (text in c(...)) expect_match(paste(job$output, collapse = "\n"), text, fixed = TRUE)
 }
+
+# Builds a C program for MPI, and gives its path.
+compile <- function(source, flags = "-g") {
+  program <- file.path(new_job_dir(), "a program")
+  # R's own compiler, since mpicc may name one that is not installed.
+  compiler <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "CC"), stdout = TRUE)
+  processx::run("mpicc", c(flags, source, "-o", program), env = c("current", OMPI_CC = compiler))
+  program
+}

@@ -1,11 +1,3 @@
-compile <- function(source, flags = "-g") {
-  program <- file.path(new_job_dir(), "a program")
-  # R's own compiler, since mpicc may name one that is not installed.
-  compiler <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "CC"), stdout = TRUE)
-  processx::run("mpicc", c(flags, source, "-o", program), env = c("current", OMPI_CC = compiler))
-  program
-}
-
 start_profiled <- function(command, ranks, library = pmpi_library()) {
   dir <- new_job_dir()
   settings <- profile_environment(file.path(dir, "profile"), library)

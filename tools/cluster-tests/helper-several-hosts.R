@@ -4,7 +4,9 @@ cluster_hosts <- sub(".* ", "", grep(" node", readLines("/etc/hosts"), value = T
 
 job_environment <- local({
   on_loopback <- job_environment()
-  function() on_loopback[!endsWith(names(on_loopback), "_if_include")]
+  # Each host takes the machine's few cores for its own, so Open MPI would spin on them.
+  settings <- c(on_loopback, OMPI_MCA_mpi_yield_when_idle = "1")
+  function() settings[!endsWith(names(settings), "_if_include") & !duplicated(names(settings))]
 })
 
 # `slots` has a count for each host, from the first.

@@ -10,6 +10,30 @@ test_that("the pi example runs with the master and the slaves on separate hosts"
   expect_no_leftovers()
 })
 
+test_that("slaves go to the hosts that are named, in equal shares", {
+  expect_in_job(slots = rep(4, 4), {
+    mpi.spawn.Rslaves(nslaves = 4, hosts = c("node2", "node4"), quiet = TRUE)
+    expect_identical(sort(mpi_status()$host), rep(c("node2", "node4"), each = 2))
+  })
+})
+
+test_that("a spawn that is stuck on one host ends, and the others say that they have started", {
+  dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), script.R = script({
+    options(rmpipp.spawn_timeout = 8)
+    mpi.spawn.Rslaves(nslaves = 3)
+  }))
+  # On node3 alone, the supervisor is a program that never starts MPI.
+  supervisor <- rmpipp:::supervisor_path()
+  stuck <- file.path(dir_with(stuck = c("#!/bin/sh", "exec sleep 100")), "stuck")
+  processx::run(agent, c("--enter", "node3", "mount", "--bind", stuck, supervisor))
+  withr::defer(processx::run(agent, c("--enter", "node3", "umount", "--lazy", supervisor)))
+  job <- run_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
+  expect_gt(job$status, 0)
+  expect_prints(job, "has waited 8 s for Open MPI to start 3 processes")
+  started <- sub("rmpipp: (.*) has started.*", "\\1", grep("started its", job$output, value = TRUE))
+  expect_setequal(started, c("node2", "node4"))
+})
+
 test_that("every allreduce algorithm is right on 16 ranks, 4 a host", {
   expect_in_job(ranks = 16, slots = rep(4, 4), limit = 180, {
     rank <- mpi.comm.rank(0)

@@ -46,6 +46,14 @@ test_that("ranks that srun starts through PMIx are adopted", {
   expect_pi(job$output)
 })
 
+test_that("a lone task of srun spawns without PMIx, and is told that it cannot with it", {
+  job <- finish_job(start_command(c("srun", "-n1", "-c3", "Rscript", "master.R"), slurm_dir()))
+  expect_identical(job$status, 0L)
+  expect_pi(job$output)
+  command <- c("srun", "--mpi=pmix", "-n1", "Rscript", "master.R")
+  expect_prints(finish_job(start_command(command, slurm_dir())), "under srun MPI cannot spawn")
+})
+
 test_that("srun without PMIx is explained", {
   job <- finish_job(start_command(c("srun", "--ntasks=3", "Rscript", "master.R"), slurm_dir()))
   expect_gt(job$status, 0)

@@ -13,18 +13,31 @@ namespace {
 constexpr const char* kSpawnAdvice =
     "mpi_doctor() checks the hosts. For a slow cluster, raise options(rmpipp.spawn_timeout).";
 
-mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& info,
-                Seconds limit) {
+mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& info, Seconds limit,
+                const std::string& advice = kSpawnAdvice) {
   std::vector<char*> arguments;
   for (std::size_t i = 1; i < command.size(); ++i) arguments.push_back(command[i].data());
   arguments.push_back(nullptr);
   const watchdog::Guard guard("for Open MPI to start " + std::to_string(count) + " processes",
-                              kSpawnAdvice, limit, watchdog::Remedy::end_process);
+                              advice, limit, watchdog::Remedy::end_process);
   MPI_Comm children = MPI_COMM_NULL;
   mpi::check(MPI_Comm_spawn(command.at(0).c_str(), arguments.data(), count, info.get(), 0,
                             MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE),
              "start the processes");
   return mpi::Comm(children);
+}
+
+std::string advise(const OpenPool& open, bool oversubscribe) {
+  std::string advice;
+  if (open.supervised) {
+    advice +=
+        "Each host whose slaves have started has said so above. Look at the others first.\n  ";
+  }
+  if (oversubscribe) {
+    advice +=
+        "The slaves are more than the free slots, which Open MPI may not manage across hosts.\n  ";
+  }
+  return advice + kSpawnAdvice;
 }
 
 Rank universe_size() {
@@ -47,7 +60,7 @@ void Engine::run(const CountSlots& /*count*/, Payloads& /*none*/, Reply& reply) 
 void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply*/) {
   check_unused(program.into);
   mpi::Info info;
-  mpi::place_spawn(info, {}, true);
+  mpi::place_spawn(info, true);
   for (const Setting& setting : program.info) info.set(setting.key, setting.value);
   try {
     add_plain(program.into,
@@ -59,15 +72,21 @@ void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply
 
 Job& Engine::spawn_crew(const OpenPool& open, bool oversubscribe) {
   mpi::Info info;
-  mpi::place_spawn(info, open.hosts, oversubscribe);
-  std::vector<std::string> command{open.supervisor_path, std::string(kSpawnedFlag)};
+  if (open.hosts.empty()) {
+    mpi::place_spawn(info, oversubscribe);
+  } else {
+    mpi::spread_spawn(info, open.hosts, open.count);
+  }
+  const Seconds limit = context_.limits.spawn_timeout;
+  std::vector<std::string> command{open.supervisor_path, std::string(kSpawnedFlag),
+                                   std::to_string(limit / 2)};
   if (!open.supervised) {
     command = {open.supervisor_path, std::string(kDirectFlag), to_argument(open.launch)};
   }
   try {
-    mpi::Comm parent = spawn(command, open.count, info, context_.limits.spawn_timeout);
-    const watchdog::Guard guard("for the slaves to connect to the master", kSpawnAdvice,
-                                context_.limits.spawn_timeout, watchdog::Remedy::end_process);
+    mpi::Comm parent = spawn(command, open.count, info, limit, advise(open, oversubscribe));
+    const watchdog::Guard guard("for the slaves to connect to the master", kSpawnAdvice, limit,
+                                watchdog::Remedy::end_process);
     mpi::Comm merged = parent.merge(false);
     std::vector<Member> members = greet(merged);
     jobs_.push_back(

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "engine/pool/launch_code.h"
+#include "engine/pool/witness.h"
 #include "mpi/quirks.h"
 #include "supervisor/program/trampoline.h"
 #include "supervisor/supervisor.h"
@@ -19,7 +20,7 @@ int become_direct_slave(const char* argument) {
   return exec_launch(launch, log_path_of(launch, mpi::launched_rank().value_or(0) + 1));
 }
 
-int supervise(bool is_adopted) {
+int supervise(bool is_adopted, Seconds patience) {
   // Ctrl-C at the master's prompt is for the master.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
@@ -27,8 +28,10 @@ int supervise(bool is_adopted) {
   Limits limits;
   limits.report_after = limits.spawn_timeout = kForever;
   Supervisor supervisor;
+  Witness witness(patience);
   Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave,
                 limits);
+  witness.dismiss();
   if (!is_adopted || !engine.perform({"mpi.spawn.Rslaves", limits, Adopt{}, {}}).fault) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
   }
@@ -40,7 +43,9 @@ int run(int argc, char** argv) {
   const std::string_view flag = argc > 1 ? argv[1] : "";
   if (flag == kChildFlag) return run_trampoline(argc, argv);
   if (flag == kDirectFlag && argc > 2) return become_direct_slave(argv[2]);
-  if (flag == kSpawnedFlag || flag == kAdoptedFlag) return supervise(flag == kAdoptedFlag);
+  if (flag == kSpawnedFlag || flag == kAdoptedFlag) {
+    return supervise(flag == kAdoptedFlag, argc > 2 ? std::strtod(argv[2], nullptr) : kForever);
+  }
   std::fputs("This program is for mpi.spawn.Rslaves() of the R package rmpipp to start.\n", stderr);
   return EXIT_FAILURE;
 }
