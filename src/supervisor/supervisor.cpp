@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
@@ -15,8 +16,7 @@ namespace {
 
 constexpr int kMostFailedStarts = 5;
 constexpr Seconds kBetweenMasterChecks = 0.25;
-// A scheduler signals every process, and R may get its SIGTERM first.
-constexpr Seconds kSigtermSpread = 0.5;
+constexpr Seconds kBetweenSpawnAttempts = 1;
 
 int count_slaves_on_host(Job& job) {
   const std::vector<std::int32_t>& hosts = job.wire().host_of_rank();
@@ -45,7 +45,9 @@ bool Supervisor::tend() {
 }
 
 bool Supervisor::interrupted() {
-  return worker_ && (worker_->exit() || (worker_->has_abandoned_request() && !job().is_idle()));
+  // The death has to be out before a request of the dead R is withdrawn. Otherwise the other ranks
+  // of a collective would hear of an interruption instead.
+  return worker_ && (has_buried_worker() || (worker_->has_abandoned_request() && !job().is_idle()));
 }
 
 void Supervisor::sleep(Seconds duration) {
@@ -73,16 +75,37 @@ void Supervisor::start_worker() {
   if (!log_path.empty()) {
     std::filesystem::create_directories(std::filesystem::path(log_path).parent_path(), ignored);
   }
-  worker_ = std::make_unique<Worker>(job().rank(), launch_, log_path);
+  will_restart_.reset();
+  // What has killed R, such as a lack of memory, may keep the next from starting for a while.
+  for (int attempt = 1; !worker_; ++attempt) {
+    try {
+      worker_ = std::make_unique<Worker>(job().rank(), launch_, log_path);
+    } catch (const Error& error) {
+      if (restarts_ == 0 || attempt == kMostFailedStarts) return give_up_starting(error);
+      engine_->await(job(), [] { return false; }, {},
+                     {Activity::running, false, kBetweenSpawnAttempts});
+    }
+  }
+}
+
+void Supervisor::give_up_starting(const Error& error) {
+  Death death;
+  death.rank = job().rank();
+  death.incarnation = restarts_;
+  death.kind = DeathKind::given_up;
+  death.host = host_name();
+  death.exit_status = EXIT_FAILURE;
+  death.log_tail = {error.what()};
+  job().roster().has_said_ready ? job().mourn(death) : engine_->say_ready(0, death);
 }
 
 void Supervisor::serve_requests() {
   std::optional<Request> request;
   const std::function<bool()> has_work = [&] {
     if (!worker_->exit()) request = worker_->poll_request();
-    return request || worker_->exit();
+    return request || has_buried_worker();
   };
-  while (!worker_->exit()) {
+  while (!has_buried_worker()) {
     request.reset();
     try {
       engine_->await(job(), has_work, {}, {Activity::running, false});
@@ -92,8 +115,10 @@ void Supervisor::serve_requests() {
     if (!request) continue;
     if (worker_->has_started()) engine_->say_ready(worker_->pid());
     const bool was_restoring = job().inbox().is_restoring();
+    is_using_tickets_ = std::holds_alternative<Complete>(request->action);
     Reply reply = engine_->perform(std::move(*request));
-    if (was_restoring && !job().inbox().is_restoring()) failed_starts_ = 0;
+    is_using_tickets_ = false;
+    if (was_restoring && !will_restart_ && !job().inbox().is_restoring()) failed_starts_ = 0;
     worker_->post_reply(std::move(reply));
   }
 }
@@ -108,15 +133,20 @@ bool Supervisor::mourn(Death death, bool was_starting) {
   return !gives_up && !job().inbox().is_closing();
 }
 
+bool Supervisor::has_buried_worker() {
+  if (!will_restart_ && worker_->is_dead(engine_->context().clock.now())) {
+    if (!is_using_tickets_) engine_->forget_tickets();
+    will_restart_ = bury_worker();
+  }
+  return will_restart_.has_value();
+}
+
 bool Supervisor::bury_worker() {
   Inbox& inbox = job().inbox();
   const Task* task = inbox.running();
   if (job().roster().has_left || inbox.is_forced() ||
       (task != nullptr && task->order.kind == CommandKind::leave)) {
     return false;
-  }
-  if (worker_->exit()->signal == SIGTERM) {
-    engine_->await(job(), [] { return false; }, {}, {Activity::running, false, kSigtermSpread});
   }
   Death death = worker_->obituary();
   death.rank = job().rank();
@@ -129,7 +159,6 @@ bool Supervisor::bury_worker() {
     engine_->say_ready(death.pid, death);
     return false;
   }
-  engine_->forget_tickets();
   if (!worker_->was_killed_to_stop()) {
     return mourn(std::move(death), !worker_->has_started() || inbox.is_restoring());
   }
@@ -150,11 +179,11 @@ void Supervisor::serve(Engine& engine, const Open& open) {
     // A master in another container has a pid that means nothing here.
     if (master_.emplace(job().member(0).pid).gone()) master_.reset();
   }
-  for (start_worker();; start_worker()) {
+  for (start_worker(); worker_; start_worker()) {
     serve_requests();
-    const bool restarts = bury_worker();
+    engine.forget_tickets();
     worker_.reset();
-    if (!restarts) break;
+    if (will_restart_ != true) break;
     ++restarts_;
     job().inbox().begin_restore();
   }

@@ -31,8 +31,12 @@ class Supervisor final : public Host {
  private:
   Job& job() { return engine_->home(); }
   void watch_master();
+  // Leaves no worker if the system will not start one.
   void start_worker();
+  void give_up_starting(const Error& error);
   void serve_requests();
+  // Tells the job of R's death as soon as there is one. False while R lives.
+  bool has_buried_worker();
   // False if no other R is to follow.
   bool bury_worker();
   bool mourn(Death death, bool was_starting);
@@ -40,6 +44,8 @@ class Supervisor final : public Host {
   Engine* engine_ = nullptr;
   Launch launch_;
   std::unique_ptr<Worker> worker_;
+  std::optional<bool> will_restart_;  // set once the worker is buried
+  bool is_using_tickets_ = false;
   std::uint32_t restarts_ = 0;
   int failed_starts_ = 0;
   std::optional<ProcessWatch> master_;

@@ -1,5 +1,8 @@
 #include "supervisor/worker.h"
 
+#include <algorithm>
+#include <csignal>
+
 namespace rmpipp {
 namespace {
 
@@ -8,7 +11,26 @@ constexpr Seconds kBetweenExitChecks = 0.004;
 constexpr Seconds kFirstInterrupt = 0.1;
 constexpr Seconds kBetweenInterrupts = 1;
 constexpr Seconds kLocatePatience = 0.25;
+// A scheduler signals every process, and R may get its SIGTERM first.
+constexpr Seconds kSigtermSpread = 0.5;
 constexpr std::size_t kLogLines = 10;
+constexpr std::size_t kLinesBeforeCrash = 3;
+constexpr std::size_t kLongestCrashReport = 500;
+
+// R's report of a crash ends with its outermost calls, so show its beginning instead.
+std::vector<std::string> last_words(const std::string& path) {
+  std::vector<std::string> lines = tail_of(path, kLongestCrashReport);
+  lines.erase(std::remove(lines.begin(), lines.end(), ""), lines.end());
+  std::size_t first = lines.size() - std::min(lines.size(), kLogLines);
+  if (!lines.empty() && lines.back().find("R is aborting now") != std::string::npos) {
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      if (lines[i].rfind(" *** caught ", 0) == 0) first = i - std::min(i, kLinesBeforeCrash);
+    }
+  }
+  lines.erase(lines.begin(), lines.begin() + static_cast<std::ptrdiff_t>(first));
+  lines.resize(std::min(lines.size(), kLogLines));
+  return lines;
+}
 
 }  // namespace
 
@@ -27,6 +49,10 @@ void Worker::watch_process(bool is_running, Seconds now) {
   vitals_.sample();
   if (!vitals_.stopped()) stopped_since_.reset();
   if (vitals_.stopped() && !stopped_since_) stopped_since_ = now;
+}
+
+bool Worker::is_dead(Seconds now) const {
+  return exit_ && (exit_->signal != SIGTERM || now - next_exit_check_ >= kSigtermSpread);
 }
 
 void Worker::watch_element(Inbox& inbox, Seconds now) {
@@ -123,7 +149,7 @@ Death Worker::obituary() {
   death.rss = vitals_.rss();
   death.element = link_.board().element;
   death.log_path = log_path_;
-  death.log_tail = tail_of(child_.output_path(), kLogLines);
+  death.log_tail = last_words(child_.output_path());
   return death;
 }
 

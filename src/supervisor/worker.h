@@ -27,6 +27,8 @@ class Worker {
 
   [[nodiscard]] pid_t pid() const { return child_.pid(); }
   [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
+  // True once its exit is to be acted on.
+  [[nodiscard]] bool is_dead(Seconds now) const;
   [[nodiscard]] bool was_killed_to_stop() const { return killed_to_stop_; }
   [[nodiscard]] bool has_abandoned_request() { return link_.board().abandon; }
   // True once R has asked for its first command.
