@@ -66,6 +66,19 @@ void Job::accept_death(const Death& death) {
   }
 }
 
+void Job::look_for_lost_ranks() {
+  for (const Rank rank : neighbours_.newly_lost(context_.vigil.since, context_.clock.now())) {
+    is_broken = true;
+    if (rank >= size()) continue;
+    Death death;
+    death.rank = rank;
+    death.incarnation = UINT32_MAX;
+    death.kind = DeathKind::lost;
+    death.host = members_[rank].host;
+    accept_death(death);
+  }
+}
+
 void Job::mourn(const Death& death) {
   inbox_->drop_commands();
   mailbox_.discard([](const Mail& /*mail*/) { return true; });
@@ -86,7 +99,7 @@ void Job::revive(const std::vector<Death>& deaths) {
   for (const Death& told : deaths) {
     const auto pending = deaths_.pending().find(told.rank);
     if (pending == deaths_.pending().end() || pending->second.incarnation != told.incarnation ||
-        told.kind == DeathKind::given_up) {
+        told.kind == DeathKind::given_up || told.kind == DeathKind::lost) {
       continue;
     }
     const Revive revival{told, ledger_.era()};

@@ -29,7 +29,9 @@ Job::Job(Context& context, mpi::Comm comm, std::vector<Member> members, mpi::Com
         return !deaths_.predates(rank_, claim.era, mail.from) ||
                deaths_.predates(rank_, mail.era, mail.from);
       }),
-      inbox_(std::make_unique<Inbox>(*this)) {}
+      inbox_(std::make_unique<Inbox>(*this)) {
+  if (is_spawned() && rank_ == 0) neighbours_.watch(members_);
+}
 
 Job::~Job() = default;
 
@@ -92,6 +94,7 @@ bool Job::advance() {
 void Job::tend() {
   survey_.tend();
   judge_.tend();
+  if (rank_ == 0 && has_pool()) look_for_lost_ranks();
 }
 
 RankState Job::own_state(bool detailed) {

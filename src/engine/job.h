@@ -13,6 +13,7 @@
 #include "engine/pool/deaths.h"
 #include "engine/pool/inbox.h"
 #include "engine/pool/ledger.h"
+#include "engine/pool/neighbours.h"
 #include "engine/pool/roster.h"
 #include "engine/transport/wire.h"
 
@@ -86,6 +87,7 @@ class Job {
   void accept_letter(Delivery& delivery);
   void accept_collective(Delivery& delivery);
   void accept_death(const Death& death);
+  void look_for_lost_ranks();
   void accept_revival(const Revive& revive);
   void accept_roll_call(Delivery& delivery);
 
@@ -110,6 +112,7 @@ class Job {
   Ledger ledger_;
   std::unique_ptr<Inbox> inbox_;
   Roster roster_;
+  Neighbours neighbours_;
   std::vector<Notice> notices_;
 };
 
