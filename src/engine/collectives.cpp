@@ -1,5 +1,6 @@
 // A caller's wait in a collective.
 #include "engine/engine.h"
+#include "engine/survival.h"
 #include "engine/watchdog.h"
 #include "watch/explain.h"
 
@@ -16,6 +17,7 @@ std::vector<Item> Engine::collect(Communicator& comm, Fingerprint print, Payload
   }
   const Serial mark = job.wire().mark();
   const auto part = comm.assembly->join(std::move(print), std::move(payloads));
+  survival::enrol(job, comm.handle().get(), part);
   try {
     await(
         job, [&part] { return part->stage == Participation::Stage::over; },
@@ -43,7 +45,9 @@ std::vector<Item> Engine::collect(Communicator& comm, Fingerprint print, Payload
 void Engine::run(Collect& collect, Payloads& payloads, Reply& reply) {
   Communicator& comm = comm_at(collect.comm);
   if (comm.job != nullptr) {
-    reply.items = this->collect(comm, std::move(collect.fingerprint), std::move(payloads));
+    reply.items = survival::collect_uniformly(*this, *comm.job, [&] {
+      return this->collect(comm, std::move(collect.fingerprint), std::move(payloads));
+    });
     return;
   }
   const watchdog::Guard guard(

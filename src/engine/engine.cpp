@@ -5,6 +5,7 @@
 #include <new>
 
 #include "engine/greeting.h"
+#include "engine/survival.h"
 #include "engine/watchdog.h"
 
 namespace rmpipp {
@@ -63,6 +64,7 @@ Engine::~Engine() = default;
 bool Engine::progress() {
   bool moved = context_.host->tend();
   for (const auto& job : jobs_) moved = job->advance() || moved;
+  survival::advance();
   if (has_plain_tickets_) {
     for (auto& [ticket, transfer] : tickets_) {
       if (transfer.plain && !transfer.item) moved = is_over(transfer) || moved;
@@ -127,13 +129,15 @@ Reply Engine::perform(Request request) {
     if (is_finalized() || !mpi::is_running()) {
       throw Error(request.call + "() cannot run: MPI was finalized, and cannot start again.");
     }
+    survival::admit(home(), request.action);
     std::visit([&](auto& action) { run(action, request.payloads, reply); }, request.action);
   } catch (Raised& raised) {
     note_fault(raised);
     reply.fault = std::move(raised.fault);
   } catch (const Error& error) {
     context_.history.mark_failed();
-    reply.fault = make_fault(FaultKind::usage, error.what());
+    reply.fault = survival::is_loss(error) ? survival::mourn(home())
+                                           : make_fault(FaultKind::usage, error.what());
   } catch (const std::out_of_range&) {
     reply.fault = make_fault(FaultKind::usage, Malformed("a part of it is missing").what());
   } catch (const std::bad_alloc&) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/engine.h"
+#include "engine/survival.h"
 #include "engine/watchdog.h"
 
 namespace rmpipp {
@@ -62,8 +63,20 @@ bool Engine::finalize() {
   const auto is_broken = [](const auto& job) { return job->is_broken; };
   if (std::any_of(jobs_.begin(), jobs_.end(), is_broken)) return false;
   while (jobs_.size() > 1) dismiss(*jobs_.back());
-  await_other_ranks();
+  try {
+    if (!survival::has_lost_rank()) await_other_ranks();
+  } catch (const Error& error) {
+    if (!survival::is_loss(error)) throw;
+    survival::mourn(home());
+  }
+  survival::await_survivors(home());
   watchdog::forget();
+  if (survival::has_lost_rank()) {
+    // MPI_Finalize() can hang now, and MPI may still write to the job's buffers.
+    static_cast<void>(jobs_.front().release());
+    jobs_.clear();
+    return true;
+  }
   const auto guard = guard_farewell("for MPI to finalize", watchdog::Remedy::report);
   tickets_.clear();
   comms_.clear();

@@ -44,7 +44,7 @@ collectives <- local({
       identical(mpi.allgatherv(mine(turn, size), 2, room(size), counts(size)), joined(turn, size))
     },
     allgather.Robj = function(turn, size, root) {
-      identical(mpi.allgather.Robj(mine(turn, size), simplify = FALSE), shares(turn, size))
+      identical(as.vector(mpi.allgather.Robj(mine(turn, size))), joined(turn, size))
     },
     scatter = function(turn, size, root) {
       identical(mpi.scatter(joined(turn, size), 2, double(size), root), mine(turn, size))

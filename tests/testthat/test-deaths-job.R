@@ -44,3 +44,16 @@ test_that("losing an SPMD rank ends the job, and no rank has a partial sum", {
   expect_true(job$status != 0)
   expect_false(any(startsWith(job$output, "returned")))
 })
+
+test_that("under ULFM all survivors of a lost rank return, or all raise", {
+  skip_if(open_mpi_major < 5, "Open MPI 4 has no ULFM")
+  chaos <- normalizePath(test_path("chaos-spmd.R"))
+  for (seed in 1:4) {
+    command <- c(launcher(4), "--with-ft", "ulfm", rscript(), chaos, seed)
+    job <- finish_job(start_command(command), limit = 60)
+    outcomes <- grep("^survivor:", job$output, value = TRUE)
+    expect_length(outcomes, 3)
+    expect_length(unique(outcomes), 1)
+    expect_match(outcomes, "0 wrong, then rmpipp_slave_died, which names the victim")
+  }
+})

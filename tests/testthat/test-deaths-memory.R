@@ -50,8 +50,8 @@ test_that("a slave at its limit of address space reports it and goes on", {
     }
     family <- on_slaves(scan("/proc/self/stat", "", quiet = TRUE)[c(1, 4)])[[1]]
     cap(family[[2]])
-    expect_says(raised(on_slaves(double(2^25))), "slave 1", "memory")
-    expect_says(raised(mpi.remote.exec(length, double(2^25))), "slave 1", "memory")
+    expect_says(raised(on_slaves(double(2^25))), "Slave 1", "memory")
+    expect_says(raised(mpi.remote.exec(length, double(2^25))), "Slave 1", "memory")
     expect_slaves_answer()
     expect_equal(mpi_status()$restarts, 0)
   })

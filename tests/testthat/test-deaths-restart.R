@@ -54,8 +54,10 @@ test_that("a slave that keeps dying while it starts is given up", {
       quit(status = 9)
     })
     raised(on_slaves(if (mpi.comm.rank() == 2) quit()), "rmpipp_slave_died")
-    while (mpi_status()$state[[2]] != "dead") Sys.sleep(0.05)
-    error <- raised(on_slaves(1), "rmpipp_slave_died")
+    for (start in 1:5) {
+      error <- raised(on_slaves(1), "rmpipp_slave_died")
+      if (error$given_up) break
+    }
     expect_equal(error$ranks, 2)
     expect_says(error, "given up", "no licence left")
     raised(on_slaves(1), "rmpipp_slave_died")
