@@ -50,8 +50,20 @@ resolve_needs <- function(needs, on_local = NULL) {
   needs
 }
 
+# Reading code takes far longer than a small map does, so the answers are kept.
+read_code <- new.env(parent = emptyenv())
+
 free_names <- function(code, env) {
-  globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore")
+  if (is.null(read_code$names) || utils::numhash(read_code$names) > 500L) {
+    read_code$names <- utils::hashtab("identical")
+  }
+  key <- if (is.function(code)) call("function", formals(code), body(code)) else code
+  names <- utils::gethash(read_code$names, key)
+  if (is.null(names)) {
+    names <- globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore")
+    utils::sethash(read_code$names, key, names)
+  }
+  names
 }
 
 # A call skips variables that are not functions, so the search goes on until it finds one.

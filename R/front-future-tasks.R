@@ -20,15 +20,33 @@ run_future <- function(task) {
   list(result = result, immediate = immediate)
 }
 
+submit_future <- function(backend, future) {
+  rank <- free_workers(backend)[[1L]]
+  future$era <- pool_submit(backend$claim$comm, rank, "run_future", future$task, "future")
+  future$task <- NULL
+  future$rank <- rank
+  backend$running[[rank]] <- future
+}
+
+submit_waiting_futures <- function(backend) {
+  while (length(backend$waiting) > 0L && length(free_workers(backend)) > 0L) {
+    future <- backend$waiting[[1L]]
+    tryCatch(submit_future(backend, future), error = function(e) fail_future(backend, future, e))
+    backend$waiting <- without_future(backend$waiting, future)
+  }
+}
+
+without_future <- function(futures, future) futures[!vapply(futures, identical, NA, future)]
+
 # Takes in the results that arrive within `patience` seconds, or at least one.
 collect_futures <- function(backend, patience = Inf) {
-  futures <- Filter(Negate(is.null), backend$running)
-  if (length(futures) == 0L) {
-    return()
-  }
   if (!claim_holds(backend$claim)) {
     closed <- new_error("The slaves were closed while the future was running.")
-    for (future in futures) fail_future(backend, future, closed)
+    for (future in active_futures(backend)) fail_future(backend, future, closed)
+  }
+  submit_waiting_futures(backend)
+  futures <- Filter(Negate(is.null), backend$running)
+  if (length(futures) == 0L) {
     return()
   }
   eras <- vapply(futures, function(future) future$era, 0)
@@ -47,6 +65,7 @@ collect_futures <- function(backend, patience = Inf) {
       settle_future(backend, future, reply$value$result, state)
     }
   }
+  submit_waiting_futures(backend)
   for (reply in replies) relay_conditions(reply$value$immediate, reply$rank)
 }
 
@@ -62,7 +81,9 @@ fail_future <- function(backend, future, cause) {
 settle_future <- function(backend, future, result, state) {
   future$result <- result
   future$state <- state
+  future$task <- NULL
   backend$running[future$rank] <- list(NULL)
+  backend$waiting <- without_future(backend$waiting, future)
   count_future(backend, "finished")
   if (inherits(result, "FutureResult")) {
     backend$runtime <- backend$runtime + (result$finished - result$started)

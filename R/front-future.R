@@ -42,7 +42,8 @@ new_future_backend <- function(workers = NULL, ...) {
   backend <- future::FutureBackend(...)
   backend$claim <- claim_slaves(workers, "workers")
   backend$wanted <- workers
-  # The future that each slave is running.
+  # The future that each slave is running, and those that wait for a slave.
+  backend$waiting <- list()
   backend$running <- vector("list", backend$claim$count)
   backend$futureClasses <- c("RmpippFuture", "MultiprocessFuture", backend$futureClasses)
   class(backend) <- c("RmpippFutureBackend", "MultiprocessFutureBackend", class(backend))
@@ -83,16 +84,27 @@ launch_future <- function(backend, future, ...) {
     backend$claim <- claim_slaves(backend$wanted, "workers")
     backend$running <- vector("list", backend$claim$count)
   }
-  while (length(free_workers(backend)) == 0L) collect_futures(backend)
-  rank <- free_workers(backend)[[1L]]
-  task <- list(code = take_apart(future::getExpression(future)), gc = isTRUE(future$gc))
-  future$era <- pool_submit(backend$claim$comm, rank, "run_future", task, "future")
-  future$rank <- rank
+  future$task <- list(code = take_apart(future::getExpression(future)), gc = isTRUE(future$gc))
+  if (length(free_workers(backend)) == 0L && is_inside_resolved()) {
+    backend$waiting <- c(backend$waiting, future)
+  } else {
+    while (length(free_workers(backend)) == 0L) collect_futures(backend)
+    submit_future(backend, future)
+  }
   future$master <- Sys.getpid()
   future$state <- "running"
-  backend$running[[rank]] <- future
   count_future(backend, "launched")
   invisible(future)
+}
+
+# resolved() launches a lazy future, and must not wait for a free slave as future() does.
+is_inside_resolved <- function() {
+  frames <- seq_len(sys.nframe())
+  any(vapply(frames, function(frame) identical(sys.function(frame), future::resolved), NA))
+}
+
+active_futures <- function(backend) {
+  c(Filter(Negate(is.null), backend$running), backend$waiting)
 }
 
 count_future <- function(backend, event) {
@@ -118,7 +130,7 @@ future_result <- function(future, ...) {
 owning_backend <- function(future) {
   backend <- future$backend
   is_own <- identical(future$master, Sys.getpid())
-  if (!is_own || !identical(backend$running[[future$rank]], future)) {
+  if (!is_own || !any(vapply(active_futures(backend), identical, NA, future))) {
     stop(future::FutureError(
       "This future is not running, or is a copy. Only the original can wait for its value.",
       future = future
@@ -138,7 +150,7 @@ interrupt_future <- function(backend, future, ...) {
 }
 
 list_futures <- function(backend, ...) {
-  futures <- Filter(Negate(is.null), backend$running)
+  futures <- active_futures(backend)
   table <- data.frame(
     counter = vapply(futures, function(future) as.integer(future$uuid[[2L]]), 0L),
     start = vapply(futures, function(future) future$start, 0),
@@ -151,7 +163,7 @@ list_futures <- function(backend, ...) {
 
 stop_future_workers <- function(backend, ...) {
   collect_futures(backend, patience = 0)
-  for (future in Filter(Negate(is.null), backend$running)) interrupt_future(backend, future)
+  for (future in active_futures(backend)) interrupt_future(backend, future)
   release_claim(backend$claim)
   TRUE
 }

@@ -25,9 +25,9 @@
 mpi_cluster <- function(n = NULL) {
   claim <- claim_slaves(n, "n")
   shared <- list2env(parent = emptyenv(), list(
-    claim = claim, open = rep(TRUE, claim$count), export = NULL,
-    # For each node, the calls whose replies have not been read, oldest first.
-    unread = rep(list(list()), claim$count)
+    claim = claim, open = rep(TRUE, claim$count), export = NULL, export_home = export_home(),
+    # The calls whose answers have not been read, oldest first. The era is NA once one is here.
+    ranks = integer(), eras = double(), answers = list()
   ))
   new_node <- function(rank) structure(list(rank = rank, shared = shared), class = "rmpipp_node")
   structure(lapply(seq_len(claim$count), new_node), class = c("rmpipp_cluster", "cluster"))
@@ -69,73 +69,86 @@ send_to_node <- function(node, data) {
   if (data$type != "EXEC") {
     return(invisible())
   }
+  node <- unclass(node)
   shared <- node$shared
-  rank <- node$rank
-  if (!shared$open[[rank]] || !claim_holds(shared$claim)) {
+  if (!shared$open[[node$rank]] || !claim_holds(shared$claim)) {
     abort("This cluster has been stopped.", details = "Make a new one with mpi_cluster().")
   }
-  task <- list(tag = data$data$tag)
-  in_step(shared, {
-    if (is_export(data$data)) {
-      queue_export(shared, rank, data$data$args)
-    } else {
-      flush_export(shared)
-      task$era <- pool_submit(
-        shared$claim$comm, rank, "run_node_call", data$data[c("fun", "args")], "mpi_cluster"
-      )
-    }
-  })
-  shared$unread[[rank]] <- c(shared$unread[[rank]], list(task))
+  on.exit(drop_unread(shared))
+  call <- data$data
+  if (identical(environment(call$fun), shared$export_home) && length(call$args) == 2L) {
+    queue_export(shared, node$rank, call$args)
+    era <- NA_real_
+  } else {
+    if (!is.null(shared$export)) flush_export(shared)
+    era <- pool_submit(
+      shared$claim$comm, node$rank, "run_node_call", call[c("fun", "args")], "mpi_cluster"
+    )
+  }
+  answer <- list(type = "VALUE", value = NULL, success = TRUE, time = c(0, 0, 0), tag = call$tag)
+  shared$ranks <- c(shared$ranks, node$rank)
+  shared$eras <- c(shared$eras, era)
+  shared$answers <- c(shared$answers, list(answer))
+  on.exit()
   invisible()
 }
 
-receive_from_node <- function(node) receive_from_cluster(list(node))$value
+receive_from_node <- function(node) {
+  node <- unclass(node)
+  next_answer(node$shared, node$rank)$value
+}
 
 receive_from_cluster <- function(cl) {
-  shared <- cl[[1L]]$shared
-  ranks <- vapply(cl, function(node) node$rank, 0L)
-  in_step(shared, {
-    flush_export(shared)
-    rank <- await_node(shared, ranks[lengths(shared$unread[ranks]) > 0L])
-    task <- shared$unread[[rank]][[1L]]
-    shared$unread[[rank]] <- shared$unread[[rank]][-1L]
-  })
-  value <- list(
-    type = "VALUE", value = task$result$value, success = !isTRUE(task$result$failed),
-    time = c(NA, NA, sum(task$result$seconds)), tag = task$tag
-  )
-  list(node = match(rank, ranks), value = value)
+  nodes <- unclass(cl)
+  ranks <- integer(length(nodes))
+  for (i in seq_along(nodes)) ranks[[i]] <- .subset2(nodes[[i]], "rank")
+  next_answer(.subset2(nodes[[1L]], "shared"), ranks)
 }
 
-# Gives one of `ranks` whose oldest call has its result.
-await_node <- function(shared, ranks) {
-  if (length(ranks) == 0L) abort("No node of this cluster has a call to answer.")
-  eras <- vapply(shared$unread[ranks], function(tasks) c(tasks[[1L]]$era, NA_real_)[[1L]], 0)
-  if (anyNA(eras)) {
-    return(ranks[is.na(eras)][[1L]])
-  }
-  replies <- pool_await(shared$claim$comm, eras, "mpi_cluster")
-  for (reply in replies) {
-    shared$unread[[reply$rank]][[1L]]$era <- NULL
-    shared$unread[[reply$rank]][[1L]]$result <- reply$value
-  }
-  for (reply in replies) if (reply$outcome != "value") stop(loss_condition(reply))
-  replies[[1L]]$rank
-}
-
-# parallel pairs replies with calls by their order alone. If `code` does not return, its caller
-# will not read the replies that are due, so they must not stay for the next caller.
-in_step <- function(shared, code) {
-  on.exit(drop_unread(shared, seq_along(shared$unread)))
-  code
+# The answer to the oldest call of one of `ranks`, and the position of that rank.
+next_answer <- function(shared, ranks) {
+  on.exit(drop_unread(shared))
+  if (!is.null(shared$export)) flush_export(shared)
+  oldest <- match(ranks, shared$ranks)
+  oldest <- oldest[!is.na(oldest)]
+  if (length(oldest) == 0L) abort("No node of this cluster has a call to answer.")
+  if (!anyNA(shared$eras[oldest])) await_answers(shared, shared$eras[oldest])
+  call <- min(oldest[is.na(shared$eras[oldest])])
+  answer <- list(node = match(shared$ranks[[call]], ranks), value = shared$answers[[call]])
+  keep_unread(shared, -call)
   on.exit()
+  answer
 }
 
-drop_unread <- function(shared, ranks) {
-  eras <- unlist(lapply(unlist(shared$unread[ranks], recursive = FALSE), function(task) task$era))
-  shared$unread[ranks] <- list(list())
+await_answers <- function(shared, eras) {
+  for (reply in pool_await(shared$claim$comm, eras, "mpi_cluster")) {
+    call <- match(reply$era, shared$eras)
+    shared$eras[[call]] <- NA_real_
+    if (reply$outcome != "value") {
+      if (reply$outcome != "error" || is_masters_error(reply)) stop(loss_condition(reply))
+      # parallel knows an error by this class.
+      text <- conditionMessage(reply$condition)
+      reply$value <- structure(text, class = c("snow-try-error", "try-error"))
+      shared$answers[[call]]$success <- FALSE
+    }
+    shared$answers[[call]]["value"] <- list(reply$value)
+  }
+}
+
+keep_unread <- function(shared, calls) {
+  shared$ranks <- shared$ranks[calls]
+  shared$eras <- shared$eras[calls]
+  shared$answers <- shared$answers[calls]
+}
+
+# parallel pairs replies with calls by their order alone. After an error or Ctrl-C its caller will
+# not read the replies that are due, so they must not stay for the next caller.
+drop_unread <- function(shared, ranks = shared$ranks) {
+  dropped <- shared$ranks %in% ranks
+  eras <- shared$eras[dropped]
+  keep_unread(shared, !dropped)
   shared$export <- NULL
-  if (claim_holds(shared$claim)) pool_cancel(shared$claim$comm, eras)
+  if (claim_holds(shared$claim)) pool_cancel(shared$claim$comm, eras[!is.na(eras)])
 }
 
 close_node <- function(node) {
@@ -145,13 +158,13 @@ close_node <- function(node) {
   if (!any(shared$open)) release_claim(shared$claim)
 }
 
-# clusterExport() sends the same assignment to each node in turn. Gathered into one shipment, the
-# value is held once on each host, and a restarted slave gets it back.
-is_export <- function(call) {
+# clusterExport() sends each node in turn a function from this environment, a name and a value.
+export_home <- function() {
   home <- environment(parallel::clusterExport)
-  !isNamespace(home) && identical(environment(call$fun), home) && length(call$args) == 2L
+  if (isNamespace(home)) emptyenv() else home
 }
 
+# Gathered into one shipment, the value is held once on each host, and survives a restart.
 queue_export <- function(shared, rank, args) {
   if (!identical(shared$export$args, args)) flush_export(shared)
   shared$export <- list(args = args, ranks = union(shared$export$ranks, rank))
@@ -168,16 +181,5 @@ flush_export <- function(shared) {
   }
 }
 
-# The handler on the slave. parallel knows an error by its class.
-run_node_call <- function(call) {
-  started <- cpp_steady_seconds()
-  failed <- FALSE
-  value <- tryCatch(
-    do.call(call$fun, call$args, quote = TRUE, envir = globalenv()),
-    error = function(error) {
-      failed <<- TRUE
-      structure(conditionMessage(error), class = c("snow-try-error", "try-error"))
-    }
-  )
-  list(value = value, failed = failed, seconds = cpp_steady_seconds() - started)
-}
+# The handler on the slave.
+run_node_call <- function(call) do.call(call$fun, call$args, quote = TRUE, envir = globalenv())

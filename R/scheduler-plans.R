@@ -12,6 +12,7 @@ balanced_plan <- function(count, slaves) {
   pending <- if (count > 0L) list(c(1L, count)) else list()
   left <- count
   sizes <- rep(1, slaves)
+  smallest <- 1
   latency <- Inf
 
   take <- function(rank) {
@@ -20,7 +21,8 @@ balanced_plan <- function(count, slaves) {
     }
     last <- length(pending)
     range <- pending[[last]]
-    size <- as.integer(min(sizes[[rank]], ceiling(left / slaves), range[[2L]] - range[[1L]] + 1))
+    share <- max(ceiling(left / slaves), smallest)
+    size <- as.integer(min(sizes[[rank]], share, range[[2L]] - range[[1L]] + 1))
     end <- range[[1L]] + (size - 1L)
     pending[[last]] <<- if (end < range[[2L]]) c(end + 1L, range[[2L]])
     left <<- left - size
@@ -29,13 +31,15 @@ balanced_plan <- function(count, slaves) {
   give_back <- function(index, rank) {
     pending[[length(pending) + 1L]] <<- index[c(1L, length(index))]
     left <<- left + length(index)
-    sizes[[rank]] <<- 1
+    sizes[[rank]] <<- smallest <<- 1
   }
   observe <- function(rank, count, work, trip) {
     # Moving large elements counts as work. The delay that every batch has does not.
     latency <<- min(latency, trip - work)
     fitting <- floor(count * target / max(trip - latency, 1e-9))
     sizes[[rank]] <<- max(1, min(fitting, 16 * count))
+    # The last elements are shared out evenly, unless that would take longer than they do.
+    smallest <<- min(count, floor(count * latency / max(work, 1e-9)))
   }
   list(take = take, give_back = give_back, observe = observe, budget = 2 * target)
 }
