@@ -12,11 +12,16 @@ claim_slaves <- function(count, name) {
       details = "Ask for fewer, or call mpi.close.Rslaves() first."
     )
   }
-  list(comm = pool$comm, count = count, started = pool$started, pool = pool_id(pool$comm))
+  list(
+    comm = pool$comm, count = count, started = pool$started, key = pool_key(pool$comm),
+    pool = pool_id(pool$comm)
+  )
 }
 
 # FALSE once those slaves have been closed, even if others have taken their place.
-claim_holds <- function(claim) identical(pool_id(claim$comm), claim$pool)
+claim_holds <- function(claim) {
+  cpp_comm_size(claim$comm) > 0L && identical(pools[[claim$key]]$id, claim$pool)
+}
 
 release_claim <- function(claim) {
   if (claim$started && claim_holds(claim)) mpi.close.Rslaves(comm = claim$comm)

@@ -23,7 +23,8 @@
 #' * `ranks` and `traceback`: the slave, and the calls that it was in.
 #'
 #' An error in `FUN` also inherits from `rmpipp_slave_error`. An element that has used up its
-#' retries gives `rmpipp_slave_died` or `rmpipp_timeout`.
+#' retries gives `rmpipp_slave_died` or `rmpipp_timeout`. A hang, or a value that cannot travel,
+#' such as a connection, stops the map whatever `.on_error` says.
 #'
 #' Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 #' element. Each retry is a warning of class `rmpipp_retry`. A death also loses the finished
@@ -75,6 +76,12 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
   }
 
   comm <- ensure_slaves()$comm
+  if (is.finite(limit) && !cpp_comm_facts(comm)$supervised) {
+    abort(
+      "`.timeout` needs supervised slaves, since nothing else can stop an element.",
+      details = "Start the slaves without options(rmpipp.supervise = FALSE)."
+    )
+  }
   job <- new_job(
     fun, args, needs$globals, needs$packages,
     seed = first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
@@ -150,6 +157,9 @@ with_results <- function(error, run) {
   results[run$failed] <- list(NULL)
   error$results <- results
   error$finished <- replace(run$ranks > 0L, run$failed, FALSE)
-  if (is.null(error$index)) error$index <- sort(unlist(run$batches[error$ranks]))
+  if (is.null(error$index)) {
+    # These are what the slaves at fault were last given.
+    error$index <- sort(as.integer(unlist(run$batches[error$ranks])))
+  }
   error
 }

@@ -1,4 +1,4 @@
-# What the scheduler does with a batch that ended without values.
+# What the scheduler does with a batch that ended without values, and with errors that end a run.
 
 # A death while no element runs is usually bad luck, and uses up no retries. But an element can
 # also kill slaves by its mere arrival, so there is a limit.
@@ -81,10 +81,39 @@ give_up_element <- function(run, element, rank, condition) {
 }
 
 warn_of_retry <- function(index, rank, condition, note = "") {
+  lines <- trimws(strsplit(conditionMessage(condition), "\n", fixed = TRUE)[[1L]])
   warn(
     sprintf("Running %s again%s.", number_list("element", index), note),
     "rmpipp_retry",
-    sub("\n.*", "", conditionMessage(condition)),
+    # A death's message starts by saying that the call failed, which here it has not.
+    c(grep("^Slave ", lines, value = TRUE), lines)[[1L]],
     index = index, ranks = rank, cause = condition
   )
+}
+
+# An element's error is a value, so the hang detector does not know why its slave fell idle.
+with_earlier_failure <- function(error, run) {
+  if (length(run$failed) > 0L) {
+    last <- run$failed[[length(run$failed)]]
+    error$message <- join_lines(error$message, sprintf(
+      "Before that, element %d had failed on slave %d: %s",
+      last, run$ranks[[last]], failure_message(run$values[[last]])
+    ))
+  }
+  error
+}
+
+# The path to a value that cannot travel starts at a batch or a job, which the user never sees.
+with_users_path <- function(error, run) {
+  index <- if (is.null(error$index)) run$in_transit else error$index
+  pattern <- "`(X|result[$]values)\\[\\[([0-9]+)"
+  found <- regmatches(error$message, regexec(pattern, error$message))[[1L]]
+  if (length(found) > 0L) {
+    error$index <- index[[as.integer(found[[3L]])]]
+    start <- if (found[[2L]] == "X") "`X[[" else "`result[["
+    error$message <- sub(pattern, paste0(start, error$index), error$message)
+  }
+  error$message <- sub("`(.rmpipp_)?job[$](globals[$])?", "`", error$message)
+  if (!is.null(error$path)) error$path <- sub("^`(.*)` is .*", "\\1", error$message)
+  error
 }

@@ -7,8 +7,14 @@ run_batch <- function(batch) {
   if (is.null(job)) {
     return(list())
   }
-  restore <- set_globals(job$globals, keep_seed = !is.null(job$seed))
-  on.exit(restore())
+  if (!is.null(job$seed)) {
+    restore_seed <- save_random_state()
+    on.exit(restore_seed())
+  }
+  if (length(job$globals) > 0L) {
+    restore_globals <- set_globals(job$globals)
+    on.exit(restore_globals(), add = TRUE)
+  }
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
   cpp_mark_element(0, Inf)
@@ -48,18 +54,14 @@ dots_frame <- function(values, parent) {
 }
 
 # Assigns `values` in the global environment, and gives a function that undoes it.
-set_globals <- function(values, keep_seed) {
-  restore_seed <- if (keep_seed) save_random_state()
+set_globals <- function(values) {
   global <- globalenv()
   existed <- vapply(names(values), exists, NA, envir = global, inherits = FALSE)
-  before <- mget(as.character(names(values)[existed]), global)
+  before <- mget(names(values)[existed], global)
   list2env(values, global)
   function() {
-    if (length(values) > 0L) {
-      rm(list = intersect(names(values)[!existed], names(global)), envir = global)
-      list2env(before, global)
-    }
-    if (keep_seed) restore_seed()
+    rm(list = intersect(names(values)[!existed], names(global)), envir = global)
+    list2env(before, global)
   }
 }
 

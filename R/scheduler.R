@@ -70,6 +70,15 @@ run_job <- function(...) finish_run(new_run(...))
 finish_run <- function(run, on_progress = NULL) {
   force(run)
   on.exit(end_run(run))
+  withCallingHandlers(
+    work_through(run, on_progress),
+    rmpipp_hang = function(error) stop(with_earlier_failure(error, run)),
+    rmpipp_unshippable = function(error) stop(with_users_path(error, run))
+  )
+  run
+}
+
+work_through <- function(run, on_progress) {
   if (length(run$elements) > 0L) share_job(run)
   repeat {
     hand_out(run)
@@ -81,7 +90,6 @@ finish_run <- function(run, on_progress = NULL) {
       break
     }
   }
-  run
 }
 
 end_run <- function(run) {
@@ -112,9 +120,9 @@ hand_out <- function(run) {
       id = run$job$id, index = index, X = run$elements[index], budget = run$plan$budget,
       job = if (!run$has_job[[rank]]) run$job
     )
+    run$batches[[rank]] <- run$in_transit <- index
     run$sent_at[[rank]] <- cpp_steady_seconds()
     run$eras[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)
-    run$batches[[rank]] <- index
     run$has_job[[rank]] <- TRUE
   }
   run$idle <- run$idle[is.na(run$eras[run$idle])]

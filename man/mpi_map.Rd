@@ -75,7 +75,8 @@ half a second to finish. The error keeps its class, and has these fields:
 }
 
 An error in \code{FUN} also inherits from \code{rmpipp_slave_error}. An element that has used up its
-retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}.
+retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}. A hang, or a value that cannot travel,
+such as a connection, stops the map whatever \code{.on_error} says.
 
 Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 element. Each retry is a warning of class \code{rmpipp_retry}. A death also loses the finished

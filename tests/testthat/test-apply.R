@@ -150,6 +150,13 @@ test_that("errors stay in their slots, and deaths are raised", {
     endless <- function(i) Recall(i)
     expect_warning(mpi.apply(1, endless), "Element 1 failed")
 
+    connection <- file(tempfile(), "w")
+    expect_says(raised(mpi.applyLB(list(1, 2, connection), class)), "`X[[3]]` is a connection")
+    opener <- function(i) if (i == 5) file(tempfile(), "w")
+    expect_says(raised(mpi.parLapply(1:6, opener), "rmpipp_unshippable"), "`result[[5]]`")
+    lonely <- function(i) if (i == 1) stop("too early") else mpi.recv.Robj(1, 1)
+    expect_says(raised(mpi.apply(1:2, lonely), "rmpipp_deadlock"), "on slave 1: too early")
+
     # A large job is shipped by name, and removed afterwards.
     big <- as.double(1:1e6) + 0
     expect_identical(mpi.applyLB(1:5, function(i, x) x[[i]], big), as.list(big[1:5]))
@@ -164,7 +171,8 @@ test_that("errors stay in their slots, and deaths are raised", {
 
 test_that("the family works with one slave, and without a supervisor", {
   for (mode in slave_modes) {
-    expect_in_job(slaves = 1, mode = mode, {
+    expect_in_job(slaves = 1, mode = mode, data = list(mode = mode), {
+      if (mode == "direct") expect_says(raised(mpi_map(1, sqrt, .timeout = 9)), "supervised")
       expect_identical(mpi.applyLB(1:100, sqrt), lapply(1:100, sqrt))
       expect_identical(mpi.parSapply(c(a = 1, b = 4), sqrt), c(a = 1, b = 2))
       expect_identical(mpi_map(1:3, function(i, x) x[[i]], runif(1e5) > 2), as.list(logical(3)))

@@ -22,6 +22,10 @@ test_that("mpi_map() starts slaves, and finds what FUN needs", {
     expect_identical(mpi_map(1, function(x) scale, .globals = list(scale = 3)), list(3))
     expect_identical(mpi_map(1, function(x) scale, .globals = FALSE), list("the slave's own"))
 
+    connection <- file(tempfile(), "w")
+    error <- raised(mpi_map(1, function(x) isOpen(connection)), "rmpipp_unshippable")
+    expect_identical(error$path, "connection")
+
     bad <- list(
       .seed = "a", .retries = -1, .timeout = 0, .on_error = "skip", .progress = NA, .globals = 1,
       .globals = "nowhere"
