@@ -1,10 +1,35 @@
 #include <Rcpp/Lightest>
+#include <csetjmp>
+#include <vector>
 
 #include "codec/r_call.h"
 
 namespace rmpipp {
 
-SEXP run_protected(SEXP (*body)(void*), void* data) { return Rcpp::unwindProtect(body, data); }
+// As Rcpp::unwindProtect(), but a token that carried no jump is used again: making one each time
+// costs a tenth of a short message. One that did is released by Rcpp when it resumes the jump.
+SEXP run_protected(SEXP (*body)(void*), void* data) {
+  static std::vector<SEXP> spare_tokens;
+  if (spare_tokens.empty()) {
+    const Rcpp::Shield<SEXP> fresh(R_MakeUnwindCont());
+    R_PreserveObject(fresh);
+    spare_tokens.push_back(fresh);
+  }
+  SEXP volatile token = spare_tokens.back();
+  spare_tokens.pop_back();
+
+  std::jmp_buf landing;
+  // NOLINTNEXTLINE(cert-err52-cpp): an exception cannot cross R's frames
+  if (setjmp(landing) != 0) throw Rcpp::LongjumpException(token);
+  const auto leave = [](void* target, Rboolean is_jump) {
+    if (is_jump == TRUE)
+      std::longjmp(*static_cast<std::jmp_buf*>(target), 1);  // NOLINT(cert-err52-cpp)
+  };
+  SEXP result = R_UnwindProtect(body, data, leave, &landing, token);
+  SETCAR(token, R_NilValue);  // it would keep the result alive
+  spare_tokens.push_back(SEXP{token});
+  return result;
+}
 
 SEXP call_package(const char* function, std::initializer_list<SEXP> arguments) {
   return with_r([&] {
