@@ -1038,8 +1038,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
     {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
     {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},
-    {"mpi_finalize",   (DL_FUNC) &mpi_finalize,   0},
-    {"mpi_initialize", (DL_FUNC) &mpi_initialize, 0},
+    {"mpi_finalize",          (DL_FUNC) &mpi_finalize,          0},
+    {"mpi_initialize",        (DL_FUNC) &mpi_initialize,        0},
     {NULL, NULL, 0}
 };
 

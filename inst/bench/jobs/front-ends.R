@@ -23,7 +23,8 @@ measure_all(list(
     time_map(500, function(x) foreach(i = x) %dopar% (i + 1L))
   },
   future = function() {
-    future::plan(if (ours) mpi_future else future::multisession, workers = 2)
+    backend <- if (ours) mpi_future else future::multisession
+    future::plan(backend, workers = 2)
     on.exit(future::plan(future::sequential))
     time_map(20, function(x) future::value(lapply(x, function(i) future::future(i + 1L))))
   }
