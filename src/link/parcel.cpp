@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "os/loan.h"
 #include "os/process.h"
 
 namespace rmpipp {
@@ -13,6 +14,8 @@ namespace {
 constexpr std::size_t kLargePart = std::size_t{64} << 10U;
 // About a millisecond's work.
 constexpr std::size_t kFetchSlice = std::size_t{4} << 20U;
+// A smaller copy takes less time than a reader could lose by finding that a loan has ended.
+constexpr std::uint64_t kSmallestLoan = std::uint64_t{16} << 20U;
 // R's longest vector, of its widest type.
 constexpr std::uint64_t kMaxPart = std::uint64_t{1} << 56U;
 
@@ -47,7 +50,12 @@ OutgoingParcel::OutgoingParcel(Writer head, const std::vector<const Payload*>& p
       head.put(plan);
     }
   }
-  if (!large_.empty()) head.put(own_origin());
+  if (!large_.empty()) {
+    static std::uint64_t parcels = 0;
+    const Origin process = own_origin();
+    token_ = process.token + ++parcels;
+    head.put(Origin{process.pid, reinterpret_cast<std::uintptr_t>(&token_), token_});
+  }
   output_.start_frame(std::move(head.bytes()));
 }
 
@@ -70,6 +78,7 @@ Reader* IncomingParcel::poll_head(Conduit& conduit) {
 
 void IncomingParcel::accept(const Allocator& allocate) {
   Reader& reader = reader_.value();
+  plans_ = reader;
   for (auto payloads = reader.get<std::uint64_t>(); payloads > 0; --payloads) {
     Arrival& arrival = arrivals_.emplace_back();
     reader.get(arrival.payload.format);
@@ -83,6 +92,26 @@ void IncomingParcel::accept(const Allocator& allocate) {
   reachable_ = !fetches_.empty() && can_read(origin_);
   last_file_.reset();
   stage_ = Stage::small_parts;
+}
+
+std::vector<std::weak_ptr<Loan>> IncomingParcel::borrow() {
+  std::vector<std::weak_ptr<Loan>> loans;
+  if (!reachable_ || arrivals_.size() != 1) return loans;
+  Arrival& arrival = arrivals_[0];
+  if (arrival.out_of_memory || arrival.size < kSmallestLoan) return loans;
+  Reader& plans = plans_.value();
+  plans.get<std::uint64_t>();  // the number of payloads
+  plans.get<Format>();
+  plans.get<std::uint64_t>();  // the number of parts
+  for (Part& part : arrival.payload.parts) {
+    const auto plan = plans.get<PartPlan>();
+    auto loan =
+        std::make_shared<Loan>(origin_, plan.address, part, plan.is_large() ? 0 : plan.size);
+    loans.push_back(loan);
+    part.storage = std::move(loan);
+  }
+  fetches_.clear();
+  return loans;
 }
 
 void IncomingParcel::accept_part(const PartPlan& plan, Arrival& arrival,

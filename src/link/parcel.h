@@ -21,6 +21,7 @@
 
 namespace rmpipp {
 
+class Loan;
 struct PartPlan;
 
 using Allocator = std::function<Part(Element, std::size_t)>;
@@ -29,8 +30,12 @@ class OutgoingParcel {
  public:
   // `head` holds the message without its payloads.
   OutgoingParcel(Writer head, const std::vector<const Payload*>& payloads);
+  OutgoingParcel(const OutgoingParcel&) = delete;
+  OutgoingParcel& operator=(const OutgoingParcel&) = delete;
+  ~OutgoingParcel() { token_ = 0; }
 
-  // Does what can be done without waiting. True once the parts are no longer needed.
+  // Does what can be done without waiting. True once the receiver has the parts, or has borrowed
+  // them. A loan lasts as long as this parcel, so the parts must too.
   bool advance(Conduit& conduit);
   [[nodiscard]] bool wants_room() const { return !output_.empty(); }
   [[nodiscard]] bool was_out_of_reach() const { return out_of_reach_; }
@@ -40,6 +45,7 @@ class OutgoingParcel {
   std::vector<Part> large_;
   FrameReader missing_;
   bool out_of_reach_ = false;
+  volatile std::uint64_t token_ = 0;  // other processes read it
 };
 
 class IncomingParcel {
@@ -47,6 +53,8 @@ class IncomingParcel {
   // The message without its payloads, once it is here. Read all of it, then call accept().
   Reader* poll_head(Conduit& conduit);
   void accept(const Allocator& allocate);
+  // Right after accept(): leaves the parts with the sender, if they are large enough to gain by it.
+  std::vector<std::weak_ptr<Loan>> borrow();
   [[nodiscard]] bool accepted() const { return stage_ != Stage::head; }
 
   // Does a bounded amount of work without waiting. True once the payloads are complete.
@@ -81,6 +89,7 @@ class IncomingParcel {
   Stage stage_ = Stage::head;
   FrameReader head_;
   std::optional<Reader> reader_;
+  std::optional<Reader> plans_;
   std::vector<Arrival> arrivals_;
   InputQueue input_;
   OutputQueue output_;

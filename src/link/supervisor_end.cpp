@@ -6,6 +6,7 @@
 
 #include "os/child.h"
 #include "os/limits.h"
+#include "os/loan.h"
 
 namespace rmpipp {
 
@@ -36,16 +37,27 @@ void SupervisorEnd::post_reply(Reply reply) {
 bool SupervisorEnd::pump() {
   if (outgoing_) send();
   const bool fetched = !outgoing_ && !complete_ && receive();
-  return conduit_.flush() || fetched;
+  return conduit_.flush() || fetched || (outgoing_ && !loans_.empty());
 }
 
 void SupervisorEnd::sleep(Seconds duration) {
-  if (complete_ || incoming_.is_fetching()) return;
+  if (complete_ || incoming_.is_fetching() || (outgoing_ && !loans_.empty())) return;
   conduit_.sleep(duration, outgoing_ ? outgoing_->wants_room() : incoming_.wants_room());
 }
 
+// True once nothing that is still wanted lies only in R.
+bool SupervisorEnd::copy_loans() {
+  for (; !loans_.empty(); loans_.pop_back()) {
+    const std::shared_ptr<Loan> loan = loans_.back().lock();
+    if (!loan || !loan->is_open()) continue;
+    loan->copy_some();
+    return false;
+  }
+  return true;
+}
+
 void SupervisorEnd::send() {
-  if (!outgoing_->advance(conduit_)) return;
+  if (!copy_loans() || !outgoing_->advance(conduit_)) return;
   if (outgoing_->was_out_of_reach()) let_descendants_read();
   outgoing_.reset();
 }
@@ -63,6 +75,7 @@ bool SupervisorEnd::receive() {
       if (size >= kLargeAllocation && !memory_has_room(total)) throw std::bad_alloc();
       return allocate_part(element, size);
     });
+    if (std::holds_alternative<NextCommand>(request_.action)) loans_ = incoming_.borrow();
   }
   if (incoming_.advance(conduit_)) finish_request();
   return incoming_.is_fetching();

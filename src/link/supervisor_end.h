@@ -22,7 +22,8 @@ class SupervisorEnd {
   [[nodiscard]] std::vector<int> descriptors() const { return conduit_.descriptors(); }
   [[nodiscard]] static std::vector<Setting> environment();
 
-  // A whole request, with its payloads in this process's memory. One whose payloads do not fit is
+  // A whole request, with its payloads in this process's memory, except that a large result of a
+  // command may be a Loan. One whose payloads do not fit is
   // answered here with a fault, except that NextCommand and Collect come without `payloads`.
   std::optional<Request> poll_request();
   // True if the last request lost its payloads in that way.
@@ -42,6 +43,7 @@ class SupervisorEnd {
   Board& board() { return conduit_.board(); }
 
  private:
+  bool copy_loans();
   void send();
   bool receive();
   void finish_request();
@@ -50,6 +52,7 @@ class SupervisorEnd {
   Conduit conduit_;
   IncomingParcel incoming_;
   std::optional<OutgoingParcel> outgoing_;
+  std::vector<std::weak_ptr<Loan>> loans_;  // which end when R gets its reply
   Request request_;
   bool complete_ = false;
   bool out_of_memory_ = false;

@@ -98,3 +98,16 @@ local_segment_threshold <- function(bytes, frame = parent.frame()) {
 
 # Evaluates `code` so that the closures it makes do not capture the test's environments.
 at_top_level <- function(code) eval(substitute(code), new.env(parent = globalenv()))
+
+# Changes, cuts off or drops bytes at a random place.
+damage <- function(bytes) {
+  at <- sample(length(bytes), 1)
+  element <- attr(bytes, "element")
+  switch(sample(4, 1),
+    bytes[[at]] <- xor(bytes[[at]], as.raw(2^sample(0:7, 1))),
+    bytes[[at]] <- xor(bytes[[at]], as.raw(sample(255, 1))),
+    bytes <- bytes[seq_len(at - 1)],
+    bytes <- bytes[-at]
+  )
+  structure(bytes, element = element)
+}

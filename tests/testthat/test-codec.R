@@ -136,18 +136,6 @@ test_that("a vector that does not fit into memory fails without R's handlers", {
   expect_true(cpp_can_allocate(2^20))
 })
 
-damage <- function(bytes) {
-  at <- sample(length(bytes), 1)
-  element <- attr(bytes, "element")
-  switch(sample(4, 1),
-    bytes[[at]] <- xor(bytes[[at]], as.raw(2^sample(0:7, 1))),
-    bytes[[at]] <- xor(bytes[[at]], as.raw(sample(255, 1))),
-    bytes <- bytes[seq_len(at - 1)],
-    bytes <- bytes[-at]
-  )
-  structure(bytes, element = element)
-}
-
 test_that("any damage to a skeleton or a stream is noticed", {
   withr::local_seed(2)
   is_noticed <- function(i) {

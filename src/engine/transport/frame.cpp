@@ -3,9 +3,23 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
+#include <string_view>
 
 namespace rmpipp {
 namespace {
+
+struct Seal {
+  FrameLength length = 0;
+  std::uint64_t checksum = 0;
+  RMPIPP_FIELDS(length, checksum)
+};
+
+Seal seal_of(const std::byte* frame, std::size_t size) {
+  const std::string_view rest(reinterpret_cast<const char*>(frame + sizeof(Seal)),
+                              size - sizeof(Seal));
+  return {size, std::hash<std::string_view>{}(rest)};
+}
 
 std::size_t most_without_offer() { return std::min<std::size_t>(chunk_size(), 30U << 10U); }
 
@@ -20,7 +34,7 @@ Part read_part(Reader& reader) {
 }
 
 void check_offer(const std::optional<Offer>& offer, std::size_t offered) {
-  if (offered != (offer ? offer->location.addresses.size() : 0)) {
+  if (offered != (offer ? offer->location.addresses.size() : 0) || (offer && offered == 0)) {
     throw Malformed("its parts and its offer differ");
   }
   if (offer && (offer->chunk_size == 0 || offer->chunk_size > kLargestChunk)) {
@@ -53,7 +67,7 @@ std::vector<Part> parts_to_offer(const std::vector<Payload>& payloads) {
 Bytes write_frame(std::uint64_t sequence, Stamp stamp, const Message& message,
                   const std::optional<Offer>& offer, const std::vector<Payload>& payloads) {
   Writer writer;
-  writer.put(FrameLength{0});
+  writer.put(Seal{});
   writer.put(sequence);
   writer.put(stamp);
   writer.put(message);
@@ -70,14 +84,20 @@ Bytes write_frame(std::uint64_t sequence, Stamp stamp, const Message& message,
       if (!offered) writer.append(part.data, part.size);
     }
   }
-  const FrameLength length = writer.bytes().size();
-  std::memcpy(writer.bytes().data(), &length, sizeof length);
+  seal_frame(writer.bytes());
   return std::move(writer.bytes());
+}
+
+void seal_frame(Bytes& frame) {
+  const Seal seal = seal_of(frame.data(), frame.size());
+  std::memcpy(frame.data(), &seal, sizeof seal);
 }
 
 Frame read_frame(const std::byte* data, std::size_t size) {
   Reader reader(data, size);
-  if (reader.get<FrameLength>() != size) throw Malformed("its length is wrong");
+  const auto seal = reader.get<Seal>();
+  if (seal.length != size) throw Malformed("its length is wrong");
+  if (seal.checksum != seal_of(data, size).checksum) throw Malformed("its checksum is wrong");
   Frame frame;
   reader.get(frame.sequence);
   reader.get(frame.stamp);

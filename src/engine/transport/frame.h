@@ -1,5 +1,5 @@
-// A message as bytes: its length, its sequence number, the message, and its payloads' layout.
-// Small parts lie in the frame. Large ones are offered, and the receiver fetches them.
+// A message as bytes: its length, a checksum, its sequence number, the message, and its payloads'
+// layout. Small parts lie in the frame. Large ones are offered, and the receiver fetches them.
 #pragma once
 
 #include <cstdint>
@@ -40,6 +40,9 @@ std::vector<Part> parts_to_offer(const std::vector<Payload>& payloads);
 
 Bytes write_frame(std::uint64_t sequence, Stamp stamp, const Message& message,
                   const std::optional<Offer>& offer, const std::vector<Payload>& payloads);
+
+// Fills in the length and the checksum, for which `frame` must have room.
+void seal_frame(Bytes& frame);
 
 // Throws Malformed. It allocates no more than a small multiple of `size`.
 Frame read_frame(const std::byte* data, std::size_t size);

@@ -1,5 +1,6 @@
 #include "engine/transport/intake.h"
 
+#include <algorithm>
 #include <new>
 
 #include "os/limits.h"
@@ -28,7 +29,7 @@ Intake::Intake(Surroundings around, TransferKey key, Offer offer, std::vector<Pa
   if (source_ == key_.origin) {
     fetch_from(source_, offer_.location);
   } else if (is_near(source_)) {
-    around_.channels.send(source_, kUnawaited, {}, Pull{key_, std::nullopt});
+    ask_for_location();
   } else if (make_room()) {
     stream_from(source_);
   }
@@ -36,6 +37,18 @@ Intake::Intake(Surroundings around, TransferKey key, Offer offer, std::vector<Pa
 
 bool Intake::is_near(Rank rank) const {
   return around_.host_of_rank.at(rank) == around_.host_of_rank.at(around_.rank);
+}
+
+void Intake::ask_for_location() {
+  stage_ = Stage::locating;
+  has_asked_origin_ = source_ == key_.origin;
+  around_.channels.send(source_, kUnawaited, {}, Pull{key_, std::nullopt});
+}
+
+// The offer may have named a Loan, of which the origin then makes a copy.
+void Intake::read_elsewhere() {
+  if (source_ == key_.origin && !has_asked_origin_) return ask_for_location();
+  stream_from(source_);
 }
 
 void Intake::located(const std::optional<Location>& location) {
@@ -51,12 +64,10 @@ void Intake::fetch_from(Rank source, const Location& location) {
   source_ = source;
   if (is_near(source) && location.file && map(location)) return finish();
   if (!make_room()) return;
-  if (is_near(source) && !location.file && can_read(location.origin)) {
-    location_ = location;
-    stage_ = Stage::reading;
-  } else {
-    stream_from(source);
-  }
+  if (!is_near(source) || location.file) return stream_from(source);
+  if (!can_read(location.origin)) return read_elsewhere();
+  location_ = location;
+  stage_ = Stage::reading;
 }
 
 bool Intake::map(const Location& location) {
@@ -70,6 +81,7 @@ bool Intake::map(const Location& location) {
 }
 
 bool Intake::make_room() {
+  if (parts_.front().storage) return true;
   if (offer_.share) {
     std::uint64_t size = 0;
     for (const Part& part : parts_) size = page_aligned(size) + part.size;
@@ -111,9 +123,10 @@ bool Intake::read_some() {
     std::byte* into = parts_[landed_.part].data + landed_.offset;
     const std::uint64_t from = location_.addresses[landed_.part] + landed_.offset;
     const pid_t pid = location_.origin.pid;
-    if (!(file_ ? file_->fill_from(pid, from, file_->offset_of(into), size)
-                : read_remote(pid, from, into, size))) {
-      stream_from(source_);
+    const bool is_read = file_ ? file_->fill_from(pid, from, file_->offset_of(into), size)
+                               : read_remote(pid, from, into, size);
+    if (!is_read || !can_read(location_.origin)) {
+      read_elsewhere();
       return true;
     }
     landed_.skip(parts_, size);
@@ -122,40 +135,42 @@ bool Intake::read_some() {
   return true;
 }
 
-void Intake::land(const Chunk& chunk, const MPI_Status& status) {
+void Intake::land(const MPI_Status& status) {
   const std::size_t size = landed_.next_size(parts_, offer_.chunk_size);
   int received = 0;
   MPI_Get_count(&status, MPI_BYTE, &received);
   if (static_cast<std::size_t>(received) != size) {
+    lost_ = source_ == key_.origin;
     problem_ = "Rank " + std::to_string(source_) + " has no memory to pass a message on to rank " +
                std::to_string(around_.rank) + ". Send less at a time, or give it more memory.";
-  } else if (file_ && problem_.empty()) {
-    const std::uint64_t offset = file_->offset_of(parts_[landed_.part].data) + landed_.offset;
-    if (!file_->write(offset, chunk.staging.data, size)) run_out_of_memory();
   }
-  if (file_) spare_.push_back(chunk.staging);
   landed_.skip(parts_, size);
+}
+
+std::byte* Intake::room_for_chunk(std::size_t size) {
+  std::byte* into = parts_[asked_.part].data + asked_.offset;
+  if (!file_ || (waste_.empty() && file_->reserve(file_->offset_of(into), size) != nullptr)) {
+    return into;
+  }
+  if (waste_.empty()) run_out_of_memory();
+  if (waste_.size() < kChunkWindow) waste_.push_back(allocate_part({}, offer_.chunk_size));
+  std::rotate(waste_.begin(), waste_.end() - 1, waste_.end());
+  return waste_.front().data;
 }
 
 bool Intake::stream_some() {
   bool moved = false;
   MPI_Status status;
-  while (!window_.empty() && window_.front().pending.test(&status)) {
-    land(window_.front(), status);
+  while (!window_.empty() && window_.front().test(&status)) {
+    land(status);
     window_.pop_front();
     moved = true;
   }
   while (window_.size() < kChunkWindow && !asked_.at_end(parts_)) {
     const std::size_t size = asked_.next_size(parts_, offer_.chunk_size);
-    if (file_ && spare_.empty()) spare_.push_back(allocate_part(Element::bytes, offer_.chunk_size));
-    Chunk& chunk = window_.emplace_back();
-    if (file_) {
-      chunk.staging = std::move(spare_.back());
-      spare_.pop_back();
-    }
-    std::byte* into = file_ ? chunk.staging.data : parts_[asked_.part].data + asked_.offset;
+    std::byte* into = room_for_chunk(size);
     mpi::check(MPI_Irecv(into, static_cast<int>(size), MPI_BYTE, source_, tag_, around_.comm,
-                         chunk.pending.slot()),
+                         window_.emplace_back().slot()),
                "receive a chunk");
     asked_.skip(parts_, size);
   }
@@ -170,7 +185,7 @@ bool Intake::advance() {
 
 void Intake::finish() {
   stage_ = Stage::done;
-  spare_.clear();
+  waste_.clear();
   around_.channels.send(key_.origin, kUnawaited, {}, Taken{key_, problem_});
   if (offer_.provider != key_.origin) {
     around_.channels.send(offer_.provider, kUnawaited, {}, Taken{key_, {}});

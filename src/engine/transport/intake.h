@@ -32,25 +32,26 @@ class Intake {
   [[nodiscard]] bool done() const { return stage_ == Stage::done; }
   // Why the parts could not be had; empty if they could.
   [[nodiscard]] const std::string& problem() const { return problem_; }
+  // True if the R that lent the parts died before they were here.
+  [[nodiscard]] bool is_lost() const { return lost_; }
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
   [[nodiscard]] std::uint64_t landed() const { return landed_.passed; }
   [[nodiscard]] const Offer& offer() const { return offer_; }
 
  private:
   enum class Stage : std::uint8_t { locating, reading, streaming, done };
-  struct Chunk {
-    mpi::Pending pending;
-    Part staging;  // if it is bound for a file
-  };
 
   [[nodiscard]] bool is_near(Rank rank) const;
+  void ask_for_location();
+  void read_elsewhere();
   void fetch_from(Rank source, const Location& location);
   bool map(const Location& location);
   bool make_room();
   void stream_from(Rank source);
   bool read_some();
   bool stream_some();
-  void land(const Chunk& chunk, const MPI_Status& status);
+  std::byte* room_for_chunk(std::size_t size);
+  void land(const MPI_Status& status);
   void run_out_of_memory();
   void finish();
 
@@ -65,8 +66,10 @@ class Intake {
   std::shared_ptr<SharedFile> file_;
   Cursor asked_;
   Cursor landed_;
-  std::deque<Chunk> window_;
-  std::vector<Part> spare_;
+  std::deque<mpi::Pending> window_;
+  std::vector<Part> waste_;  // takes the rest of a stream for which memory ran out
+  bool has_asked_origin_ = false;
+  bool lost_ = false;
   std::string problem_;
 };
 

@@ -48,6 +48,8 @@ class Stock {
   void add_stream(Rank to, Tag tag) { streams_.push_back({to, tag, {}, {}}); }
   // True if a chunk has gone out.
   bool advance(MPI_Comm comm);
+  // True once location() is this process's own memory, or never will be.
+  [[nodiscard]] bool is_at_hand() const { return failed || (complete && copying_ == parts.size()); }
   [[nodiscard]] Location location() const;
   [[nodiscard]] bool is_needed() const {
     return !takers.empty() || dependents != 0 || !streams_.empty() || !(complete || failed);
@@ -61,8 +63,10 @@ class Stock {
     std::deque<mpi::Pending> window;
   };
 
+  bool copy_loans();
   bool feed(Stream& stream, MPI_Comm comm);
 
+  std::size_t copying_ = 0;  // the parts before this one are no open loans
   std::list<Stream> streams_;
 };
 

@@ -142,7 +142,7 @@ bool Wire::advance_stocks() {
   for (auto next = stocks_.begin(); next != stocks_.end();) {
     auto& [key, stock] = *next;
     moved = stock.advance(comm_) || moved;
-    if (stock.complete && !stock.seekers.empty()) {
+    if (stock.is_at_hand() && !stock.seekers.empty()) {
       const Located answer{key, stock.failed ? std::nullopt : std::optional(stock.location())};
       for (const Rank seeker : std::exchange(stock.seekers, {})) {
         channels_.send(seeker, kUnawaited, {}, answer);
@@ -189,10 +189,12 @@ std::optional<Delivery> Wire::take(Epoch epoch) {
     if (next.intake && !next.intake->done()) continue;
     if (*sender != 0 && next.delivery.stamp.epoch > epoch) continue;
     if (next.intake) fill_in(next);
+    const bool is_lost = next.intake && next.intake->is_lost();
     Delivery delivery = std::move(next.delivery);
     peer.arrivals.pop_front();
     if (*sender != rank_) ++peer.received;
     if (peer.arrivals.empty()) senders_.erase(sender);
+    if (is_lost) return take(epoch);  // the news of its sender's death follows
     return delivery;
   }
   return std::nullopt;

@@ -1,0 +1,60 @@
+sample_frames <- function() c(cpp_sample_frames(list(1, "a")), cpp_sample_frames(list(raw(1e5), 1)))
+
+test_that("every kind of frame reads back as it was written", {
+  frames <- sample_frames()
+  expect_identical(lapply(frames, cpp_rewrite_frame), frames)
+  expect_lt(max(lengths(frames)), 1e4)
+})
+
+test_that("any damage to a frame is noticed", {
+  withr::local_seed(1)
+  is_noticed <- function(frame) {
+    inherits(tryCatch(cpp_rewrite_frame(damage(frame)), error = identity), "rmpipp_error")
+  }
+  expect_identical(which(!vapply(rep(sample_frames(), 4), is_noticed, NA)), integer())
+})
+
+test_that("a frame that is wrong but for its checksum is refused or stays small", {
+  withr::local_seed(2)
+  outcome <- function(frame) {
+    tryCatch(
+      if (cpp_read_resealed_frame(damage(frame)) <= length(frame)) "small" else "large",
+      rmpipp_error = function(e) sub(":.*", "", conditionMessage(e))
+    )
+  }
+  outcomes <- vapply(rep(sample_frames(), 10), outcome, "")
+  expect_setequal(outcomes, c("small", "a damaged message arrived"))
+})
+
+routes <- list(
+  `read in place` = NULL,
+  `streamed in small chunks` = c(RMPIPP_SHORTCUTS = "0", RMPIPP_CHUNK_SIZE = "70001")
+)
+for (route in names(routes)) {
+  test_that(paste("large data is right when it is", route), {
+    expect_in_job(slaves = 2, env = routes[[route]], {
+      x <- list(runif(3e6), as.list(1:1e3), sample(letters, 1e5, TRUE))
+      mpi.bcast.Robj2slave(x)
+      expect_true(identical(on_slaves(x), list(x, x)))
+
+      # The slave moves on and overwrites its result while the master is not listening.
+      mpi.bcast.cmd(y <- rep(1, 4e6))
+      fetch <- rmpipp:::pool_submit(1, 1L, "get", "y", "fetch")
+      mpi.bcast.cmd(y[] <- 2)
+      Sys.sleep(0.5)
+      expect_true(identical(rmpipp:::pool_await(1, fetch, "fetch")[[1]]$value, rep(1, 4e6)))
+    })
+  })
+}
+
+test_that("a slave that dies before its large result is fetched has died, and no more", {
+  expect_in_job(slaves = 1, {
+    pid <- mpi_status()$pid
+    fetch <- rmpipp:::pool_submit(1, 1L, "numeric", 4e6, "fetch")
+    Sys.sleep(1)
+    tools::pskill(pid, tools::SIGKILL)
+    Sys.sleep(0.3)
+    expect_identical(rmpipp:::pool_await(1, fetch, "fetch")[[1]]$outcome, "died")
+    expect_slaves_answer()
+  })
+})
