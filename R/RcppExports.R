@@ -189,6 +189,18 @@ cpp_assert_smaller <- function(value, limit) {
     invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
 }
 
+cpp_sample_frames <- function(value) {
+    .Call(`_rmpipp_cpp_sample_frames`, value)
+}
+
+cpp_rewrite_frame <- function(raw) {
+    .Call(`_rmpipp_cpp_rewrite_frame`, raw)
+}
+
+cpp_read_resealed_frame <- function(raw) {
+    .Call(`_rmpipp_cpp_read_resealed_frame`, raw)
+}
+
 cpp_first_process <- function() {
     .Call(`_rmpipp_cpp_first_process`)
 }

@@ -26,6 +26,7 @@ warn_of_stray <- function(name, steps, is_connection, count) {
 }
 
 # An empty `name` stands for a list of the package's own, whose element names start the paths.
+# An unnamed element of it is a list of arguments.
 describe_path <- function(name, steps) {
   path <- name
   for (i in seq_along(steps$move)) {
@@ -34,6 +35,8 @@ describe_path <- function(name, steps) {
       extend_path(path, steps$move[[i]], label, steps$position[[i]])
     } else if (is_label(label)) {
       label
+    } else if (i > 1L) {
+      sprintf("..%.0f", steps$position[[i]])
     } else {
       ""
     }

@@ -534,6 +534,36 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_sample_frames
+Rcpp::List cpp_sample_frames(SEXP value);
+RcppExport SEXP _rmpipp_cpp_sample_frames(SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sample_frames(value));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_rewrite_frame
+Rcpp::RawVector cpp_rewrite_frame(Rcpp::RawVector raw);
+RcppExport SEXP _rmpipp_cpp_rewrite_frame(SEXP rawSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::RawVector >::type raw(rawSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_rewrite_frame(raw));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_resealed_frame
+double cpp_read_resealed_frame(Rcpp::RawVector raw);
+RcppExport SEXP _rmpipp_cpp_read_resealed_frame(SEXP rawSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::RawVector >::type raw(rawSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_resealed_frame(raw));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_first_process
 std::string cpp_first_process();
 RcppExport SEXP _rmpipp_cpp_first_process() {
@@ -1000,6 +1030,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
+    {"_rmpipp_cpp_sample_frames", (DL_FUNC) &_rmpipp_cpp_sample_frames, 1},
+    {"_rmpipp_cpp_rewrite_frame", (DL_FUNC) &_rmpipp_cpp_rewrite_frame, 1},
+    {"_rmpipp_cpp_read_resealed_frame", (DL_FUNC) &_rmpipp_cpp_read_resealed_frame, 1},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 0},
     {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
