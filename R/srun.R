@@ -38,6 +38,6 @@ refuse_spawn_under_srun <- function(facts) {
 prepare_srun <- function() {
   refuse_unconnected_copies()
   if (srun_kind() == "bare" && cpp_built_with_open_mpi()[[1L]] < 5L) {
-    Sys.setenv(OMPI_MCA_schizo = "^slurm")
+    Sys.unsetenv("SLURM_STEP_ID")
   }
 }

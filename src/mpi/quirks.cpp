@@ -41,7 +41,8 @@ void spread_spawn(Info& info, const std::vector<std::string>& hosts, int count) 
   for (const auto& [host, share] : shares) {
     list += (list.empty() ? "" : ",") + host + ":" + std::to_string(share);
   }
-  place_spawn(info, true);
+  place_spawn(info, false);
+  info.set("map_by", "node:OVERSUBSCRIBE");
   info.set("host", list);
 }
 

@@ -44,3 +44,8 @@ compile <- function(source, flags = "-g") {
   processx::run("mpicc", c(flags, source, "-o", program), env = c("current", OMPI_CC = compiler))
   program
 }
+
+expect_exit <- function(job, status) {
+  message <- c(sprintf("The job ended with %d, not %d.", job$status, status), job$output)
+  expect(job$status == status, paste(message, collapse = "\n"))
+}

@@ -50,6 +50,6 @@ local({
       tryInvokeRestart("muffle_expectation")
     }
   )
-  saveRDS(outcomes, sprintf("outcome-%d.rds", Sys.getpid()))
+  saveRDS(outcomes, sprintf("outcome-%s-%d.rds", Sys.info()[["nodename"]], Sys.getpid()))
   mpi.quit()
 })

@@ -9,7 +9,7 @@ test_that("arguments stay text, output is passed on, and the status comes back",
     "my hosts" = "localhost:2 # here\r"
   )
   job <- run_rmpipp(c("run", "--hostfile=my hosts", "--", "-my script.R", words), dir)
-  expect_identical(job$status, 7L)
+  expect_exit(job, 7)
   expect_identical(readRDS(file.path(dir, "args.rds")), words)
   expect_prints(job, "out", "no line end")
 })
@@ -22,7 +22,7 @@ test_that("any program runs on n ranks, and only its own bytes come out", {
     c("run", "-n", "3", "--hostfile", "hosts", flags, "sh", "-c", program), dir,
     env = c(RMPIPP_TIMEOUT = "9")
   )
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_setequal(lapply(job$output, charToRaw), lapply(paste0(0:2, "g9\xff"), charToRaw))
 })
 
@@ -41,7 +41,7 @@ test_that("a launch whose reports get lost is tried again, and the script starts
     "case $* in *no_tree_spawn*) exec \"$real\" \"$@\" ;; esac", "exec \"$real\" \"$@\" 2>lost"
   ))
   job <- run_rmpipp(c("run", "--timeout", "3", "sh", "-c", "echo begun >>starts"), dir)
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_prints(job, "has not begun after 3 s", no_tree_setting)
   expect_match(readLines(file.path(dir, "lost")), "ready", all = FALSE)
   expect_identical(readLines(file.path(dir, "starts")), "begun")
@@ -56,7 +56,7 @@ test_that("a launch that stalls twice is an error that names the host", {
     c("run", "--hostfile", "hosts", "--timeout", "0.5", "true"), dir,
     env = c(PRTE_MCA_plm_ssh_agent = file.path(dir, "agent"))
   )
-  expect_identical(job$status, 125L)
+  expect_exit(job, 125)
   expect_prints(job, "far: No route to host", "without the tree launch too")
   expect_length(readLines(file.path(dir, "tries")), 2)
 })
@@ -66,7 +66,7 @@ test_that("an mpirun that hangs after the job is ended, and the status is the sc
     "\"$real\" \"$@\" &", "trap 'kill -USR2 $!' USR2", "wait; wait; exec sleep 60"
   ))
   job <- run_rmpipp(c("run", "sh", "-c", "exit 4"), dir)
-  expect_identical(job$status, 4L)
+  expect_exit(job, 4)
   expect_prints(job, "The job is over, but mpirun still ran")
 })
 

@@ -28,6 +28,12 @@ launch_processes <- function() {
   grep("[op]rted|test-cluster/agent|rmpipp-supervisor", commands, value = TRUE)
 }
 
+launch_pids_on <- function(host) {
+  holder <- readLines(file.path(dirname(Sys.getenv("TEST_CLUSTER_AGENT")), host, "pid"))
+  found <- system2("pgrep", c("--ns", holder, "--nslist net '[op]rted|rmpipp|^R$'"), stdout = TRUE)
+  as.integer(found)
+}
+
 expect_no_leftovers <- function() {
   wait_until(function() length(launch_processes()) == 0, limit = 10)
   expect_identical(launch_processes(), character())

@@ -2,7 +2,7 @@ agent <- Sys.getenv("TEST_CLUSTER_AGENT")
 
 test_that("the pi example runs with the master and the slaves on separate hosts", {
   job <- finish_job(start_command(c(launcher(1, c(1, 2, 2, 2)), example("master.R"))))
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_pi(job$output)
   expect_match(job$output, "^master.*node1", all = FALSE)
   slaves <- grep("^slave[0-9]", job$output, value = TRUE)
@@ -77,10 +77,14 @@ test_that("a cut link is reported with its host, and the job ends", {
     "library(rmpipp)", "options(rmpipp.silence = 3)", "mpi.spawn.Rslaves(nslaves = 3)",
     deparse(call("system2", agent, shQuote(c(on_node3, cut)))), "mpi.remote.exec(1)"
   ))
-  job <- run_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
-  expect_gt(job$status, 0)
-  error <- job$output[-seq_len(grep("^Error", job$output)[[1]] - 1)]
-  expect_match(paste(error[1:3], collapse = " "), "(rank|slave) 2.*node3")
+  job <- start_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
+  job$process$wait(120000)
+  # Nothing can tell the cut host that the job is over.
+  tools::pskill(launch_pids_on("node3"), tools::SIGKILL)
+  job <- finish_job(job, limit = 1)
+  expect_exit(job, 1)
+  expect_prints(job, "slave 2 has been silent for 3 s", "Slave 2 (on node3")
+  expect_no_leftovers()
   expect_length(Sys.glob(file.path(dir, "rmpipp-*", "hang-*.log")), 1)
 })
 
@@ -102,14 +106,14 @@ test_that("a shipped object crosses each host's link once", {
 test_that("mpi_doctor() passes good hosts and names bad ones", {
   dir <- dir_with(good = cluster_hosts, bad = c(cluster_hosts, "node99"))
   good <- run_rmpipp(c("doctor", "--hostfile", "good"), dir)
-  expect_identical(good$status, 0L)
+  expect_exit(good, 0)
   expect_prints(good, "4 of 4", "3 slaves", "ok    message")
 
   stall <- file.path(dirname(agent), "node4", "stall")
   file.create(stall)
   withr::defer(unlink(stall))
   bad <- run_rmpipp(c("doctor", "--hostfile", "bad", "--timeout", "24"), dir)
-  expect_identical(bad$status, 1L)
+  expect_exit(bad, 1)
   expect_lt(bad$seconds, 24)
   expect_prints(bad, "node4: no answer in", "node99: ssh: Could not resolve", "2 slaves")
 })
@@ -123,7 +127,7 @@ test_that("a daemon that a firewall holds up is named, and is not left behind", 
   withr::defer(processx::run("nft", "delete table inet wall"))
   dir <- dir_with(hosts = cluster_hosts)
   job <- run_rmpipp(c("run", "--hostfile", "hosts", "--timeout", "4", "touch", "begun"), dir)
-  expect_identical(job$status, 125L)
+  expect_exit(job, 125)
   expect_prints(job, "1 of 3 other hosts never reported", "node4: its daemon has no connection")
   expect_false(file.exists(file.path(dir, "begun")))
   expect_no_leftovers()

@@ -13,7 +13,7 @@ run_batch <- function(dir) {
 
 test_that("a batch job spawns on its allocation under mpirun -n 1", {
   job <- run_batch(slurm_dir(job.sh = batch_script("mpirun -n 1 Rscript master.R")))
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_pi(job$output)
   expect_prints(job, "7 slaves are spawned", "node2")
 })
@@ -21,7 +21,7 @@ test_that("a batch job spawns on its allocation under mpirun -n 1", {
 test_that("a batch job can use the doctor and the guard", {
   command <- shQuote(rmpipp_command())
   job <- run_batch(slurm_dir(job.sh = batch_script(paste(command, c("doctor", "run master.R")))))
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_prints(job, "Checking node1, node2", "ok    message", "A job can start here.")
   expect_pi(job$output)
 })
@@ -33,7 +33,7 @@ test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
   expect_true(wait_until(function() any(grepl("bash-.*# $", job_output(job))), limit = 60))
   job$process$write_input("mpirun -n 1 ./master.R; exit\n")
   job <- finish_job(job)
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_prints(job, "3 slaves are spawned")
   expect_pi(trimws(job$output))
 })
@@ -41,14 +41,14 @@ test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
 test_that("ranks that srun starts through PMIx are adopted", {
   command <- c("srun", "--mpi=pmix", "--nodes=2", "--ntasks=4", "Rscript", "master.R")
   job <- finish_job(start_command(command, slurm_dir()))
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_prints(job, "3 slaves", "node2")
   expect_pi(job$output)
 })
 
 test_that("a lone task of srun spawns without PMIx, and is told that it cannot with it", {
   job <- finish_job(start_command(c("srun", "-n1", "-c3", "Rscript", "master.R"), slurm_dir()))
-  expect_identical(job$status, 0L)
+  expect_exit(job, 0)
   expect_pi(job$output)
   command <- c("srun", "--mpi=pmix", "-n1", "Rscript", "master.R")
   expect_prints(finish_job(start_command(command, slurm_dir())), "under srun MPI cannot spawn")
@@ -73,7 +73,7 @@ test_that("scancel leaves a report of where each rank was", {
     processx::run("scancel", id)
     is_over <- function() !nzchar(processx::run("squeue", "--noheader")$stdout)
     expect_true(wait_until(is_over, limit = 60))
-    report <- Sys.glob(file.path(dir, paste0("rmpipp-", id), "hang-*.log"))
+    report <- Sys.glob(file.path(dir, paste0("rmpipp-", id), "terminated.log"))
     expect_length(report, 1)
     expect_prints(list(output = unlist(lapply(report, readLines))), "mpi.remote.exec", "node2")
     expect_no_leftovers()
