@@ -7,14 +7,15 @@ script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "collectives-under-test.R"))
 seed <- as.integer(commandArgs(TRUE)[[1]])
 set.seed(seed)
-mpi.comm.dup(0, 1)
+invisible(mpi.comm.dup(0, 1))
 victim <- seed %% mpi.comm.size()
-name <- sample(names(collectives), 1)
+name <- rev(names(collectives))[[(seed - 1) %% length(collectives) + 1]]
 size <- sample(c(1, 2^17), 1)
 root <- sample(mpi.comm.size(), 1) - 1
 delay <- runif(1, 0, 0.3)
 
-mpi.barrier()
+# The first turns are slow, and would draw most kills.
+invisible(repeat_collective(name, size, root, turns = 3))
 if (mpi.comm.rank() == victim) {
   system(sprintf("(sleep %.3f; kill -KILL %d) >/dev/null 2>&1", delay, Sys.getpid()), wait = FALSE)
 }
