@@ -25,23 +25,20 @@ warn_of_stray <- function(name, steps, is_connection, count) {
   )
 }
 
-# An empty `name` stands for a list of the package's own, whose element names start the paths.
-# An unnamed element of it is a list of arguments.
 describe_path <- function(name, steps) {
+  taken <- seq_along(steps$move)
   path <- name
-  for (i in seq_along(steps$move)) {
-    label <- steps$name[[i]]
-    path <- if (nzchar(path)) {
-      extend_path(path, steps$move[[i]], label, steps$position[[i]])
-    } else if (is_label(label)) {
-      label
-    } else if (i > 1L) {
-      sprintf("..%.0f", steps$position[[i]])
-    } else {
-      ""
-    }
+  if (!nzchar(name)) {
+    path <- name_element(c(steps$name, "")[[1L]], c(steps$position, 1)[[1L]])
+    taken <- taken[-1L]
   }
-  if (nzchar(path)) path else "value"
+  for (i in taken) path <- extend_path(path, steps$move[[i]], steps$name[[i]], steps$position[[i]])
+  path
+}
+
+# An empty `name` stands for a list of the package's own, such as a command and then its `...`.
+name_element <- function(label, position) {
+  if (is_label(label)) label else if (position > 1) sprintf("..%.0f", position - 1) else "value"
 }
 
 is_label <- function(label) !is.na(label) && nzchar(label)

@@ -19,7 +19,7 @@ test_that("a connection among the values is refused by its path", {
   expect_identical(refused_path(holder(item = list(log))), "x@item[[1]]")
   expect_identical(refused_path(call("cat", file = log)), "x$file")
   expect_identical(refused_path(list(n = 1, settings = list(log = log)), ""), "settings$log")
-  expect_identical(refused_path(list(quote(f), list(1, list(log = log))), ""), "..2$log")
+  expect_identical(refused_path(list(quote(f), 1, list(log = log)), ""), "..2$log")
 })
 
 test_that("a captured connection gives one warning, unless it is also given", {
