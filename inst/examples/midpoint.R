@@ -11,7 +11,13 @@ cache <- tempfile("midpoint-", tmpdir = getwd())
 Rcpp::sourceCpp(kernel, cacheDir = cache)
 
 mpi.spawn.Rslaves(nslaves = max(2, mpi.universe.size() - 1), quiet = TRUE)
-mpi.bcast.cmd(Rcpp::sourceCpp, file = kernel, cacheDir = cache)
+load_kernel <- function(turn, file, cache) {
+  if (mpi.comm.rank() == turn) Rcpp::sourceCpp(file, cacheDir = cache)
+  NULL
+}
+mpi.bcast.Robj2slave(load_kernel)
+# One at a time, because sourceCpp() rewrites the folder's index.
+for (turn in seq_len(mpi.comm.size() - 1)) mpi.remote.exec(load_kernel, turn, kernel, cache)
 
 # Every rank runs this. The master's number of intervals replaces the others'.
 integrate_together <- function(intervals = 0L) {

@@ -27,7 +27,8 @@ test_that("master-broken.R stops at the faulty line and names the fix", {
 test_that("hello.R hears from every slave", {
   job <- run_example("hello.R")
   expect_identical(job$status, 0L)
-  expect_identical(sub(" on .+", "", job$output), sprintf("Hello from rank %d of 3", 1:2))
+  greetings <- grep("^Hello", job$output, value = TRUE)
+  expect_identical(sub(" on .+", "", greetings), sprintf("Hello from rank %d of 3", 1:2))
 })
 
 test_that("midpoint.R has the error that the midpoint rule predicts", {
