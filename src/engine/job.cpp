@@ -118,7 +118,10 @@ RankState Job::own_state(bool detailed) {
     if (wait->activity == Activity::waiting && wait->job == this) state.wait = wait->describe();
     state.wait.id = context_.vigil.id;
   }
-  if (roster_.has_left) state.activity = Activity::finished;
+  // A slave that is being closed has yet to say that it is.
+  if (roster_.has_left) {
+    state.activity = inbox_->is_closing() ? Activity::running : Activity::finished;
+  }
   state.channels = wire_->counts(size());
   for (const auto& [comm, assembly] : assemblies_) state.rounds.push_back({comm, assembly.round()});
   state.unread = mailbox_.unread();

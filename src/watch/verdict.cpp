@@ -127,9 +127,11 @@ class Judge {
   void wire_rank(Rank rank) {
     const RankState& state = snapshot_.ranks[rank];
     const Activity activity = activity_of(state);
-    if (activity == Activity::finished || (activity == Activity::dead && !snapshot_.has_master)) {
+    const bool has_ended = activity == Activity::finished || activity == Activity::dead;
+    if (has_ended && (!snapshot_.has_master || rank == 0)) {
       circuit_.wire(rank, {}, 1);
-    } else if ((activity == Activity::idle || activity == Activity::dead) && rank != 0) {
+    } else if ((has_ended || activity == Activity::idle) && rank != 0) {
+      // Even a slave that has finished answers when its master closes it.
       circuit_.wire(rank, {message_from(0, rank)}, 1);
     } else if (waits_in_collective(state)) {
       circuit_.wire(rank, {outcome_for(rank)}, 1);

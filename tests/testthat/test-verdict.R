@@ -60,8 +60,8 @@ test_that("a rank that may still act is no evidence", {
   expect_length(stuck_in(receiving(1), utils::modifyList(receiving(0), list(answered = FALSE))), 0)
 })
 
-test_that("an idle or dead slave is stuck only if the master is", {
-  for (activity in c("idle", "dead")) {
+test_that("an idle, dead or finished slave is stuck only if the master is", {
+  for (activity in c("idle", "dead", "finished")) {
     expect_length(stuck_in(in_state("running"), receiving(2), in_state(activity)), 0)
     expect_identical(stuck_in(awaiting_replies(1), receiving(2), in_state(activity)), 0:2)
   }
