@@ -2,6 +2,7 @@
 // is counted, the parameters, the arguments for MPI's own function, and what was moved (call.h).
 // SEND and COLLECTIVE stand for a blocking function and its nonblocking twin.
 // clang-format off
+// NOLINTBEGIN(misc-definitions-in-headers)
 
 SEND(MPI_Send, MPI_Isend, MPI_Send_init, transferring)
 SEND(MPI_Bsend, MPI_Ibsend, MPI_Bsend_init, transferring)
@@ -139,3 +140,5 @@ WRAP(MPI_Comm_spawn, waiting,
      (command, words, n, info, root, comm, made, errors), call.spawn(*made))
 WRAP(MPI_Comm_free, waiting, (Comm* comm), (call.forget(comm)), call.nothing())
 WRAP(MPI_Comm_disconnect, waiting, (Comm* comm), (call.forget(comm)), call.nothing())
+
+// NOLINTEND(misc-definitions-in-headers)

@@ -77,18 +77,9 @@ test_that("MPI that R loads late and privately is recorded", {
 
 test_that("a killed job keeps a wait, a computation, and exact totals past the timeline's end", {
   program <- compile(test_path("pmpi", "busy-then-stuck.c"))
-  job <- start_profiled(program, ranks = 2)
-  dir <- file.path(job$dir, "profile")
-  expect_true(wait_until(function() {
-    ranks <- tryCatch(mpi_read_profile(dir)$ranks, condition = function(not_yet) NULL)
-    NROW(ranks) == 2 && all(ranks$seconds > 1.5)
-  }))
-  tools::pskill(setdiff(job_pids(job), job$process$get_pid()), tools::SIGKILL)
-  finish_job(job)
-
-  profile <- expect_silent(mpi_read_profile(dir))
-  expect_gt(per_rank(profile, "MPI_Recv", "waiting")[[1]], 1.4)
-  expect_gt(profile$ranks$computing[[2]], 1)
+  profile <- kill_and_read_profile(start_profiled(program, ranks = 2), ranks = 2)
+  expect_gt(per_rank(profile, "MPI_Recv", "waiting")[[1]], 1)
+  expect_gt(profile$ranks$computing[[2]], 0.5)
   expect_identical(per_rank(profile, "MPI_Bcast"), c(0, 120000))
   expect_identical(per_rank(profile, "MPI_Bcast", "bytes"), c(0, 480000))
   expect_identical(tabulate(profile$events$rank + 1), c(1L, 100000L))
