@@ -21,7 +21,6 @@ test_that("mpi_profile() on a master counts R calls and finds the straggler", {
       expect_identical(per_rank(profile, "mpi.send", "bytes"), c(0, 320, 320, 320))
       expect_identical(per_rank(profile, "mpi.recv", "bytes"), c(960, 0, 0, 0))
       expect_equal(per_rank(profile, "mpi.bcast.Robj2slave", "bytes")[[1]], 8e5, tolerance = 0.01)
-      expect_equal(unname(profile$traffic[1, ]), c(0, 8e5, 8e5, 8e5), tolerance = 0.05)
       expect_false("mpi_profile" %in% profile$calls$call)
 
       ranks <- profile$ranks
@@ -32,6 +31,11 @@ test_that("mpi_profile() on a master counts R calls and finds the straggler", {
       expect_gt(min(ranks$waiting[-3]), 0.3)
       expect_identical(summary(profile)$straggler, 2L)
       expect_identical(summary(profile)$largest$object, "draws")
+
+      shipped <- mpi_profile(mpi.bcast.Robj2slave(draws))
+      bytes <- per_rank(shipped, "mpi.bcast.Robj2slave", "bytes")[[1]]
+      expect_equal(unname(shipped$traffic), rbind(c(0, bytes, bytes, bytes), 0, 0, 0))
+      expect_identical(per_rank(shipped, "(slave loop)", "bytes"), c(0, bytes, bytes, bytes))
 
       quiet <- mpi_profile(NULL)
       expect_identical(sum(quiet$calls$count, quiet$calls$bytes, quiet$traffic), 0)
@@ -96,6 +100,7 @@ test_that("RMPIPP_PROFILE records an unedited script by line, through forks and 
     "mpi.bcast.cmd(mpi.barrier(comm = 1))",
     "mpi.barrier()",
     "parallel::mclapply(1:2, sqrt, mc.cores = 2)",
+    "mpi.remote.exec(Sys.sleep(2)) # a slave that is killed loses its last second",
     "try(mpi.remote.exec(if (mpi.comm.rank() == 2) tools::pskill(Sys.getpid(), 9)))",
     "mpi.remote.exec(1)",
     "mpi.close.Rslaves()",
