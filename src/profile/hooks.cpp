@@ -88,9 +88,12 @@ void record_without_own_commands(Recorder& recorder, Event event, const Usage& u
 }
 
 void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
-  event.waited =
-      std::clamp<Nanoseconds>(static_cast<Nanoseconds>(reply.waited * 1e9), 0, event.duration);
   Usage usage = measure(current.action, current.given, reply, comm);
+  // A request that moves nothing, such as a spawn or a barrier, is all waiting.
+  if (usage.bytes() > 0 || is_any_of<Complete>(current.action)) {
+    event.waited =
+        std::clamp<Nanoseconds>(static_cast<Nanoseconds>(reply.waited * 1e9), 0, event.duration);
+  }
   settle_receives(reply, usage);
   note_meetings(current.action, reply, comm, event.began, event.began + event.duration);
 
@@ -119,15 +122,25 @@ bool becomes_supervisor(const Action& action) {
   return is_any_of<Adopt>(action) && recorder != nullptr && recorder->process().rank > 0;
 }
 
+Caller caller_of(const Request& request) {
+  static const Site& slave_loop = intern_site("(slave loop)", "");
+  if (is_any_of<NextCommand>(request.action)) return {&slave_loop, true};
+  // Looking at R's stack is most of the profiler's cost, and the commonest call needs it only once.
+  const auto* await = std::get_if<AwaitReplies>(&request.action);
+  if (await != nullptr && await->quorum == Quorum::all && is_any_of<Command>(current.action) &&
+      current.caller.site->call == request.call) {
+    return {current.caller.site, false};
+  }
+  return find_caller(request.call);
+}
+
 }  // namespace
 
 void Operation::begin(const Request& request) {
   if (current.open || is_any_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
   if (becomes_supervisor(request.action)) return close_file();
 
-  static const Site& slave_loop = intern_site("(slave loop)", "");
-  current.caller = is_any_of<NextCommand>(request.action) ? Caller{&slave_loop, true}
-                                                          : find_caller(request.call);
+  current.caller = caller_of(request);
   if (encoding.began != 0) record_serializing(std::exchange(encoding, {}));
   current.action = request.action;
   current.given.clear();
