@@ -21,11 +21,3 @@ kill_and_read_profile <- function(job, ranks) {
   finish_job(job)
   testthat::expect_silent(mpi_read_profile(dir))
 }
-
-compile_c <- function(source, flags = "-g", name = "a program") {
-  program <- file.path(new_job_dir(), name)
-  # R's own compiler, since mpicc may name one that is not installed.
-  compiler <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "CC"), stdout = TRUE)
-  processx::run("mpicc", c(flags, source, "-o", program), env = c("current", OMPI_CC = compiler))
-  program
-}

@@ -1,4 +1,6 @@
-other_host <- compile_c(test_path("pmpi", "other-host.c"), c("-shared", "-fPIC"), "other-host.so")
+# LD_PRELOAD cannot hold the space in the name that compile() gives.
+other_host <- file.path(new_job_dir(), "other-host.so")
+file.copy(compile(test_path("pmpi", "other-host.c"), c("-shared", "-fPIC")), other_host)
 
 expect_aligned <- function(profile) {
   testthat::expect_identical(profile$ranks$host[[2]], "ahead")
@@ -9,7 +11,7 @@ expect_aligned <- function(profile) {
 test_that("a C program's ranks are aligned, though it has no barrier", {
   withr::local_envvar(LD_PRELOAD = other_host)
   dir <- new_job_dir()
-  program <- compile_c(system.file("examples", "midpoint-pi.c", package = "rmpipp"))
+  program <- compile(system.file("examples", "midpoint-pi.c", package = "rmpipp"))
   finish_job(start_command(c(launcher(2), program, "10"), env = profile_environment(dir)))
   expect_aligned(mpi_read_profile(dir))
 })

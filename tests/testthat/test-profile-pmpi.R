@@ -14,7 +14,7 @@ run_profiled <- function(...) {
 pi_source <- system.file("examples", "midpoint-pi.c", package = "rmpipp")
 
 test_that("each rank of the C pi shows one broadcast and one reduction, at their lines", {
-  job <- run_profiled(c(compile_c(pi_source), "1000000"), ranks = 3)
+  job <- run_profiled(c(compile(pi_source), "1000000"), ranks = 3)
   expect_match(job$output, "pi is about 3.14159265", all = FALSE)
   calls <- job$profile$calls[order(job$profile$calls$rank, job$profile$calls$call), ]
   expect_identical(calls$rank, rep(0:2, each = 2))
@@ -33,13 +33,13 @@ test_that("the library loads from a path with a space, and a site without lines 
   library <- file.path(new_job_dir(), "R library", basename(pmpi_library()))
   dir.create(dirname(library))
   file.copy(pmpi_library(), library)
-  job <- run_profiled(c(compile_c(pi_source, "-g0"), "10"), ranks = 2, library = library)
+  job <- run_profiled(c(compile(pi_source, "-g0"), "10"), ranks = 2, library = library)
   expect_identical(per_rank(job$profile, "MPI_Reduce"), c(1, 1))
   expect_match(job$profile$calls$site, "^a program[+]0x[0-9a-f]+$")
 })
 
 test_that("counts, bytes and traffic are exact, and the straggler is found", {
-  profile <- run_profiled(compile_c(test_path("pmpi", "known-traffic.c")), ranks = 3)$profile
+  profile <- run_profiled(compile(test_path("pmpi", "known-traffic.c")), ranks = 3)$profile
   expect_identical(per_rank(profile, "MPI_Send"), c(6, 1, 1))
   expect_identical(per_rank(profile, "MPI_Send", "bytes"), c(400, 0, 0))
   expect_identical(per_rank(profile, "MPI_Recv", "bytes"), c(0, 400, 0))
@@ -62,13 +62,13 @@ test_that("counts, bytes and traffic are exact, and the straggler is found", {
 })
 
 test_that("spawned processes are numbered after their parent", {
-  profile <- run_profiled(compile_c(test_path("pmpi", "spawner.c")), ranks = 1)$profile
+  profile <- run_profiled(compile(test_path("pmpi", "spawner.c")), ranks = 1)$profile
   expect_equal(unname(profile$traffic), rbind(c(0, 10, 20), c(4, 0, 0), c(4, 0, 0)))
   expect_identical(per_rank(profile, "MPI_Gather", "bytes"), c(8, 4, 4))
 })
 
 test_that("MPI that R loads late and privately is recorded", {
-  library <- compile_c(test_path("pmpi", "loaded-late.c"), c("-shared", "-fPIC"))
+  library <- compile(test_path("pmpi", "loaded-late.c"), c("-shared", "-fPIC"))
   code <- "dyn.load(commandArgs(TRUE)); writeLines(paste('sum', .C('sum_ranks', 0L)))"
   job <- run_profiled(c(rscript(), "-e", code, library), ranks = 2)
   expect_identical(job$output, c("sum 1", "sum 1"))
@@ -76,7 +76,7 @@ test_that("MPI that R loads late and privately is recorded", {
 })
 
 test_that("a killed job keeps a wait, a computation, and exact totals past the timeline's end", {
-  program <- compile_c(test_path("pmpi", "busy-then-stuck.c"))
+  program <- compile(test_path("pmpi", "busy-then-stuck.c"))
   profile <- kill_and_read_profile(start_profiled(program, ranks = 2), ranks = 2)
   expect_gt(per_rank(profile, "MPI_Recv", "waiting")[[1]], 1)
   expect_gt(profile$ranks$computing[[2]], 0.5)
@@ -103,7 +103,7 @@ test_that("a folder that cannot be written is reported, and the program still ru
   expect_error(profile_environment(file), "Name a writable folder", class = "rmpipp_error")
 
   settings <- c(RMPIPP_PROFILE = file, preload_environment(pmpi_library()))
-  job <- finish_job(start_command(c(launcher(1), compile_c(pi_source), "1000"), env = settings))
+  job <- finish_job(start_command(c(launcher(1), compile(pi_source), "1000"), env = settings))
   expect_identical(job$status, 0L)
   expect_match(job$output, "rank 0 cannot write its profile to", all = FALSE)
   expect_match(job$output, "pi is about 3.14159", all = FALSE)
