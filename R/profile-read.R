@@ -35,7 +35,7 @@
 #' @return An [rmpipp_profile].
 #' @seealso [mpi_profile()] for one block of code, and `vignette("profiling", package = "rmpipp")`.
 #' @examples
-#' # Recorded by: RMPIPP_PROFILE=profile mpirun -n 1 Rscript bootstrap.R
+#' # Recorded by: RMPIPP_PROFILE=profile mpirun -n 1 Rscript uneven-bootstrap.R
 #' profile <- mpi_read_profile(system.file("extdata", "profile-v1", package = "rmpipp"))
 #' profile
 #' profile$ranks

@@ -47,7 +47,7 @@ all bytes but printable ASCII are written as \verb{\%XX}. Version 1 has these li
 }
 
 \examples{
-# Recorded by: RMPIPP_PROFILE=profile mpirun -n 1 Rscript bootstrap.R
+# Recorded by: RMPIPP_PROFILE=profile mpirun -n 1 Rscript uneven-bootstrap.R
 profile <- mpi_read_profile(system.file("extdata", "profile-v1", package = "rmpipp"))
 profile
 profile$ranks

@@ -64,8 +64,10 @@ struct Entry {
 
 // Follows the callers, not the stack, so a call in another's argument is a call of its own. Frames
 // of base R, such as lapply(), may lie between two of the package's.
-Entry find_entry(const Stack& stack) {
-  SEXP frame = Rf_eval(stack.innermost_frame, stack.package);
+Entry find_entry(const Stack& stack, SEXP frame) {
+  if (frame == stack.package || Rf_topenv(R_NilValue, frame) != stack.package) {
+    frame = Rf_eval(stack.innermost_frame, stack.package);
+  }
   Entry entry{frame, R_GlobalEnv};
   for (int depth = 0; depth < kFrameLimit && frame != R_GlobalEnv; ++depth) {
     frame = Rf_eval(stack.parent_frame, frame);
@@ -122,10 +124,12 @@ Caller find_caller(const std::string& call) {
   static const Stack* stack = nullptr;
   static const Site* latest = nullptr;
   static SEXP latest_frame = nullptr;  // only compared
+  // By R's version this is the binding's frame, its caller's, or none. It is quicker than asking.
+  SEXP nearby = R_GetCurrentEnv();
   Caller caller;
   with_r([&] {
     if (stack == nullptr) stack = new Stack;
-    const Entry entry = find_entry(*stack);
+    const Entry entry = find_entry(*stack, nearby);
     // A mark in the frame tells a new call from an old one, as an address is soon used again.
     const bool seen = R_existsVarInFrame(entry.frame, stack->seen) == TRUE;
     if (!seen && entry.frame != R_GlobalEnv) Rf_defineVar(stack->seen, R_NilValue, entry.frame);

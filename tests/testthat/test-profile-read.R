@@ -158,3 +158,17 @@ test_that("plots of one idle rank and of many ranks draw, and leave the device a
   expect_output(print(summary(profile)), "the 8 of 70 that computed most")
   expect_identical(graphics::par(c("mar", "mfrow", "las")), before)
 })
+
+test_that("the stored sample of version 1 reads as it always has", {
+  profile <- expect_silent(mpi_read_profile(system.file("extdata/profile-v1", package = "rmpipp")))
+  expect_identical(profile$ranks$rank, 0:3)
+  expect_identical(per_rank(profile, "(slave loop)"), c(0, 4, 4, 4))
+  expect_identical(unname(profile$traffic[, 1]), c(0, 242, 242, 602))
+  expect_equal(profile$ranks$waiting[[4]], 0.739956083)
+  expect_identical(capture.output(print(profile))[c(1, 3, 4)], c(
+    "Profile of 4 ranks on 1 host, 40.3 s",
+    "  Straggler: rank 3 on vm computed for 20 s, the mean is 14.9 s: an imbalance of 35%",
+    "  Costliest: mpi.apply at uneven-bootstrap.R:11, 20 s in 1 call (19% of all time)"
+  ))
+  expect_output(print(profile), "`incomes`, 1.6 MB from rank 0", fixed = TRUE)
+})
