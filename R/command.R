@@ -26,14 +26,14 @@ command_main <- function() {
   names <- sprintf("RMPIPP_WORD_%d", seq_len(as.integer(Sys.getenv("RMPIPP_WORDS"))))
   words <- vapply(names, Sys.getenv, "", USE.NAMES = FALSE)
   Sys.unsetenv(c(names, "RMPIPP_WORDS"))
-  status <- tryCatch(run_command(words), error = function(error) {
+  status <- tryCatch(run_command_line(words), error = function(error) {
     message("rmpipp: ", conditionMessage(error))
     125L
   })
   quit(save = "no", status = status)
 }
 
-run_command <- function(words) {
+run_command_line <- function(words) {
   if (any(utils::head(words, 2L) %in% c("-h", "--help"))) {
     cat(command_usage)
     return(0L)

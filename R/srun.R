@@ -34,10 +34,9 @@ refuse_spawn_under_srun <- function(facts) {
   }
 }
 
-# Open MPI 4 aborts in a task that srun does not connect, unless it takes that for a lone process.
+# A lone task that srun does not connect is a process like any other. While these variables are
+# set, Open MPI 4 aborts, and a started MPI looks like srun's.
 prepare_srun <- function() {
   refuse_unconnected_copies()
-  if (srun_kind() == "bare" && cpp_built_with_open_mpi()[[1L]] < 5L) {
-    Sys.unsetenv("SLURM_STEP_ID")
-  }
+  if (srun_kind() == "bare") Sys.unsetenv(c("SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"))
 }

@@ -97,11 +97,11 @@ test_that("bad arguments are refused before anything starts", {
 })
 
 test_that("the command explains its own use", {
-  expect_output(expect_identical(run_command("--help"), 0L), "Usage: rmpipp run")
-  expect_error(run_command(character()), "say run or doctor")
-  expect_error(run_command("run"), "which script")
-  expect_error(run_command(c("run", "--fast", "x")), "no option \"--fast\"")
-  expect_error(run_command(c("run", "-n")), "-n needs a value")
-  expect_error(run_command(c("run", "-n", "many", "true")), "not \"many\"")
-  expect_error(run_command(c("doctor", "hosts")), "does not take \"hosts\"")
+  expect_output(expect_identical(run_command_line("--help"), 0L), "Usage: rmpipp run")
+  expect_error(run_command_line(character()), "say run or doctor")
+  expect_error(run_command_line("run"), "which script")
+  expect_error(run_command_line(c("run", "--fast", "x")), "no option \"--fast\"")
+  expect_error(run_command_line(c("run", "-n")), "-n needs a value")
+  expect_error(run_command_line(c("run", "-n", "many", "true")), "not \"many\"")
+  expect_error(run_command_line(c("doctor", "hosts")), "does not take \"hosts\"")
 })

@@ -12,7 +12,15 @@ findings_in <- function(file) {
   sprintf("%s:%d: %s [%s]", file, found$line_number, found$message, found$linter)
 }
 
+# R keeps the last of two definitions without a word.
+defined_twice <- function() {
+  lines <- unlist(lapply(Sys.glob("R/*.R"), readLines))
+  names <- sub(" <- .*", "", grep("^[[:alnum:]._]+ <- ", lines, value = TRUE))
+  sprintf("R/: %s is defined more than once", names[duplicated(names)])
+}
+
 files <- commandArgs(trailingOnly = TRUE)
 findings <- unlist(parallel::mclapply(files, findings_in, mc.cores = parallel::detectCores()))
+findings <- c(findings, defined_twice())
 writeLines(unique(findings))
 quit(status = length(findings) > 0)
