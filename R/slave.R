@@ -44,9 +44,15 @@ serve_commands <- function(comm, from, hands_over) {
       warning = function(warning) keep_warning(warning, state)
     )
   }
+  # stop() with a condition that is no error then takes the restart below, and does not end R.
+  old <- options(error = expression(NULL))
+  on.exit(options(old))
   # An interrupt between two rounds would end this R.
   suspendInterrupts(repeat {
-    ending <- tryCatch(allowInterrupts(serve()), error = identity, interrupt = identity)
+    ending <- withRestarts(
+      tryCatch(allowInterrupts(serve()), error = identity, interrupt = identity),
+      abort = function() simpleError(sub("^Error: ", "", trimws(geterrmessage())))
+    )
     if (!inherits(ending, "condition")) break
     stage <- cpp_slave_stage()
     if (stage == "between" && (hands_over || inherits(ending, "error"))) stop(ending)

@@ -39,11 +39,14 @@ for (mode in slave_modes) {
       mpi.bcast.cmd(fit())
       expect_warning(expect_slaves_answer(), "singular", class = "rmpipp_slave_warning")
 
+      expect_warning(on_slaves(stop(simpleCondition("no error"))), "no error")
+
       recurse <- function() recurse()
       mpi.bcast.Robj2slave(recurse)
       expect_warning(on_slaves(recurse()), "stack usage|nested too deeply")
 
-      error <- raised(on_slaves(if (mpi.comm.rank() == 2) list(out = stdout())), "rmpipp_unshippable")
+      error <- raised(on_slaves(if (mpi.comm.rank() == 2) list(out = stdout())))
+      expect_s3_class(error, "rmpipp_unshippable")
       expect_says(error, "Slave 2", "result$out")
       expect_identical(error$ranks, 2L)
       expect_slaves_answer()

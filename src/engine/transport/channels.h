@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/transport/frame.h"
+#include "engine/transport/rings.h"
 #include "mpi/handles.h"
 
 namespace rmpipp {
@@ -24,6 +25,7 @@ struct SerialRange {
 
 class Channels {
  public:
+  // All ranks of `comm` make theirs together.
   Channels(MPI_Comm comm, Rank size);
   Channels(const Channels&) = delete;
   Channels& operator=(const Channels&) = delete;
@@ -52,15 +54,29 @@ class Channels {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     Bytes partial;
+    std::unique_ptr<Rings> rings;  // used in place of MPI
   };
 
-  void listen();
+  // A fragment that lies at the start of a buffer.
+  struct Arrived {
+    Rank from;
+    const Bytes* buffer;
+    std::size_t size;
+  };
+
+  std::optional<Arrived> poll_rings();
+  std::optional<Arrived> poll_mpi();
   bool push(Rank to);
-  std::optional<Frame> assemble(Peer& peer, std::size_t size);
+  std::optional<Frame> assemble(Peer& peer, const Bytes& buffer, std::size_t size);
 
   MPI_Comm comm_;
   std::vector<Peer> peers_;
   std::vector<Rank> sending_;
+  std::vector<Rank> ringed_;
+  std::size_t next_ringed_ = 0;
+  Bytes ring_buffer_;
+  Seconds mpi_polled_at_ = 0;
+  Seconds mpi_heard_at_ = 0;
   Bytes buffer_;
   mpi::Pending listening_;
 };
