@@ -12,10 +12,12 @@ format_figure <- function(value, unit) {
   trimws(paste(format(signif(value, 3), scientific = FALSE), unit))
 }
 
-# A matrix of workloads by contenders.
+# A matrix of workloads by contenders, with C last.
 spread <- function(figures) {
   in_order <- function(x) factor(x, unique(x))
-  tapply(figures$value, list(in_order(figures$workload), in_order(figures$contender)), identity)
+  keys <- list(in_order(figures$workload), in_order(figures$contender))
+  values <- tapply(figures$value, keys, identity)
+  values[, order(colnames(values) == "C"), drop = FALSE]
 }
 
 label_of <- function(names) {
@@ -50,13 +52,16 @@ describe_machine <- function() {
   packages <- c("rmpipp", "Rmpi", "mirai", "pbdMPI", "doParallel", "future")
   packages <- packages[nzchar(vapply(packages, function(x) system.file(package = x), ""))]
   versions <- vapply(packages, utils::packageDescription, "", fields = "Version")
-  sprintf(
+  machine <- sprintf(
     "Measured on one host with %d cores (%s) and %.0f GiB, under %s, with R %s, Open MPI %s, %s.",
     parallel::detectCores(), first_value("/proc/cpuinfo", "model name"),
     as.double(sub(" kB", "", first_value("/proc/meminfo", "MemTotal"))) / 2^20, utils::osVersion,
     getRversion(), sub(".* ", "", system2("mpirun", "--version", stdout = TRUE)[[1]]),
     toString(paste(packages, versions))
   )
+  load <- scan("/proc/loadavg", n = 1, quiet = TRUE)
+  busy <- if (load > parallel::detectCores()) "**The host was busy, so the times are unreliable.**"
+  c(machine, sprintf("The load average was %.1f at the start.", load), busy, "")
 }
 
 plot_peers <- function(figures, path) {
@@ -89,7 +94,7 @@ plot_peers <- function(figures, path) {
 }
 
 # New figures replace those of the same section and workload in the folder, and the rest stay.
-write_report <- function(figures, dir) {
+write_report <- function(figures, machine, dir) {
   dir.create(dir, showWarnings = FALSE, recursive = TRUE)
   path <- function(extension) file.path(dir, paste0("performance.", extension))
   if (file.exists(path("csv"))) {
@@ -102,7 +107,7 @@ write_report <- function(figures, dir) {
   tables <- lapply(intersect(names(sections), figures$section), function(name) {
     section_table(sections[[name]], figures[figures$section == name, ])
   })
-  writeLines(c(describe_machine(), "", unlist(tables)), path("md"))
+  writeLines(c(machine, unlist(tables)), path("md"))
   peers <- figures[figures$section == "peers", ]
   if ("rmpipp" %in% peers$contender) plot_peers(peers, path("png"))
 }

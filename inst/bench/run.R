@@ -29,7 +29,8 @@ if (length(wanted) == 0) {
   wanted <- if (length(chosen) > 0) c("peers", "frontends") else names(sections)
 }
 
-writeLines(c(describe_machine(), ""))
+machine <- describe_machine()
+writeLines(machine)
 failures <- 0
 for (name in wanted) {
   section <- sections[[name]]
@@ -37,6 +38,7 @@ for (name in wanted) {
   failures <- failures + result$failures
   if (nrow(result$figures) == 0) next
   writeLines(section_table(section, result$figures))
-  if (!is.null(flag("out"))) write_report(cbind(section = name, result$figures), flag("out"))
+  if (is.null(flag("out"))) next
+  write_report(cbind(section = name, result$figures), machine, flag("out"))
 }
 if (failures > 0) stop(failures, " of the jobs failed; see above.", call. = FALSE)

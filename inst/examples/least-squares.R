@@ -11,7 +11,14 @@ Rcpp::sourceCpp(source_file, cacheDir = build_dir)
 mpi.spawn.Rslaves(nslaves = max(2, mpi.universe.size() - 1), quiet = TRUE)
 mpi.bcast.Robj2slave(source_file)
 mpi.bcast.Robj2slave(build_dir)
-mpi.bcast.cmd(Rcpp::sourceCpp(source_file, cacheDir = build_dir))
+# One at a time, since each rewrites the folder's index.
+for (slave in seq_len(mpi.comm.size() - 1)) {
+  mpi.bcast.Robj2slave(slave)
+  mpi.remote.exec({
+    if (mpi.comm.rank() == slave) Rcpp::sourceCpp(source_file, cacheDir = build_dir)
+    NULL
+  })
+}
 
 set.seed(1)
 n <- 1e5

@@ -2,7 +2,7 @@
 #   empty()            the quickest remote call; gives 0L
 #   evaluate(code)     the value of `code` on the first slave, after all have run it
 #   ship(x)            assigns `x` on all slaves
-#   balance(x, f)      lapply(), one element at a time to whichever slave is free
+#   balance(x, f)      lapply(), with the load balanced
 #   map(x, f)          lapply() by the contender's own choice of load-balanced map
 #   chunk(x, f)        lapply() in as few fixed chunks as the contender allows
 
