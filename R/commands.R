@@ -10,7 +10,7 @@
 #' hopeless. The slaves' own warnings are passed on too.
 #'
 #' If the wait of `mpi.remote.exec()` ends in an error or is interrupted, the command is cancelled
-#' and the same slaves take the next one. `mpi.bcast.cmd(break)` ends the slaves' loop.
+#' and the same slaves take the next one. A `break` in `mpi.bcast.cmd()` ends a slave's loop.
 #'
 #' On any other rank than `rank`, `mpi.bcast.cmd()` waits for the next command and gives it
 #' unevaluated. A slave script of your own (see [mpi.spawn.Rslaves()]) loops over that.
@@ -55,10 +55,29 @@ mpi.bcast.cmd <- function(cmd = NULL, ..., rank = 0, comm = 1, nonblock = FALSE,
     return(c(serve_commands(comm, rank, hands_over = TRUE), list(quote(break)))[[1L]])
   }
   code <- substitute(cmd)
-  kind <- if (identical(code, quote(break))) "leave" else "run"
-  cpp_give_code(list(code, ...), comm, kind, "mpi.bcast.cmd")
+  if (identical(code, quote(break))) {
+    cpp_give_code(list(code), comm, "leave", "mpi.bcast.cmd")
+  } else if (...length() == 0L && "break" %in% all.names(code) && runs_our_loop(comm)) {
+    pool_post(comm, integer(), "run_or_leave", code, "mpi.bcast.cmd", command_label(code))
+  } else {
+    cpp_give_code(list(code, ...), comm, "run", "mpi.bcast.cmd")
+  }
   invisible()
 }
+
+runs_our_loop <- function(comm) {
+  !is.null(pool_id(comm)) && is.null(pools[[pool_key(comm)]]$daemon)
+}
+
+# On a slave. A `break` outside the code's own loops ends the slave's, as in `if (done) break`.
+run_or_leave <- function(code) {
+  # The loop has to be in the code's environment, and must call eval() to be found from there.
+  rounds <- list2env(list(begun = 0L))
+  eval(bquote(while ((.(count_round))(.(rounds)) == 1L) eval(quote(.(code)))), globalenv())
+  if (rounds$begun == 1L) invokeRestart("rmpipp_leave")
+}
+
+count_round <- function(rounds) rounds$begun <- rounds$begun + 1L
 
 # `command` is a function, as the user wrote it, and its arguments.
 command_call <- function(command) {
@@ -99,7 +118,8 @@ mpi_setup <- function(expr, comm = 1) {
   era <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
   replies <- lapply(cpp_await(comm, era, TRUE, Inf, "mpi_setup"), open_reply)
   failed <- Filter(function(reply) reply$outcome != "value", replies)
-  if (any(vapply(failed, is_masters_error, NA))) raise_reply_errors(Filter(is_masters_error, failed))
+  fatal <- Filter(is_masters_error, failed)
+  if (length(fatal) > 0L) raise_reply_errors(fatal)
   if (length(failed) > 0L) {
     ranks <- vapply(failed, `[[`, 0L, "rank")
     abort(

@@ -140,7 +140,7 @@ open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   pools$opened <- pools$opened + 1L
   pools[[pool_key(comm)]] <- list(
     id = pools$opened, logs = if (needlog) paste0(launch$log_prefix, seq_len(started), ".log"),
-    from_profile = is_in_profile()
+    daemon = daemon, from_profile = is_in_profile()
   )
   if (is_unlaunched()) beyond <- count - allowed_cores()
   if (started < count && !quiet) {

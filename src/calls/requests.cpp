@@ -40,7 +40,8 @@ std::vector<Completed> settle(const std::vector<Item>& items) {
     const Item& item = items[i];
     const auto& [number, buffer] = operations[i];
     if (!item.problem.empty()) {
-      problem = item.problem;
+      // Closing the slaves cancels what is left. That matters only to a receive that is waited for.
+      if (!item.cancelled || (buffer && number)) problem = item.problem;
     } else if (buffer && !item.cancelled && item.from != kNoRank) {
       buffer->fill({item.payload});
     }

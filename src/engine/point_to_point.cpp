@@ -202,8 +202,12 @@ void Engine::run(const Probe& probe, Payloads& /*none*/, Reply& reply) {
 void Engine::run(const Complete& complete, Payloads& /*none*/, Reply& reply) {
   std::vector<Transfer*> transfers;
   for (const Ticket ticket : complete.tickets) {
-    const auto transfer = tickets_.find(ticket);
-    if (transfer == tickets_.end()) throw Error("This request is no longer active.");
+    const auto [transfer, was_dropped] = tickets_.try_emplace(ticket);
+    if (was_dropped) {
+      Item& item = transfer->second.item.emplace();
+      item.cancelled = true;
+      item.problem = "The slaves were closed before this receive was completed. Wait for it first.";
+    }
     transfers.push_back(&transfer->second);
   }
   if (!await_transfers(transfers, complete.quorum, complete.blocking)) return;

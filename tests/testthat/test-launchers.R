@@ -1,0 +1,117 @@
+expect_success_with <- function(job, ...) {
+  expect(job$status == 0, paste(job$output, collapse = "\n"))
+  for (line in c(...)) expect_identical(sum(job$output == line), 1L, label = line)
+}
+
+summing <- script({
+  cat("reading\n")
+  mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
+  cat("sum", sum(mpi.remote.exec(stats::median(mpi.comm.rank(.comm)))), "\n")
+  mpi.close.Rslaves()
+  mpi.quit()
+})
+
+test_that("one script runs without mpirun, on one rank and on existing ranks", {
+  for (ranks in c(0, 1, 3)) expect_success_with(run_script(summing, ranks = ranks), "sum 3 ")
+})
+
+test_that("the same script runs in an interactive R", {
+  dir <- new_job_dir()
+  input <- file.path(dir, "typed.R")
+  writeLines(c("cat('', interactive(), sep = '\\n')", summing), input)
+  command <- c(file.path(R.home("bin"), "R"), "--vanilla", "--interactive", "--no-readline")
+  expect_success_with(finish_job(start_command(command, dir, stdin = input)), "TRUE", "sum 3 ")
+})
+
+test_that("the profile adopts before the first line, and leaves any other R alone", {
+  profile <- c(R_PROFILE_USER = system.file("Rprofile", package = "rmpipp"))
+  start <- c(
+    'cat("ranks", mpi.comm.size(1), "\\n")',
+    sprintf("system2(%s, c('-e', shQuote('writeLines(search()[[2]])')))", deparse(rscript()))
+  )
+  job <- run_script(c(start, summing), ranks = 3, env = profile)
+  expect_success_with(job, "ranks 3 ", "package:stats", "reading", "sum 3 ")
+})
+
+test_that("spawn and close can repeat, and two pools live side by side", {
+  expect_in_job(limit = 300, {
+    for (cycle in 1:50) {
+      mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
+      expect_identical(on_slaves(exists("stale")), list(FALSE))
+      mpi.bcast.cmd(stale <- TRUE)
+      mpi.close.Rslaves()
+      expect_identical(mpi.comm.size(1), 0)
+    }
+    mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
+    mpi.spawn.Rslaves(nslaves = 2, comm = 3, quiet = TRUE)
+    mpi.bcast.cmd(mpi.reduce(10), comm = 3)
+    expect_identical(on_slaves(mpi.comm.size(.comm)), list(2L))
+    expect_identical(mpi.reduce(0, comm = 3), 20)
+
+    mpi.isend(1, 2, 1, 0, request = 0)
+    mpi.irecv(0, 2, 1, 0, request = 1)
+    mpi.close.Rslaves()
+    expect_says(raised(mpi.waitall(2)), "closed")
+    expect_true(mpi.testall(2))
+    expect_identical(sum(mpi.remote.exec(mpi.comm.rank(), comm = 3)), 3L)
+  })
+})
+
+test_that("a script that forgets to close ends with its own exit status", {
+  start <- script({
+    mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
+    mpi.bcast.cmd(file.create("ran"))
+  })
+  job <- run_script(start)
+  expect_success_with(job)
+  expect_true(file.exists(file.path(job$dir, "ran")))
+  expect_identical(run_script(c(start, "quit(status = 7)"), ranks = 2)$status, 7L)
+  expect_identical(run_script(c(start, "stop('oops')"), ranks = 0)$status, 1L)
+})
+
+test_that("break ends the slaves' loop, unless the command has a loop of its own", {
+  expect_in_job(slaves = 2, {
+    mpi.bcast.cmd(for (i in 1:9) if (i == 3) break)
+    expect_identical(on_slaves(i), list(3L, 3L))
+    mpi.bcast.cmd(if (mpi.comm.rank() == 2) break)
+    expect_identical(raised(on_slaves(1), "rmpipp_deadlock")$ranks, 2L)
+    mpi.bcast.cmd(break)
+    expect_identical(mpi.comm.disconnect(1), 1L)
+    expect_identical(mpi.comm.size(1), 0)
+  })
+})
+
+test_that("a daemon of the caller's own gets the commands from mpi.bcast.cmd()", {
+  daemon <- script({
+    mpi.comm.get.parent(2)
+    mpi.intercomm.merge(2, 1, 1)
+    mpi.comm.disconnect(2)
+    served <- 0
+    repeat eval(mpi.bcast.cmd(rank = 0, comm = 1), globalenv())
+    file.create(paste0("left-", served))
+    mpi.comm.disconnect(1)
+    mpi.quit()
+  })
+  job <- expect_in_job(data = list(daemon = daemon), {
+    writeLines(daemon, "daemon.R")
+    mpi.spawn.Rslaves("daemon.R", nslaves = 1, quiet = TRUE)
+    mpi.bcast.cmd(served <- served + 5)
+    expect_identical(on_slaves(served), list(5))
+    mpi.close.Rslaves()
+  })
+  expect_true(file.exists(file.path(job$dir, "left-5")))
+})
+
+test_that("a call after finalize is an error", {
+  expect_in_job({
+    mpi.barrier(0)
+    mpi.finalize()
+    expect_says(raised(mpi.send(1, 2, 0, 0, 0)), "finalized")
+    expect_says(raised(mpi.spawn.Rslaves(nslaves = 1)), "finalized")
+  })
+})
+
+test_that("rmpipp works where Rmpi has started MPI", {
+  skip_if(!nzchar(system.file(package = "Rmpi")), "Rmpi is not installed")
+  expect_success_with(run_script(c("loadNamespace('Rmpi')", summing)), "sum 3 ")
+})
