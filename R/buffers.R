@@ -63,18 +63,6 @@ assign_element <- function(place, variable, home, value) {
   NULL
 }
 
-# Puts `pieces` at the start of a buffer, assigns the result and gives it.
-fill_buffer <- function(buffer, type, pieces) {
-  old <- buffer[[1L]]
-  new <- pieces[[1L]]
-  replaces <- length(pieces) == 1L && length(new) == length(old) && typeof(new) == typeof(old)
-  if (!replaces || !is.null(attributes(old))) {
-    return(cpp_fill_buffer(buffer, type, pieces))
-  }
-  cpp_assign_buffer(buffer, type, new)
-  new
-}
-
 # NULL if `x` cannot be converted.
 convert_data <- function(x, mode) {
   if (is.null(x) || is.atomic(x) || is.list(x)) {

@@ -22,20 +22,7 @@
 #' }
 #' @export
 mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
-  step <- new_step("bcast", comm)
-  joining(step, {
-    buffer <- as_buffer(substitute(x), x, parent.frame())
-    step <- with_root(step, rank, "rank")
-    if (is_number(type) && type == 5) type <- 2
-    data <- cpp_convert(buffer[[1L]], type)
-    count <- count_of(data, step)
-  })
-  got <- run_typed_step(step, type, if (step$is_root) list(data) else list(), count)
-  if (length(got) == 0L) {
-    return(if (is.null(attributes(data))) data else `attributes<-`(data, NULL))
-  }
-  if (typeof(data) == typeof(buffer[[1L]])) fill_step_buffer(step, buffer, type, got)
-  got[[1L]]
+  cpp_broadcast(as_buffer(substitute(x), x, parent.frame()), type, rank, comm)
 }
 
 #' Gather vectors from all ranks
@@ -63,55 +50,29 @@ mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
 #' }
 #' @export
 mpi.gather <- function(x, type, rdata, root = 0, comm = 1) {
-  gather_vectors(
-    "gather", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), comm, root = root
-  )
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_gather(x, type, buffer, NULL, root, comm, FALSE, FALSE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.gatherv <- function(x, type, rdata, rcounts, root = 0, comm = 1) {
-  gather_vectors(
-    "gatherv", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), comm, rcounts, root
-  )
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_gather(x, type, buffer, rcounts, root, comm, FALSE, TRUE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.allgather <- function(x, type, rdata, comm = 1) {
-  gather_vectors(
-    "allgather", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), comm
-  )
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_gather(x, type, buffer, NULL, NULL, comm, TRUE, FALSE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.allgatherv <- function(x, type, rdata, rcounts, comm = 1) {
-  gather_vectors(
-    "allgatherv", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), comm, rcounts
-  )
-}
-
-gather_vectors <- function(operation, x, type, buffer, comm, rcounts, root) {
-  step <- new_step(operation, comm)
-  varies <- endsWith(operation, "v")
-  counts <- double()
-  joining(step, {
-    force(buffer)
-    if (startsWith(operation, "gather")) step <- with_root(step, root)
-    data <- cpp_convert(x, type)
-    own <- count_of(data, step)
-    if (step$is_root) {
-      if (varies) counts <- check_counts(rcounts, step)
-      check_room(buffer, type, if (varies) sum(counts) else as.double(own) * step$peers)
-    }
-  })
-  pieces <- if (step$is_peer) list(data) else list()
-  got <- run_typed_step(step, type, pieces, if (varies) -1 else own, counts, own)
-  if (!step$is_root) {
-    return(buffer[[1L]])
-  }
-  fill_step_buffer(step, buffer, type, if (type == 3) list(join_text(got)) else got)
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_gather(x, type, buffer, rcounts, NULL, comm, TRUE, TRUE)
 }
 
 join_text <- function(pieces) {
@@ -147,62 +108,23 @@ join_text <- function(pieces) {
 #' }
 #' @export
 mpi.scatter <- function(x, type, rdata, root = 0, comm = 1) {
-  scatter_vector(
-    "scatter", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), root, comm
-  )
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_scatter(x, NULL, type, buffer, root, comm, FALSE)
 }
 
 #' @rdname mpi.scatter
 #' @export
 mpi.scatterv <- function(x, scounts, type, rdata, root = 0, comm = 1) {
-  scatter_vector(
-    "scatterv", x, type, as_buffer(substitute(rdata), rdata, parent.frame()), root, comm, scounts
-  )
+  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
+  cpp_scatter(x, scounts, type, buffer, root, comm, TRUE)
 }
 
-scatter_vector <- function(operation, x, type, buffer, root, comm, scounts) {
-  step <- new_step(operation, comm)
-  varies <- operation == "scatterv"
-  pieces <- list()
-  joining(step, {
-    step <- with_root(step, root)
-    cpp_check_buffer(buffer, type, "rdata")
-    room <- count_of(buffer[[1L]], step)
-    if (step$is_root) {
-      data <- cpp_convert(x, type)
-      each <- if (type == 3 && !varies) equal_share(data, step$peers) else room
-      pieces <- cut_vector(data, if (varies) check_counts(scounts, step) else rep(each, step$peers))
-    }
-  })
-  counts <- if (varies) vapply(pieces, count_of, 0, step) else double()
-  # Plain MPI does not tell how much has arrived, so it receives over a copy of the buffer.
-  if (varies && step$plain && !step$is_root && type != 3) {
-    pieces <- list(cpp_convert(buffer[[1L]], type))
-  }
-  got <- run_typed_step(step, type, pieces, if (varies) -1 else room, counts, room)
-  if (step$is_peer) fill_step_buffer(step, buffer, type, got) else buffer[[1L]]
-}
+is_one_string <- function(x) length(x) == 1L && !is.na(x)
 
-is_one_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x)
+text_units <- function(x) as.double(if (is_one_string(x)) nchar(x) else length(x))
 
-units_in <- function(x) if (is_one_string(x)) nchar(x) else length(x)
-
-equal_share <- function(x, ranks) {
-  if (units_in(x) %% ranks != 0) {
-    abort(
-      sprintf("Text of length %.0f cannot be cut into %d equal pieces.", units_in(x), ranks),
-      details = "Use mpi.scatterv() or mpi.scatter.Robj()."
-    )
-  }
-  units_in(x) / ranks
-}
-
-cut_vector <- function(x, counts) {
-  ends <- cumsum(as.double(counts))
-  needed <- ends[[length(ends)]]
-  if (units_in(x) < needed) {
-    abort(sprintf("`x` has length %.0f, but the ranks are to get %.0f.", units_in(x), needed))
-  }
+cut_text <- function(x, counts) {
+  ends <- cumsum(counts)
   if (is_one_string(x)) {
     return(as.list(substring(x, ends - counts + 1, ends)))
   }

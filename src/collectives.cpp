@@ -1,38 +1,32 @@
-// Bindings for the collectives that only move data.
+// Bindings for the collectives that move vectors. On an intercommunicator, the ranks on the root's
+// side name no rank as the root, and neither give nor get a piece.
 #include <Rcpp/Lightest>
-#include <map>
+#include <numeric>
 
-#include "calls/buffer.h"
+#include "calls/cargo.h"
 #include "calls/joining.h"
 #include "calls/typed.h"
-#include "codec/codec.h"
-#include "codec/r_call.h"
+#include "codec/attributes.h"
 
 using namespace rmpipp;
 using namespace rmpipp::calls;
 
 namespace {
 
-// Reads what run_step() gives in R.
-void read_plan(const Rcpp::List& plan, Fingerprint& print) {
-  static const std::map<std::string, Collective> kOperations{
-      {"bcast", Collective::broadcast},       {"gather", Collective::gather},
-      {"gatherv", Collective::gatherv},       {"allgather", Collective::allgather},
-      {"allgatherv", Collective::allgatherv}, {"scatter", Collective::scatter},
-      {"scatterv", Collective::scatterv}};
-  print.operation = kOperations.at(Rcpp::as<std::string>(plan["operation"]));
-  print.root = Rcpp::as<Rank>(plan["root"]);
-  print.type = Rf_isNull(plan["type"]) ? Format::tree : check_type(plan["type"]);
-  print.count = static_cast<Count>(Rcpp::as<double>(plan["count"]));
-  print.own_count = static_cast<Count>(Rcpp::as<double>(plan["own_count"]));
-  for (const double count : Rcpp::as<std::vector<double>>(plan["counts"])) {
-    print.counts.push_back(static_cast<Count>(count));
-  }
+using Payloads = std::vector<Payload>;
+
+bool is_bare(SEXP value, Format type) {
+  return static_cast<SEXPTYPE>(TYPEOF(value)) == r_type_of(type) &&
+         codec::summarise_attributes(value).count == 0;
 }
 
-SEXP to_value(const Payload& payload, Format type) {
-  if (type == Format::tree) return codec::decode(payload);
-  return type == Format::text ? to_text(payload) : join_numbers({payload}, type);
+void check_room(const Buffer& buffer, const Fingerprint& print, const Peers& peers) {
+  const Count needed = print.counts.empty()
+                           ? print.count * peers.count()
+                           : std::accumulate(print.counts.begin(), print.counts.end(), Count{0});
+  if (buffer.capacity() == kAnyCount || needed <= buffer.capacity()) return;
+  throw Error("`rdata` has room for " + std::to_string(buffer.capacity()) + " elements, but " +
+              std::to_string(needed) + " will arrive.");
 }
 
 }  // namespace
@@ -45,82 +39,88 @@ int cpp_barrier(SEXP comm) {
   });
 }
 
-// Gives a list with a value for each item. `values` are named as complaints should name them.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan,
-                       const Rcpp::List& values, const std::vector<std::string>& names) {
-  return session::guarded([&] {
-    Format type{};
-    Reply reply = join(call.c_str(), Peers(comm), [&](Fingerprint& print, auto& payloads) {
-      read_plan(plan, print);
-      type = print.type;
-      for (R_xlen_t i = 0; i < values.size(); ++i) {
-        payloads.push_back(type == Format::tree ? codec::encode(values[i], type, names.at(i))
-                                                : to_payload(values[i], type, false));
-      }
+SEXP cpp_broadcast(SEXP described, SEXP type, SEXP root, SEXP comm) {
+  return session::guarded([&]() -> SEXP {
+    const Peers peers(comm);
+    SEXP x = Buffer::value_of(described);
+    Cargo cargo;
+    Reply reply = join("mpi.bcast", peers, [&](Fingerprint& print, Payloads& payloads) {
+      cargo = Cargo(equals(type, 5) ? Format::real : check_type(type), peers);
+      print.operation = Collective::broadcast;
+      print.root = peers.check_root(root, "rank");
+      print.type = cargo.wire_type();
+      if (peers.is_root(print.root)) payloads.push_back(cargo.pack(x));
+      print.count = payloads.empty() ? cargo.room(x) : cargo.count(payloads[0]);
     });
-    const std::vector<Payload> payloads = payloads_of(reply);
-    Rcpp::List results(payloads.size());
-    for (R_xlen_t i = 0; i < results.size(); ++i) results[i] = to_value(payloads[i], type);
-    return results;
+    const Payloads arrived = payloads_of(reply);
+    if (arrived.empty()) return is_bare(x, cargo.type()) ? x : cargo.unpack({cargo.pack(x)});
+    if (static_cast<SEXPTYPE>(TYPEOF(x)) != r_type_of(cargo.type())) return cargo.unpack(arrived);
+    const Rcpp::Shield<SEXP> filled(cargo.fill(Buffer(described, cargo.type(), "x"), arrived));
+    return is_bare(filled, cargo.type()) ? SEXP{filled} : cargo.unpack({cargo.pack(filled)});
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason) {
-  session::guarded([&] { forfeit(call.c_str(), Peers(comm), reason); });
-}
-
-// [[Rcpp::export(rng = false)]]
-int cpp_check_root(SEXP root, const std::string& name, SEXP comm) {
-  return session::guarded([&] { return Peers(comm).check_root(root, name.c_str()); });
-}
-
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_convert(SEXP x, SEXP type) {
-  return session::guarded([&] { return convert(x, check_type(type), "x"); });
-}
-
-// [[Rcpp::export(rng = false)]]
-void cpp_check_buffer(SEXP described, SEXP type, const std::string& name) {
-  session::guarded([&] { static_cast<void>(Buffer(described, check_type(type), name.c_str())); });
-}
-
-// Puts `pieces`, which are vectors of `type`, at the start of a buffer.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_fill_buffer(SEXP described, SEXP type, const Rcpp::List& pieces) {
+SEXP cpp_gather(SEXP x, SEXP type, SEXP described, SEXP counts, SEXP root, SEXP comm, bool to_all,
+                bool varies) {
   return session::guarded([&] {
-    const Buffer buffer(described, check_type(type), "rdata");
-    std::vector<Payload> payloads;
-    for (SEXP piece : pieces) payloads.push_back(to_payload(piece, buffer.type(), false));
-    return buffer.fill(payloads);
+    const char* to_root_call = varies ? "mpi.gatherv" : "mpi.gather";
+    const char* to_all_call = varies ? "mpi.allgatherv" : "mpi.allgather";
+    const Peers peers(comm);
+    Cargo cargo;
+    std::optional<Buffer> buffer;
+    const auto prepare = [&](Fingerprint& print, Payloads& payloads) {
+      cargo = Cargo(check_type(type), peers);
+      if (to_all) {
+        print.operation = varies ? Collective::allgatherv : Collective::allgather;
+      } else {
+        print.operation = varies ? Collective::gatherv : Collective::gather;
+        print.root = peers.check_root(root, "root");
+      }
+      print.type = cargo.wire_type();
+      Payload own = cargo.pack(x);
+      print.own_count = cargo.count(own);
+      if (!varies) print.count = print.own_count;
+      if (to_all || print.root >= 0) payloads.push_back(std::move(own));
+      if (!to_all && !peers.is_root(print.root)) return;
+      if (varies && cargo.is_counted()) print.counts = check_counts(counts, peers, "rcounts");
+      check_room(buffer.emplace(described, cargo.type(), "rdata"), print, peers);
+    };
+    Reply reply = join(to_all ? to_all_call : to_root_call, peers, prepare);
+    return buffer ? cargo.fill(*buffer, payloads_of(reply)) : Buffer::value_of(described);
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_assign_buffer(SEXP described, SEXP type, SEXP value) {
-  session::guarded([&] { Buffer(described, check_type(type), "x").assign(value); });
-}
-
-// What serialize() gives, after the checks that every shipped object gets.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
-  return session::guarded(
-      [&] { return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw); });
-}
-
-// Gives the command's era. All pieces are encoded first, so a refusal leaves the slaves unchanged.
-// [[Rcpp::export(rng = false)]]
-double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces) {
+SEXP cpp_scatter(SEXP x, SEXP counts, SEXP type, SEXP described, SEXP root, SEXP comm,
+                 bool varies) {
   return session::guarded([&] {
-    Command command{Peers(comm).number(), CommandKind::ship, {}, name, {}};
-    std::vector<Payload> payloads;
-    for (SEXP piece : pieces) {
-      command.to.push_back(static_cast<Rank>(command.to.size()) + 1);
-      const std::string path = name + "[[" + std::to_string(command.to.back()) + "]]";
-      payloads.push_back(codec::encode(piece, Format::tree, path));
-    }
-    return static_cast<double>(
-        session::perform("mpi.scatter.Robj2slave", std::move(command), std::move(payloads)).era);
+    const Peers peers(comm);
+    Cargo cargo;
+    std::optional<Buffer> buffer;
+    const auto prepare = [&](Fingerprint& print, Payloads& payloads) {
+      cargo = Cargo(check_type(type), peers);
+      const bool is_text = cargo.type() == Format::text;
+      print.operation = varies ? Collective::scatterv : Collective::scatter;
+      print.root = peers.check_root(root, "root");
+      print.type = cargo.wire_type();
+      print.own_count = cargo.room(buffer.emplace(described, cargo.type(), "rdata").value());
+      if (!varies) print.count = print.own_count;
+      if (!peers.is_root(print.root)) {
+        // Plain MPI does not tell how much has arrived, so it receives over a copy of the buffer.
+        if (varies && peers.plain() && !is_text) payloads.push_back(cargo.pack(buffer->value()));
+      } else if (varies) {
+        payloads = cargo.cut(x, check_counts(counts, peers, "scounts"));
+        for (const Payload& piece : payloads) {
+          if (cargo.is_counted()) print.counts.push_back(cargo.count(piece));
+        }
+      } else {
+        const Count each = is_text ? Cargo::equal_share(x, peers.count()) : print.count;
+        payloads = cargo.cut(x, std::vector<Count>(peers.count(), each));
+      }
+    };
+    Reply reply = join(varies ? "mpi.scatterv" : "mpi.scatter", peers, prepare);
+    return reply.items.empty() ? buffer->value() : cargo.fill(*buffer, payloads_of(reply));
   });
 }

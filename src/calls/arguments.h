@@ -34,6 +34,7 @@ class Peers {
 
   [[nodiscard]] CommNumber number() const { return number_; }
   [[nodiscard]] bool plain() const { return plain_; }
+  [[nodiscard]] Rank count() const { return count_; }
   [[nodiscard]] bool is_root(Rank root) const { return root == (inter_ ? kThisRoot : rank_); }
 
   [[nodiscard]] Rank check_destination(SEXP value) const;

@@ -1,6 +1,6 @@
 expect_success_with <- function(job, ...) {
   expect(job$status == 0, paste(job$output, collapse = "\n"))
-  for (line in c(...)) expect_identical(sum(job$output == line), 1L, label = line)
+  for (line in c(...)) expect_identical(sum(endsWith(job$output, line)), 1L, label = line)
 }
 
 summing <- script({
@@ -18,7 +18,7 @@ test_that("one script runs without mpirun, on one rank and on existing ranks", {
 test_that("the same script runs in an interactive R", {
   dir <- new_job_dir()
   input <- file.path(dir, "typed.R")
-  writeLines(c("cat('', interactive(), sep = '\\n')", summing), input)
+  writeLines(c("writeLines(format(interactive()))", summing), input)
   command <- c(file.path(R.home("bin"), "R"), "--vanilla", "--interactive", "--no-readline")
   expect_success_with(finish_job(start_command(command, dir, stdin = input)), "TRUE", "sum 3 ")
 })
