@@ -33,40 +33,16 @@ cpp_barrier <- function(comm) {
     .Call(`_rmpipp_cpp_barrier`, comm)
 }
 
-cpp_collect <- function(call, comm, plan, values, names) {
-    .Call(`_rmpipp_cpp_collect`, call, comm, plan, values, names)
+cpp_broadcast <- function(described, type, root, comm) {
+    .Call(`_rmpipp_cpp_broadcast`, described, type, root, comm)
 }
 
-cpp_forfeit <- function(call, comm, reason) {
-    invisible(.Call(`_rmpipp_cpp_forfeit`, call, comm, reason))
+cpp_gather <- function(x, type, described, counts, root, comm, to_all, varies) {
+    .Call(`_rmpipp_cpp_gather`, x, type, described, counts, root, comm, to_all, varies)
 }
 
-cpp_check_root <- function(root, name, comm) {
-    .Call(`_rmpipp_cpp_check_root`, root, name, comm)
-}
-
-cpp_convert <- function(x, type) {
-    .Call(`_rmpipp_cpp_convert`, x, type)
-}
-
-cpp_check_buffer <- function(described, type, name) {
-    invisible(.Call(`_rmpipp_cpp_check_buffer`, described, type, name))
-}
-
-cpp_fill_buffer <- function(described, type, pieces) {
-    .Call(`_rmpipp_cpp_fill_buffer`, described, type, pieces)
-}
-
-cpp_assign_buffer <- function(described, type, value) {
-    invisible(.Call(`_rmpipp_cpp_assign_buffer`, described, type, value))
-}
-
-cpp_serialize_checked <- function(object, name) {
-    .Call(`_rmpipp_cpp_serialize_checked`, object, name)
-}
-
-cpp_ship_pieces <- function(comm, name, pieces) {
-    .Call(`_rmpipp_cpp_ship_pieces`, comm, name, pieces)
+cpp_scatter <- function(x, counts, type, described, root, comm, varies) {
+    .Call(`_rmpipp_cpp_scatter`, x, counts, type, described, root, comm, varies)
 }
 
 cpp_remote_exec <- function(command, comm, simplify) {
@@ -259,6 +235,26 @@ cpp_finalize <- function(call) {
 
 cpp_multiply <- function(left, right) {
     .Call(`_rmpipp_cpp_multiply`, left, right)
+}
+
+cpp_collect <- function(call, comm, plan, values, names) {
+    .Call(`_rmpipp_cpp_collect`, call, comm, plan, values, names)
+}
+
+cpp_forfeit <- function(call, comm, reason) {
+    invisible(.Call(`_rmpipp_cpp_forfeit`, call, comm, reason))
+}
+
+cpp_check_root <- function(root, name, comm) {
+    .Call(`_rmpipp_cpp_check_root`, root, name, comm)
+}
+
+cpp_serialize_checked <- function(object, name) {
+    .Call(`_rmpipp_cpp_serialize_checked`, object, name)
+}
+
+cpp_ship_pieces <- function(comm, name, pieces) {
+    .Call(`_rmpipp_cpp_ship_pieces`, comm, name, pieces)
 }
 
 cpp_send <- function(x, type, dest, tag, comm, request, blocking) {

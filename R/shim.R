@@ -5,6 +5,9 @@
 #' doMPI run on rmpipp. It needs no compiler, and need not be installed again when rmpipp is
 #' upgraded.
 #'
+#' One function differs, for doMPI's sake: the shim's [mpi.comm.rank()] gives `-32766L`
+#' (`MPI_UNDEFINED`) instead of an error for a communicator that is not in use.
+#'
 #' @param lib String: the library to install into, which is made if it does not exist. An earlier
 #'   shim in it is replaced, but the real Rmpi never is.
 #' @return The path of the installed package, invisibly.
@@ -77,10 +80,11 @@ write_shim_sources <- function(dir) {
   # The names with an underscore are rmpipp's own.
   names <- grep("_|^registerDo", getNamespaceExports("rmpipp"), value = TRUE, invert = TRUE)
   writeLines(c("import(rmpipp)", sprintf("export(%s)", sort(names))), file.path(dir, "NAMESPACE"))
-  writeLines(
+  code <- c(
     '.onLoad <- function(...) asNamespace("rmpipp")$load_as_rmpi()',
-    file.path(dir, "R", "load.R")
+    'mpi.comm.rank <- function(comm = 1) asNamespace("rmpipp")$rank_or_undefined(comm)'
   )
+  writeLines(code, file.path(dir, "R", "shim.R"))
   file.copy(system.file("Rprofile", package = "rmpipp"), file.path(dir, "inst"))
 }
 
@@ -91,4 +95,9 @@ load_as_rmpi <- function() {
   dir.create(dirname(link))
   file.symlink(getLoadedDLLs()[["rmpipp"]][["path"]], link)
   dyn.load(link)
+}
+
+# doMPI asks for its rank in a communicator before it has made it, and then ignores the answer.
+rank_or_undefined <- function(comm) {
+  if (mpi.comm.is.null(comm)) undefined else mpi.comm.rank(comm)
 }

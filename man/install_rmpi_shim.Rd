@@ -19,6 +19,10 @@ library path, unedited \code{library(Rmpi)} scripts, snow, \code{parallel::makeC
 doMPI run on rmpipp. It needs no compiler, and need not be installed again when rmpipp is
 upgraded.
 }
+\details{
+One function differs, for doMPI's sake: the shim's \code{\link[=mpi.comm.rank]{mpi.comm.rank()}} gives \code{-32766L}
+(\code{MPI_UNDEFINED}) instead of an error for a communicator that is not in use.
+}
 \examples{
 lib <- file.path(tempdir(), "shim-library")
 install_rmpi_shim(lib)

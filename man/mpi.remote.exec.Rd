@@ -49,7 +49,7 @@ the attributes \code{condition} and \code{traceback}, and the master gets one wa
 hopeless. The slaves' own warnings are passed on too.
 
 If the wait of \code{mpi.remote.exec()} ends in an error or is interrupted, the command is cancelled
-and the same slaves take the next one. \code{mpi.bcast.cmd(break)} ends the slaves' loop.
+and the same slaves take the next one. A \code{break} in \code{mpi.bcast.cmd()} ends a slave's loop.
 
 On any other rank than \code{rank}, \code{mpi.bcast.cmd()} waits for the next command and gives it
 unevaluated. A slave script of your own (see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}) loops over that.

@@ -93,108 +93,49 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_collect
-Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
-RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
+// cpp_broadcast
+SEXP cpp_broadcast(SEXP described, SEXP type, SEXP root, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_broadcast(SEXP describedSEXP, SEXP typeSEXP, SEXP rootSEXP, SEXP commSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type values(valuesSEXP);
-    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_collect(call, comm, plan, values, names));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_forfeit
-void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason);
-RcppExport SEXP _rmpipp_cpp_forfeit(SEXP callSEXP, SEXP commSEXP, SEXP reasonSEXP) {
-BEGIN_RCPP
-    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type reason(reasonSEXP);
-    cpp_forfeit(call, comm, reason);
-    return R_NilValue;
-END_RCPP
-}
-// cpp_check_root
-int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
-RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_check_root(root, name, comm));
+    rcpp_result_gen = Rcpp::wrap(cpp_broadcast(described, type, root, comm));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_convert
-SEXP cpp_convert(SEXP x, SEXP type);
-RcppExport SEXP _rmpipp_cpp_convert(SEXP xSEXP, SEXP typeSEXP) {
+// cpp_gather
+SEXP cpp_gather(SEXP x, SEXP type, SEXP described, SEXP counts, SEXP root, SEXP comm, bool to_all, bool varies);
+RcppExport SEXP _rmpipp_cpp_gather(SEXP xSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP countsSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP to_allSEXP, SEXP variesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_convert(x, type));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_check_buffer
-void cpp_check_buffer(SEXP described, SEXP type, const std::string& name);
-RcppExport SEXP _rmpipp_cpp_check_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
-    cpp_check_buffer(described, type, name);
-    return R_NilValue;
-END_RCPP
-}
-// cpp_fill_buffer
-SEXP cpp_fill_buffer(SEXP described, SEXP type, const Rcpp::List& pieces);
-RcppExport SEXP _rmpipp_cpp_fill_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP piecesSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_fill_buffer(described, type, pieces));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_assign_buffer
-void cpp_assign_buffer(SEXP described, SEXP type, SEXP value);
-RcppExport SEXP _rmpipp_cpp_assign_buffer(SEXP describedSEXP, SEXP typeSEXP, SEXP valueSEXP) {
-BEGIN_RCPP
-    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
-    cpp_assign_buffer(described, type, value);
-    return R_NilValue;
-END_RCPP
-}
-// cpp_serialize_checked
-SEXP cpp_serialize_checked(SEXP object, const std::string& name);
-RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_ship_pieces
-double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces);
-RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP nameSEXP, SEXP piecesSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, name, pieces));
+    Rcpp::traits::input_parameter< bool >::type to_all(to_allSEXP);
+    Rcpp::traits::input_parameter< bool >::type varies(variesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_gather(x, type, described, counts, root, comm, to_all, varies));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_scatter
+SEXP cpp_scatter(SEXP x, SEXP counts, SEXP type, SEXP described, SEXP root, SEXP comm, bool varies);
+RcppExport SEXP _rmpipp_cpp_scatter(SEXP xSEXP, SEXP countsSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP variesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< bool >::type varies(variesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scatter(x, counts, type, described, root, comm, varies));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -705,6 +646,66 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_collect
+Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
+RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_collect(call, comm, plan, values, names));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_forfeit
+void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason);
+RcppExport SEXP _rmpipp_cpp_forfeit(SEXP callSEXP, SEXP commSEXP, SEXP reasonSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type reason(reasonSEXP);
+    cpp_forfeit(call, comm, reason);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_check_root
+int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_check_root(root, name, comm));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_serialize_checked
+SEXP cpp_serialize_checked(SEXP object, const std::string& name);
+RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_ship_pieces
+double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces);
+RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP nameSEXP, SEXP piecesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, name, pieces));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_send
 SEXP cpp_send(SEXP x, SEXP type, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
 RcppExport SEXP _rmpipp_cpp_send(SEXP xSEXP, SEXP typeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
@@ -991,15 +992,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_decode_parts", (DL_FUNC) &_rmpipp_cpp_decode_parts, 2},
     {"_rmpipp_cpp_can_allocate", (DL_FUNC) &_rmpipp_cpp_can_allocate, 1},
     {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
-    {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},
-    {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
-    {"_rmpipp_cpp_check_root", (DL_FUNC) &_rmpipp_cpp_check_root, 3},
-    {"_rmpipp_cpp_convert", (DL_FUNC) &_rmpipp_cpp_convert, 2},
-    {"_rmpipp_cpp_check_buffer", (DL_FUNC) &_rmpipp_cpp_check_buffer, 3},
-    {"_rmpipp_cpp_fill_buffer", (DL_FUNC) &_rmpipp_cpp_fill_buffer, 3},
-    {"_rmpipp_cpp_assign_buffer", (DL_FUNC) &_rmpipp_cpp_assign_buffer, 3},
-    {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
-    {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
+    {"_rmpipp_cpp_broadcast", (DL_FUNC) &_rmpipp_cpp_broadcast, 4},
+    {"_rmpipp_cpp_gather", (DL_FUNC) &_rmpipp_cpp_gather, 8},
+    {"_rmpipp_cpp_scatter", (DL_FUNC) &_rmpipp_cpp_scatter, 7},
     {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
     {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
     {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 7},
@@ -1048,6 +1043,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
+    {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},
+    {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
+    {"_rmpipp_cpp_check_root", (DL_FUNC) &_rmpipp_cpp_check_root, 3},
+    {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
+    {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
     {"_rmpipp_cpp_receive", (DL_FUNC) &_rmpipp_cpp_receive, 6},
