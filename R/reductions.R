@@ -37,8 +37,11 @@ mpi.reduce <- function(x, type = 2, op = c("sum", "prod", "max", "min", "maxloc"
 #' @export
 mpi.allreduce <- function(x, type = 2, op = c("sum", "prod", "max", "min", "maxloc", "minloc"),
                           comm = 1, algorithm = getOption("rmpipp.allreduce", "native")) {
-  # Going through cpp_allreduce() would add a fifth to the time for one number.
-  .Call(`_rmpipp_cpp_allreduce`, x, type, op, comm, if (!missing(algorithm)) algorithm)
+  # Going through cpp_allreduce() is measurably slower for one number.
+  .Call(
+    `_rmpipp_cpp_allreduce`, # nolint: object_usage_linter. Loading the library defines it.
+    x, type, op, comm, if (!missing(algorithm)) algorithm
+  )
 }
 
 #' Wait for all ranks
