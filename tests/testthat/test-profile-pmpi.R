@@ -58,7 +58,7 @@ test_that("counts, bytes and traffic are exact, and the straggler is found", {
   ))
   expect_identical(summary(profile)$straggler, 1L)
   expect_gt(profile$ranks$computing[[2]], 0.5)
-  expect_identical(summary(profile)$sites$call[[1]], "MPI_Barrier")
+  expect_gt(min(per_rank(profile, "MPI_Barrier", "waiting")[-2]), 0.25)
 })
 
 test_that("spawned processes are numbered after their parent", {
