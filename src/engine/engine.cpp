@@ -7,6 +7,7 @@
 #include "engine/greeting.h"
 #include "engine/survival.h"
 #include "engine/watchdog.h"
+#include "mpi/quirks.h"
 
 namespace rmpipp {
 namespace {
@@ -40,7 +41,7 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
                               "busy or cannot be reached.",
                               std::min(limits.report_after, limits.spawn_timeout),
                               watchdog::Remedy::report);
-  if (!mpi::is_running()) mpi::check(MPI_Init(nullptr, nullptr), "start");
+  if (!mpi::is_running()) mpi::start();
   const mpi::Comm self(MPI_COMM_SELF);
   mpi::Comm world(MPI_COMM_WORLD);
   if (origination == Origination::spawned_slave) {

@@ -1,8 +1,13 @@
 #include "mpi/quirks.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <initializer_list>
 #include <map>
+
+#include "os/descriptor.h"
 
 namespace rmpipp::mpi {
 namespace {
@@ -17,6 +22,16 @@ std::optional<int> first_number(std::initializer_list<const char*> variables) {
 }
 
 }  // namespace
+
+// Without mpirun, MPI_Init forks a daemon that would pass this R's input on to the first slave.
+void start() {
+  const Descriptor input(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (input && nothing) dup2(nothing.get(), STDIN_FILENO);
+  const int code = MPI_Init(nullptr, nullptr);
+  if (input) dup2(input.get(), STDIN_FILENO);
+  check(code, "start");
+}
 
 bool means_lost_rank([[maybe_unused]] int error_class) {
 #ifdef MPI_ERR_PROC_FAILED

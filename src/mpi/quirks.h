@@ -9,6 +9,8 @@
 
 namespace rmpipp::mpi {
 
+void start();
+
 bool means_lost_rank(int error_class);
 
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
