@@ -1,0 +1,69 @@
+# Verdicts in a job without a master.
+
+test_that("every stuck rank raises, and the communicator works afterwards", {
+  expect_in_job(ranks = 4, {
+    options(rmpipp.timeout = 20)
+    me <- mpi.comm.rank(0)
+    expect_all_go_on <- function() expect_identical(mpi.allreduce(1, comm = 0), 4)
+
+    error <- raised(mpi.recv.Robj((me + 1) %% 4, 1, comm = 0), "rmpipp_deadlock")
+    expect_identical(error$ranks, (me + 1L) %% 4L)
+    expect_says(error, "ranks 0-3 wait for each other")
+    expect_identical(error$status$rank, 0:3)
+    expect_true(file.exists(error$log))
+    expect_all_go_on()
+
+    raised(mpi.recv.Robj(mpi.any.source(), 1, comm = 0), "rmpipp_deadlock")
+    expect_all_go_on()
+
+    error <- raised(if (me == 2) mpi.recv.Robj(0, 1, comm = 0) else mpi.barrier(0), "rmpipp_deadlock")
+    expect_says(error, "is a collective")
+    expect_all_go_on()
+
+    error <- raised(mpi.allreduce(1, op = if (me == 3) "min" else "sum", comm = 0), "rmpipp_mismatch")
+    expect_identical(error$ranks, 3L)
+    error <- raised(mpi.bcast(1, 2, rank = me %/% 2, comm = 0), "rmpipp_mismatch")
+    expect_identical(error$ranks, 0:3)
+    expect_says(error, "Ranks 0-1 have root 0", "Ranks 2-3 have root 1")
+    expect_all_go_on()
+
+    # Rank 0 computes until the others have had their verdict.
+    if (me == 0) while (!file.exists("judged")) Sys.sleep(0.05)
+    if (me %in% 1:2) {
+      raised(mpi.recv.Robj(3 - me, 1, comm = 0), "rmpipp_deadlock")
+      file.create("judged")
+    }
+    expect_all_go_on()
+
+    if (me == 1) expect_says(raised(mpi.recv.Robj(0, 1, comm = 0)), "rank 0 has finished")
+  })
+})
+
+test_that("a rank that computes is slow, not silent", {
+  expect_in_job(ranks = 2, {
+    mpi.barrier(0)
+    if (mpi.comm.rank(0) == 0) {
+      while (!file.exists("timed-out")) Sys.sleep(0.05)
+      mpi.send.Robj("late", 1, 1, comm = 0)
+    } else {
+      options(rmpipp.silence = 0.2, rmpipp.report_after = 0.5, rmpipp.timeout = 2)
+      error <- raised(mpi.recv.Robj(0, 1, comm = 0), "rmpipp_timeout")
+      expect_says(error, "timed out", "Rank 0 is busy outside rmpipp")
+      expect_true(file.exists(file.path(dirname(error$log), "slow.log")))
+      options(rmpipp.timeout = 20)
+      file.create("timed-out")
+      expect_identical(mpi.recv.Robj(0, 1, comm = 0), "late")
+    }
+  })
+})
+
+test_that("an uncaught error in one rank ends the job", {
+  job <- run_script(ranks = 3, limit = 30, script({
+    mpi.barrier(0)
+    if (mpi.comm.rank(0) == 1) stop("bad input")
+    if (mpi.comm.rank(0) == 2) Sys.sleep(600)
+    mpi.barrier(0)
+  }))
+  expect_gt(job$status, 0)
+  expect_match(job$output, "bad input", all = FALSE)
+})
