@@ -75,6 +75,14 @@ test_that("closing lets commands finish, but is a wait like any other", {
   })
 })
 
+test_that("a slave that is slow to exit is no deadlock", {
+  expect_in_job(slaves = 1, {
+    mpi.bcast.cmd(reg.finalizer(globalenv(), function(env) Sys.sleep(1), onexit = TRUE))
+    mpi.close.Rslaves()
+    expect_length(Sys.glob("*/hang-*"), 0)
+  })
+})
+
 for (mode in slave_modes) {
   test_that(paste("an uncaught error in the master ends busy", mode, "slaves"), {
     job <- run_script(
