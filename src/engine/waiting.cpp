@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/engine.h"
+#include "engine/watchdog.h"
 #include "watch/report.h"
 #include "watch/verdict.h"
 
@@ -17,10 +18,15 @@ constexpr Seconds kLingering = 0.25;
 class Installed {
  public:
   Installed(Context& context, CurrentWait& wait)
-      : context_(context), outer_(std::exchange(context.wait, &wait)) {}
+      : context_(context), outer_(std::exchange(context.wait, &wait)) {
+    watchdog::note_waiting(true);
+  }
   Installed(const Installed&) = delete;
   Installed& operator=(const Installed&) = delete;
-  ~Installed() { context_.wait = outer_; }
+  ~Installed() {
+    context_.wait = outer_;
+    watchdog::note_waiting(outer_ != nullptr);
+  }
 
  private:
   Context& context_;

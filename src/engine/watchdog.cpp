@@ -44,7 +44,13 @@ struct Shared {
   struct sigaction previous {};
 };
 
+constexpr Seconds kBetweenRefreshes = 5;
+// The ranks of an SPMD job each hold the last state that they asked for.
+constexpr Seconds kRecent = 1.5;
+
 bool spared = false;
+std::atomic<bool> waiting{false};
+Seconds refresh_at = 0;
 // Never freed: the thread runs until the process ends.
 Shared* shared = nullptr;
 
@@ -64,15 +70,24 @@ void on_sigterm(int /*signal*/) {
   eventfd_write(shared->bell.get(), 1);
 }
 
-void report_termination(const Memory& memory) {
+void report_termination(Memory& memory) {
+  const Seconds age = monotonic_now() - memory.taken_at;
+  if (age > kRecent && report_age(Occasion::terminated, memory.directory) < kRecent) return;
+  if (RankState& own = memory.snapshot.ranks.at(memory.rank); !waiting) {
+    own.answered = false;
+    own.activity = Activity::running;
+    own.call.clear();
+    own.seconds = 0;
+    own.where = {};
+  }
   const SavedReport saved =
       save_report({Occasion::terminated,
                    "terminated",
-                   "The job got SIGTERM, as from a scheduler at its time limit.",
+                   "The job got SIGTERM, as at a scheduler's time limit or after a rank failed.",
                    {},
                    find_culprits(memory.snapshot, memory.rank),
                    memory.snapshot,
-                   monotonic_now() - memory.taken_at},
+                   age},
                   memory.directory);
   say(saved.path.empty() ? saved.unsaved
                          : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
@@ -124,11 +139,13 @@ void keep_details(const Memory& old, Snapshot& fresh) {
   const std::vector<RankState>& before = old.snapshot.ranks;
   for (std::size_t i = 0; i < std::min(before.size(), fresh.ranks.size()); ++i) {
     RankState& state = fresh.ranks[i];
+    const Seconds age = monotonic_now() - old.taken_at;
     state.log_tail = before[i].log_tail;
     state.recent = before[i].recent;
+    for (PastOperation& past : state.recent) past.ago += age;
     if (state.era != before[i].era || state.wait.id != before[i].wait.id) continue;
     state.where = before[i].where;
-    state.where.age += monotonic_now() - old.taken_at;
+    state.where.age += age;
   }
 }
 
@@ -158,8 +175,18 @@ void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::str
   });
   Memory fresh{snapshot, rank, directory, monotonic_now()};
   if (!detailed && shared->memory) keep_details(*shared->memory, fresh.snapshot);
+  refresh_at = fresh.taken_at + kBetweenRefreshes;
   shared->memory = std::move(fresh);
 }
+
+bool wants_fresh_state() {
+  const Seconds now = monotonic_now();
+  if (now < refresh_at) return false;
+  refresh_at = now + kBetweenRefreshes;
+  return true;
+}
+
+void note_waiting(bool is_waiting) { waiting.store(is_waiting, std::memory_order_relaxed); }
 
 void forget() {
   const std::lock_guard lock(start().mutex);

@@ -27,5 +27,9 @@ void spare_this_process();
 // that are still in the same command.
 void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
 void forget();
+// True, once, when the remembered state has grown too old or there is none.
+bool wants_fresh_state();
+// Whether this rank is in a wait, which the remembered state is too old to tell.
+void note_waiting(bool is_waiting);
 
 }  // namespace rmpipp::watchdog

@@ -37,6 +37,9 @@ struct SavedReport {
   std::string unsaved;  // then: why, and the text, for standard error
 };
 
+// The seconds since any rank saved the slow or the terminated report; infinite if none has.
+Seconds report_age(Occasion occasion, const std::string& directory);
+
 // Creates `directory` if need be, and writes the text and the JSON beside it.
 SavedReport save_report(const Report& report, const std::string& directory);
 

@@ -2,8 +2,10 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <system_error>
 
@@ -55,7 +57,18 @@ void replace_file(const std::string& path, const std::string& text) {
   throw std::system_error(problem);
 }
 
+std::string overwritten_stem(Occasion occasion, const std::string& directory) {
+  return fs::path(directory) / (occasion == Occasion::slow ? "slow" : "terminated");
+}
+
 }  // namespace
+
+Seconds report_age(Occasion occasion, const std::string& directory) {
+  std::error_code absent;
+  const auto saved = fs::last_write_time(overwritten_stem(occasion, directory) + ".log", absent);
+  if (absent) return std::numeric_limits<Seconds>::infinity();
+  return std::chrono::duration<Seconds>(fs::file_time_type::clock::now() - saved).count();
+}
 
 SavedReport save_report(const Report& report, const std::string& directory) {
   const std::string text = report_text(report);
@@ -65,7 +78,7 @@ SavedReport save_report(const Report& report, const std::string& directory) {
     if (report.occasion == Occasion::hang) {
       stem = write_numbered(fs::path(directory) / "hang-", ".log", text);
     } else {
-      stem = fs::path(directory) / (report.occasion == Occasion::slow ? "slow" : "terminated");
+      stem = overwritten_stem(report.occasion, directory);
       replace_file(stem + ".log", text);
     }
     replace_file(stem + ".json", report_json(report));

@@ -57,6 +57,26 @@ test_that("a rank that computes is slow, not silent", {
   })
 })
 
+test_that("a long wait is reported though lower ranks have only short ones", {
+  expect_in_job(ranks = 3, {
+    me <- mpi.comm.rank(0)
+    mpi.barrier(0)
+    if (me == 2) {
+      options(rmpipp.report_after = 1)
+      expect_identical(mpi.recv.Robj(1, 1, comm = 0), "late")
+      expect_length(Sys.glob("rmpipp-*"), 1)
+    }
+    if (me == 0) while (mpi.recv.Robj(1, 1, comm = 0) != "late") NULL
+    if (me == 1) {
+      while (length(Sys.glob("*/slow.log")) == 0) {
+        Sys.sleep(0.5)
+        mpi.send.Robj("soon", 0, 1, comm = 0)
+      }
+      for (to in c(0, 2)) mpi.send.Robj("late", to, 1, comm = 0)
+    }
+  })
+})
+
 test_that("an uncaught error in one rank ends the job", {
   job <- run_script(ranks = 3, limit = 30, script({
     mpi.barrier(0)

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
 #include "engine/job.h"
 #include "engine/watchdog.h"
 #include "watch/explain.h"
 #include "watch/report.h"
 #include "watch/verdict.h"
+#include "watch/waits.h"
+#include "watch/wording.h"
 
 namespace rmpipp {
 namespace {
@@ -20,14 +24,30 @@ constexpr Seconds kLongestBetweenDetails = 60;
 // Slaves time out a little later, so that the master's account is the one that the user sees.
 constexpr Seconds kSlavesSlack = 0.75;
 constexpr Seconds kConfirmPatience = 0.5;
+constexpr std::size_t kMostExplainedSingly = 128;
 
 const char* verdict_name(FaultKind kind) {
   if (kind == FaultKind::slave_error) return "slave error";
   return kind == FaultKind::slave_died ? "slave died" : "deadlock";
 }
 
-bool is_waiting_rank(const RankState& state) {
-  return state.answered && state.activity == Activity::waiting;
+// Lower ranks act earlier, so that the others hear of them before their own turn comes.
+Seconds stagger(const Job& job) {
+  return job.rank() == 0 ? 0 : 0.2 + 0.4 * std::log2(job.rank()) / std::log2(job.size());
+}
+
+// The same fault for one more rank of a large stuck set, for which explaining it anew would take
+// quadratic time in all.
+Fault share_fault(Fault fault, const Snapshot& snapshot, const std::vector<Rank>& stuck,
+                  Rank explained, Rank rank) {
+  const std::string call = call_text(snapshot.ranks[explained].call);
+  fault.headline.replace(0, call.size(), call_text(snapshot.ranks[rank].call));
+  if (fault.kind != FaultKind::deadlock) return fault;
+  const std::vector<Rank> awaited = waits_for(snapshot, rank);
+  fault.ranks.clear();
+  std::set_intersection(awaited.begin(), awaited.end(), stuck.begin(), stuck.end(),
+                        std::back_inserter(fault.ranks));
+  return fault;
 }
 
 }  // namespace
@@ -48,15 +68,12 @@ bool Judge::waits_on_busy_master(const Snapshot& snapshot) const {
 }
 
 bool Judge::is_my_turn(Seconds now) const {
-  const Rank rank = job_.rank();
-  // Lower ranks begin earlier, so that the others hear of them before their own turn comes.
-  const Seconds delay = rank == 0 ? 0 : 0.2 + 0.4 * std::log2(rank) / std::log2(job_.size());
-  return now - job_.context().vigil.since >= kFirstLook + delay &&
+  return now - job_.context().vigil.since >= kFirstLook + stagger(job_) &&
          now - job_.survey().superior_judged_at() >= kLease;
 }
 
 Seconds Judge::deadline() const {
-  return job_.context().vigil.deadline + (job_.is_slave() ? kSlavesSlack : 0);
+  return job_.context().vigil.deadline + (job_.is_slave() ? kSlavesSlack : stagger(job_));
 }
 
 void Judge::begin_survey(bool detailed) {
@@ -73,6 +90,10 @@ void Judge::watch() {
     survey_ = 0;
     next_survey_ = vigil.since + kFirstLook;
     next_detail_ = vigil.since + 1;
+    // A job whose waits are all short needs a last known state too.
+    if (job_.rank() == 0 && context.detector_on && watchdog::wants_fresh_state()) {
+      job_.survey().request(Detail::brief);
+    }
   }
   if (survey_ != 0) {
     if (!job_.survey().has_finished(survey_)) return;
@@ -82,6 +103,14 @@ void Judge::watch() {
   }
   if (now >= deadline()) return begin_survey(true);
   if (now < next_survey_ || !context.detector_on) return;
+  if (!job_.has_master() && !is_my_turn(now) && now >= vigil.next_report + kLease + stagger(job_)) {
+    // The rank that judges may have only short waits of its own, and so write no slow report.
+    const Seconds waited = now - vigil.since;
+    if (report_age(Occasion::slow, context.host->report_directory()) > waited / 2) {
+      return begin_survey(true);
+    }
+    context.vigil.next_report = now + waited + context.limits.report_after;
+  }
   if (!is_my_turn(now) || (job_.is_slave() && needs_master())) {
     next_survey_ = now + 0.05;
     return;
@@ -156,14 +185,18 @@ void Judge::file_report(Fault& fault, const std::string& verdict, const Snapshot
 void Judge::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck) {
   std::vector<Rank> waiting;
   std::copy_if(stuck.begin(), stuck.end(), std::back_inserter(waiting),
-               [&](Rank rank) { return is_waiting_rank(snapshot.ranks[rank]); });
+               [&](Rank rank) { return is_waiting(snapshot.ranks[rank]); });
   const bool is_mine = std::binary_search(waiting.begin(), waiting.end(), job_.rank());
-  Fault filed = explain_stuck(snapshot, stuck, is_mine ? job_.rank() : waiting.front());
+  const Rank first = is_mine ? job_.rank() : waiting.front();
+  Fault filed = explain_stuck(snapshot, stuck, first);
   file_report(filed, verdict_name(filed.kind), snapshot);
+  const std::vector<StatusRow> status = std::exchange(filed.status, {});
   for (const Rank rank : waiting) {
-    Fault fault = explain_stuck(snapshot, stuck, rank);
+    const bool is_single = waiting.size() <= kMostExplainedSingly || rank == first || rank == 0;
+    Fault fault = is_single ? explain_stuck(snapshot, stuck, rank)
+                            : share_fault(filed, snapshot, stuck, first, rank);
     fault.log = filed.log;
-    fault.status = filed.status;
+    if (is_single) fault.status = status;
     job_.send(rank, Condemn{snapshot.ranks[rank].wait.id, std::move(fault), stuck});
   }
   const std::size_t count = waiting.size();

@@ -40,6 +40,11 @@ void Survey::begin() {
     if (!is_away) ask(rank);
     if (!is_away || job_.is_supervised(rank)) ++run_->missing;
   }
+  if (begun_ > 1) return;
+  // This rank may compute from now until SIGTERM, and never see the answers.
+  Snapshot unanswered{job_.has_master(), {}};
+  for (Rank rank = 0; rank < size; ++rank) unanswered.ranks.push_back(stand_in(rank));
+  job_.judge().note_snapshot(unanswered, false);
 }
 
 void Survey::accept(Delivery& delivery) {
