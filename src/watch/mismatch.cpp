@@ -134,6 +134,13 @@ std::string describe_side(const Snapshot& snapshot, const Mismatch& mismatch,
   return party.does("has ", "have ") + (speaks_for_itself ? "" : mismatch.field + " ") + side.value;
 }
 
+// Empty unless all ranks of the side are on one line.
+std::string site_of(const Snapshot& snapshot, const Mismatch::Side& side) {
+  const std::string& site = state_of(snapshot, side.ranks.front()).where.site;
+  const auto is_there = [&](Rank rank) { return state_of(snapshot, rank).where.site == site; };
+  return std::all_of(side.ranks.begin(), side.ranks.end(), is_there) ? site : "";
+}
+
 std::string advice_for(const std::string& field) {
   if (field == "collective")
     return "Every rank has to call the same collectives in the same order.";
@@ -174,7 +181,7 @@ Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch) {
                             mismatch.sides[0].ranks.size() > mismatch.sides[1].ranks.size();
   for (std::size_t i = 0; i < shown; ++i) {
     const Mismatch::Side& side = mismatch.sides[has_majority ? (i + 1) % shown : i];
-    const std::string& site = state_of(snapshot, side.ranks.front()).where.site;
+    const std::string site = site_of(snapshot, side);
     fault.details.push_back(capitalize(describe_side(snapshot, mismatch, side)) +
                             (site.empty() ? "." : ", at " + site + "."));
   }

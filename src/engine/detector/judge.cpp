@@ -23,6 +23,8 @@ constexpr Seconds kLease = 0.9;
 constexpr Seconds kLongestBetweenDetails = 60;
 // Slaves time out a little later, so that the master's account is the one that the user sees.
 constexpr Seconds kSlavesSlack = 0.75;
+// A slave's first stack can be late, since it parses the script for it.
+constexpr Seconds kPatienceForStacks = 1;
 constexpr Seconds kConfirmPatience = 0.5;
 constexpr std::size_t kMostExplainedSingly = 128;
 
@@ -146,6 +148,13 @@ void Judge::consider(const Snapshot& snapshot) {
   }
   if (!detailed_) {
     if (!stuck.empty() || !silent.empty() || is_overdue) begin_survey(true);
+    return;
+  }
+  const auto lacks_stack = [&](Rank rank) {
+    return is_waiting(snapshot.ranks[rank]) && snapshot.ranks[rank].where.stack.empty();
+  };
+  if (!is_overdue && now - context.vigil.since < kPatienceForStacks &&
+      std::any_of(stuck.begin(), stuck.end(), lacks_stack)) {
     return;
   }
   if (!stuck.empty()) return condemn(snapshot, stuck);
