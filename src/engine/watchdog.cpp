@@ -45,8 +45,6 @@ struct Shared {
 };
 
 constexpr Seconds kBetweenRefreshes = 5;
-// The ranks of an SPMD job each hold the last state that they asked for.
-constexpr Seconds kRecent = 1.5;
 
 bool spared = false;
 std::atomic<bool> waiting{false};
@@ -72,7 +70,6 @@ void on_sigterm(int /*signal*/) {
 
 void report_termination(Memory& memory) {
   const Seconds age = monotonic_now() - memory.taken_at;
-  if (age > kRecent && report_age(Occasion::terminated, memory.directory) < kRecent) return;
   if (RankState& own = memory.snapshot.ranks.at(memory.rank); !waiting) {
     own.answered = false;
     own.activity = Activity::running;

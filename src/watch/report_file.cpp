@@ -1,8 +1,10 @@
 // Putting a report on disk. Several ranks may do so at once, in one folder.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <limits>
@@ -10,6 +12,7 @@
 #include <system_error>
 
 #include "watch/report.h"
+#include "watch/waits.h"
 
 namespace rmpipp {
 namespace {
@@ -47,14 +50,31 @@ std::string write_numbered(const std::string& prefix, const char* suffix, const 
   }
 }
 
-// A reader sees the old file or the new one, never a part.
-void replace_file(const std::string& path, const std::string& text) {
+// A reader sees the old file or the new one, never a part. With `yields`, a file that exists stays.
+void put_file(const std::string& path, const std::string& text, bool yields) {
   const std::string draft = write_numbered(path + ".draft-", "", text);
+  if (yields && (link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST)) {
+    unlink(draft.c_str());
+    return;
+  }
   std::error_code problem;
   fs::rename(draft, path, problem);
   if (!problem) return;
   unlink(draft.c_str());
   throw std::system_error(problem);
+}
+
+// On SIGTERM several ranks of an SPMD job write at once, and the one that was watching must win.
+bool yields_to_others(const Report& report, const std::string& directory) {
+  constexpr Seconds kRecent = 2;
+  constexpr Seconds kEarlierRun = 10;
+  if (report.occasion != Occasion::terminated || report.snapshot.has_master) return false;
+  const std::vector<RankState>& ranks = report.snapshot.ranks;
+  if (report.snapshot_age < kRecent && std::any_of(ranks.begin(), ranks.end(), is_waiting)) {
+    return false;
+  }
+  const Seconds age = report_age(Occasion::terminated, directory);
+  return age < kEarlierRun || std::isinf(age);
 }
 
 std::string overwritten_stem(Occasion occasion, const std::string& directory) {
@@ -74,14 +94,15 @@ SavedReport save_report(const Report& report, const std::string& directory) {
   const std::string text = report_text(report);
   try {
     fs::create_directories(directory);
+    const bool yields = yields_to_others(report, directory);
     std::string stem;
     if (report.occasion == Occasion::hang) {
       stem = write_numbered(fs::path(directory) / "hang-", ".log", text);
     } else {
       stem = overwritten_stem(report.occasion, directory);
-      replace_file(stem + ".log", text);
+      put_file(stem + ".log", text, yields);
     }
-    replace_file(stem + ".json", report_json(report));
+    put_file(stem + ".json", report_json(report), yields);
     return {stem + ".log", ""};
   } catch (const std::system_error& problem) {
     return {"", "rmpipp cannot write to " + directory + " (" + problem.code().message() +

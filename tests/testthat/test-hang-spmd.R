@@ -16,19 +16,20 @@ test_that("every stuck rank raises, and the communicator works afterwards", {
     raised(mpi.recv.Robj(mpi.any.source(), 1, comm = 0), "rmpipp_deadlock")
     expect_all_go_on()
 
-    error <- raised(if (me == 2) mpi.recv.Robj(0, 1, comm = 0) else mpi.barrier(0), "rmpipp_deadlock")
-    expect_says(error, "is a collective")
+    crossed <- function() if (me == 2) mpi.recv.Robj(0, 1, comm = 0) else mpi.barrier(0)
+    expect_says(raised(crossed(), "rmpipp_deadlock"), "is a collective")
     expect_all_go_on()
 
-    error <- raised(mpi.allreduce(1, op = if (me == 3) "min" else "sum", comm = 0), "rmpipp_mismatch")
+    op <- if (me == 3) "min" else "sum"
+    error <- raised(mpi.allreduce(1, op = op, comm = 0), "rmpipp_mismatch")
     expect_identical(error$ranks, 3L)
     error <- raised(mpi.bcast(1, 2, rank = me %/% 2, comm = 0), "rmpipp_mismatch")
     expect_identical(error$ranks, 0:3)
     expect_says(error, "Ranks 0-1 have root 0", "Ranks 2-3 have root 1")
     expect_all_go_on()
 
-    # Rank 0 computes until the others have had their verdict.
-    if (me == 0) while (!file.exists("judged")) Sys.sleep(0.05)
+    # Ranks 0 and 3 compute until the others have had their verdict.
+    if (me %in% c(0, 3)) while (!file.exists("judged")) Sys.sleep(0.05)
     if (me %in% 1:2) {
       raised(mpi.recv.Robj(3 - me, 1, comm = 0), "rmpipp_deadlock")
       file.create("judged")
