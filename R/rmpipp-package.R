@@ -35,7 +35,7 @@
 #' | `rmpipp_unshippable` | A value holds a connection, which the message names by its path. |
 #' | `rmpipp_slave_error` | An error on a slave has made a wait hopeless. |
 #' | `rmpipp_slave_died` | A slave's R has died. `$deaths` says how. |
-#' | `rmpipp_hang` | One of the next three, with `$status` ([mpi_status()]) and the report's `$log`. |
+#' | `rmpipp_hang` | One of the next three, with `$status` and the report's path in `$log`. |
 #' | `rmpipp_deadlock` | The wait can never end. `$ranks` are those that it hangs on. |
 #' | `rmpipp_mismatch` | The ranks disagree about a collective. `$ranks` are the minority. |
 #' | `rmpipp_timeout` | `rmpipp.timeout` or `rmpipp.silence` has passed. |

@@ -54,7 +54,7 @@ name_to_ship <- function(code) {
     return(as.character(code))
   }
   if (!is.call(code)) {
-    abort("`obj` must be a variable, so that the slaves have a name for it. Assign the value first.")
+    abort("`obj` must be a variable, to give the slaves its name. Assign the value first.")
   }
   one_line(code, width = 500L)
 }

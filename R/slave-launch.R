@@ -45,17 +45,20 @@ adopt_ranks <- function(supervised) {
   if (is.na(facts$size) || facts$size < 2L || facts$adopted) {
     return(invisible())
   }
-  if (facts$rank > 0L && supervised && !facts$started && option("check")) {
+  if (facts$rank == 0L) cpp_adopt() else follow_master(supervised && !facts$started)
+}
+
+# `can_leave_r` says that nothing depends on this process being an R, so its memory can be freed.
+follow_master <- function(can_leave_r) {
+  if (can_leave_r && option("check")) {
     for (number in setdiff(getAllConnections(), 0:2)) try(close(getConnection(number)), TRUE)
     unlink(tempdir(), recursive = TRUE)
     cpp_become_supervisor(supervisor_path())
   }
   cpp_adopt()
-  if (facts$rank > 0L) {
-    while (cpp_follow_master(supervisor_path())) {
-      rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
-      serve_master()
-    }
-    quit(save = "no", runLast = FALSE)
+  while (cpp_follow_master(supervisor_path())) {
+    rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+    serve_master()
   }
+  quit(save = "no", runLast = FALSE)
 }
