@@ -65,7 +65,8 @@ start_launch <- function(job, show, stdout) {
 watch_launch <- function(launch, begin_by, end_by) {
   repeat {
     alive <- launch$process$is_alive()
-    if (!read_launch(launch) && alive) Sys.sleep(0.05)
+    # Not Sys.sleep(), which takes SIGINT for itself.
+    if (!read_launch(launch) && alive) launch$process$wait(50)
     if (!alive) {
       return("ended")
     }

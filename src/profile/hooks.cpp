@@ -123,7 +123,9 @@ bool becomes_supervisor(const Action& action) {
 }
 
 Caller caller_of(const Request& request) {
-  static const Site& slave_loop = intern_site("(slave loop)", "");
+  static const std::string label = "(slave loop)";
+  static const std::string nowhere;
+  static const Site& slave_loop = intern_site(label, nowhere);
   if (is_any_of<NextCommand>(request.action)) return {&slave_loop, true};
   // Looking at R's stack is most of the profiler's cost, and the commonest call needs it only once.
   const auto* await = std::get_if<AwaitReplies>(&request.action);
