@@ -42,7 +42,7 @@ All inherit from \code{rmpipp_error}. Their \verb{$ranks} holds the ranks at fau
    \code{rmpipp_unshippable} \tab A value holds a connection, which the message names by its path. \cr
    \code{rmpipp_slave_error} \tab An error on a slave has made a wait hopeless. \cr
    \code{rmpipp_slave_died} \tab A slave's R has died. \verb{$deaths} says how. \cr
-   \code{rmpipp_hang} \tab One of the next three, with \verb{$status} (\code{\link[=mpi_status]{mpi_status()}}) and the report's \verb{$log}. \cr
+   \code{rmpipp_hang} \tab One of the next three, with \verb{$status} and the report's path in \verb{$log}. \cr
    \code{rmpipp_deadlock} \tab The wait can never end. \verb{$ranks} are those that it hangs on. \cr
    \code{rmpipp_mismatch} \tab The ranks disagree about a collective. \verb{$ranks} are the minority. \cr
    \code{rmpipp_timeout} \tab \code{rmpipp.timeout} or \code{rmpipp.silence} has passed. \cr

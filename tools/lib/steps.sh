@@ -49,10 +49,12 @@ check_package() {
   stage_sources
   (cd "$build" && rm -f rmpipp_*.tar.gz && quietly R CMD build rmpipp) || return 1
   local results=$build/rmpipp.Rcheck status=0
+  # In a file, since Debian's Renviron.site overrides the environment.
+  echo "_R_CHECK_COMPILATION_FLAGS_KNOWN_='${strict_flags[*]}'" >"$build/check.Renviron"
   # Only the checks that need the network are left out.
   NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
     _R_CHECK_FORCE_SUGGESTS_=${_R_CHECK_FORCE_SUGGESTS_:-false} \
-    _R_CHECK_COMPILATION_FLAGS_KNOWN_="${strict_flags[*]}" _R_CHECK_TESTS_NLINES_=0 \
+    R_CHECK_ENVIRON=$build/check.Renviron _R_CHECK_TESTS_NLINES_=0 \
     on_loopback timeout 3600 R CMD check --as-cran --no-manual --output="$build" \
     "$build"/rmpipp_*.tar.gz </dev/null || status=1
   count_tests "$results"/tests/testthat.Rout* || status=1
