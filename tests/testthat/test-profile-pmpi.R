@@ -1,8 +1,8 @@
 start_profiled <- function(command, ranks, library = pmpi_library()) {
   dir <- new_job_dir()
   settings <- profile_environment(file.path(dir, "profile"), library)
-  exports <- rbind("-x", paste0(names(settings), "=", settings))
-  start_command(c(launcher(ranks), exports, command), dir)
+  # As mpi_run() does it. Open MPI 5 gives spawned processes mpirun's environment, but not its -x.
+  start_command(c(launcher(ranks), rbind("-x", names(settings)), command), dir, settings)
 }
 
 run_profiled <- function(...) {
