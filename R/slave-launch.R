@@ -24,9 +24,8 @@ slave_environment <- function(supervised) {
   passed <- "^(R_|RMPIPP_|LC_|LANG|TZ$|PATH$|LD_LIBRARY_PATH$)|_NUM_THREADS$"
   # These belong to this very R.
   private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_LINK$"
-  own_library <- dirname(getNamespaceInfo(topenv(), "path"))
   settings <- c(
-    R_LIBS = paste(unique(c(.libPaths(), own_library)), collapse = ":"),
+    R_LIBS = paste(slave_libraries(), collapse = ":"),
     R_TESTS = "",
     RMPIPP_SCRIPT = script_path(),
     RMPIPP_UNIVERSE_SIZE = as.character(mpi.universe.size()),
@@ -35,6 +34,13 @@ slave_environment <- function(supervised) {
     current[grepl(passed, names(current)) & !grepl(private, names(current))]
   )
   settings[!duplicated(names(settings))]
+}
+
+# The master may have loaded this package from a library that is not on its path.
+slave_libraries <- function() {
+  home <- normalizePath(getNamespaceInfo(topenv(), "path"))
+  on_path <- normalizePath(file.path(.libPaths(), "rmpipp"), mustWork = FALSE)
+  c(.libPaths(), if (!home %in% on_path) dirname(home))
 }
 
 # Where the job has several ranks already, all but the first become slaves here, and never return.

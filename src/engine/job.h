@@ -62,6 +62,7 @@ class Job {
 
   Assembly& add_assembly(CommId comm, Group group, mpi::Comm handle);
   void remove_assembly(CommId comm);
+  Assembly& assembly(CommId comm) { return assemblies_.at(comm); }
 
   // A supervisor's R has died.
   void mourn(const Death& death);

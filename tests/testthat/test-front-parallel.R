@@ -1,6 +1,7 @@
 test_that("mpi_cluster() gives what a socket cluster gives", {
   skip_if_not_installed("boot")
-  expect_in_job({
+  # R CMD check would refuse the socket cluster its third worker.
+  expect_in_job(env = c("_R_CHECK_LIMIT_CORES_" = "false"), {
     library(parallel)
     exercise <- function(cl) {
       on.exit(stopCluster(cl))

@@ -103,7 +103,12 @@ void Assembly::announce(Participation& part) {
   if (part.withdrawal) job_.send(group_.first, *part.withdrawal);
 }
 
+void Assembly::withdraw(const Raised& raised) {
+  if (!parts_.empty()) withdraw(*parts_.front(), raised);
+}
+
 void Assembly::withdraw(Participation& part, const Raised& raised) {
+  if (part.withdrawal) return;
   Fault fault = raised.fault;
   if (fault.kind == FaultKind::interrupted) fault = forfeit_fault("It was interrupted.");
   part.withdrawal = Withdraw{comm_, std::move(fault), raised.stuck};

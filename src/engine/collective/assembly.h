@@ -38,6 +38,8 @@ class Assembly {
   // Takes part only to make the collective fail for all.
   void forfeit(const std::string& reason);
   void withdraw(Participation& part, const Raised& raised);
+  // From the collective that this rank has arrived in, if there is one.
+  void withdraw(const Raised& raised);
   [[nodiscard]] Wait describe(const Participation& part) const;
 
   void accept(Delivery& delivery);

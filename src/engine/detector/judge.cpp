@@ -218,6 +218,11 @@ void Judge::accept(const Delivery& delivery) {
   if (const auto* condemn = std::get_if<Condemn>(&delivery.message)) {
     if (wait != nullptr && !wait->doom && context.vigil.id == condemn->wait) {
       wait->doom = {{condemn->fault, condemn->stuck}, context.clock.now() + 2 * kConfirmPatience};
+      // Now, or a rank that raises first could meet this one's old arrival in its next collective.
+      const Wait doomed = wait->job == &job_ && wait->describe ? wait->describe() : Wait{};
+      if (doomed.kind == WaitKind::collective) {
+        job_.assembly(doomed.comm).withdraw(wait->doom->raised);
+      }
     }
     job_.send(delivery.from, Condemned{});
   } else if (std::holds_alternative<Condemned>(delivery.message)) {
