@@ -24,12 +24,13 @@ measure <- function(run, check, prepare = function() NULL, agree = identity, bud
     if (!isTRUE(check(result))) stop("The result is wrong.")
     took
   }
+  # A virtual machine's first touch of memory is ten times slower than any later one, and it takes
+  # a few calls until all that they need has been touched.
   estimate <- sample_of(1)
-  # The first call may be far slower than the rest. A slow workload can afford no second one.
-  if (estimate < budget) estimate <- min(estimate, sample_of(1))
+  for (again in seq_len(if (estimate < 2) 3 else 1)) estimate <- min(estimate, sample_of(1))
   if (estimate < 1e-3) estimate <- sample_of(100)
   calls <- ceiling(0.02 / estimate)
-  samples <- max(1, min(15, floor(budget / (calls * estimate))))
+  samples <- max(if (estimate < 1) 3 else 1, min(15, floor(budget / (calls * estimate))))
   stats::median(replicate(samples, sample_of(calls)))
 }
 
