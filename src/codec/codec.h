@@ -35,6 +35,9 @@ SEXP to_vector(const Part& part);
 
 // The bytes of copy-on-write storage that R vectors still hold, reachable or not.
 std::size_t mapped_bytes();
+// Releases that storage at once where `value`, which the caller is about to drop, is its only user.
+// Gives the bytes released.
+std::size_t unmap_unreferenced(SEXP value);
 
 // Vectors of at least this many bytes become segments. Tests shrink it.
 void set_segment_threshold(std::size_t bytes);

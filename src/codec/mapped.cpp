@@ -27,8 +27,11 @@ auto& mappings() {
 
 std::size_t total_bytes = 0;
 
+// A vector that was released early is empty.
 const Mapping& mapping_of(SEXP vector) {
-  return *static_cast<Mapping*>(R_ExternalPtrAddr(R_altrep_data1(vector)));
+  static const Mapping none;
+  const auto* mapping = static_cast<Mapping*>(R_ExternalPtrAddr(R_altrep_data1(vector)));
+  return mapping != nullptr ? *mapping : none;
 }
 
 void release(SEXP handle) {
@@ -93,6 +96,21 @@ bool can_map(const Part& part) {
          mappings().count(part.data) == 0;  // two vectors would see each other's writes
 }
 
+// For a value that at most its one parent refers to.
+void release_within(SEXP value, int depth) {
+  constexpr int kDeepest = 8;
+  if (ALTREP(value) != 0) {
+    const Element element = element_of(TYPEOF(value));
+    if (element != Element::bytes && R_altrep_inherits(value, class_for(element)) == TRUE) {
+      release(R_altrep_data1(value));
+    }
+  } else if (TYPEOF(value) == VECSXP && depth < kDeepest) {
+    for (R_xlen_t i = 0; i < XLENGTH(value); ++i) {
+      if (!MAYBE_SHARED(VECTOR_ELT(value, i))) release_within(VECTOR_ELT(value, i), depth + 1);
+    }
+  }
+}
+
 }  // namespace
 
 SEXP map_vector(const Part& part) {
@@ -109,5 +127,11 @@ SEXP map_vector(const Part& part) {
 }
 
 std::size_t mapped_bytes() { return total_bytes; }
+
+std::size_t unmap_unreferenced(SEXP value) {
+  const std::size_t before = total_bytes;
+  if (before > 0 && NO_REFERENCES(value)) release_within(value, 0);
+  return before - total_bytes;
+}
 
 }  // namespace rmpipp::codec

@@ -2,6 +2,7 @@
 
 #include <R_ext/Memory.h>
 
+#include <algorithm>
 #include <map>
 
 #include "codec/codec.h"
@@ -22,6 +23,21 @@ struct Shipment {
 std::map<SEXP, Shipment> shipments;
 std::size_t dropped = 0;
 
+// Removes a variable, and gives the bytes of shared memory that went with it. What R may still use
+// waits for a collection, which takes as long as shipping 100 MB.
+std::size_t remove_variable(SEXP symbol, bool may_be_mapped) {
+  SEXP value = R_NilValue;
+  if (may_be_mapped && R_existsVarInFrame(R_GlobalEnv, symbol) == TRUE &&
+      R_BindingIsActive(symbol, R_GlobalEnv) == FALSE) {
+    run_aside([&] { value = Rf_eval(symbol, R_GlobalEnv); });
+  }
+  PROTECT(value);
+  R_removeVarFromFrame(symbol, R_GlobalEnv);
+  const std::size_t released = codec::unmap_unreferenced(value);
+  UNPROTECT(1);
+  return released;
+}
+
 }  // namespace
 
 void receive_shipment(const std::string& name, const Payload& payload) {
@@ -31,10 +47,11 @@ void receive_shipment(const std::string& name, const Payload& payload) {
     return installed;
   });
   Shipment& shipment = shipments[symbol];
-  dropped += std::exchange(shipment, {name, payload.size()}).size;
+  const std::size_t old_size = std::exchange(shipment, {name, payload.size()}).size;
   with_r([&] {
     // If this fails, the slave must not go on with the value from before.
-    R_removeVarFromFrame(symbol, R_GlobalEnv);
+    const std::size_t released = remove_variable(symbol, old_size >= kWorthCollectingWhenIdle);
+    dropped += old_size - std::min(old_size, released);
     if (payload.parts.empty()) return R_NilValue;
     Rf_defineVar(symbol, PROTECT(codec::decode(payload)), R_GlobalEnv);
     UNPROTECT(1);

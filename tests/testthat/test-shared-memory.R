@@ -53,7 +53,18 @@ for (mode in c("supervised", "adopted")) {
       expect_identical(on_slaves(data$m[[1]]), rep(list(data$m[[1]]), 3))
       expect_true(settles_below(1.3 * mib))
 
-      mpi.bcast.cmd(rm(data))
+      # What a slave has kept of the old value outlives the next shipment of its name.
+      keepers <- expression(
+        data, data$m, list(data$frame), structure(1, old = data$r),
+        structure(data$frame$x, note = 1)
+      )
+      for (keeper in keepers) {
+        mpi.bcast.cmd(eval, call("<-", quote(kept), keeper), globalenv())
+        mpi.bcast.Robj2slave(data)
+        expect_identical(on_slaves(if (mpi.comm.rank() == 1) kept)[[1]], eval(keeper))
+      }
+
+      mpi.bcast.cmd(rm(data, kept))
       expect_true(settles_below(1))
     })
   })
