@@ -67,6 +67,8 @@ test_that("all ranks get the same bits, and R's rules for NA, NaN and overflow h
       for (op in c("sum", "prod", "max", "min")) {
         expect_true(identical(reduced(gaps, op), c(NA, NaN)))
       }
+      long_gaps <- c(1:20, gaps, 1:20)
+      expect_true(identical(reduced(long_gaps, "sum"), c(5 * 1:20, NA, NaN, 5 * 1:20)))
       expect_true(identical(reduced(gaps, "maxloc"), c(NA, 2, NaN, 2)))
       sums <- pick(c(big, big, -big, -big, 7L), c(big, 1L, 0L, 0L, 0L), c(-big, -1L, 0L, 0L, 0L))
       expect_identical(reduced(sums, "sum"), c(7L, NA, NA))

@@ -111,6 +111,36 @@ void fold(const std::byte* left, const std::byte* right, std::byte* out, std::si
   }
 }
 
+// Sums of doubles are most of what users reduce. The test for NaN keeps the compiler from
+// vectorising the loop above, so here it is made once for a whole block.
+template <>
+void fold<double, sum>(const std::byte* left, const std::byte* right, std::byte* out,
+                       std::size_t count) {
+  using Two = double __attribute__((vector_size(2 * sizeof(double))));
+  constexpr std::size_t kBlock = 8;
+  std::size_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    const auto add = [&](std::size_t pair) {
+      return load<Two>(left, i / 2 + pair) + load<Two>(right, i / 2 + pair);
+    };
+    const Two first = add(0);
+    const Two second = add(1);
+    const Two third = add(2);
+    const Two fourth = add(3);
+    if (const Two all = first + second + third + fourth; std::isunordered(all[0], all[1])) {
+      for (std::size_t j = i; j < i + kBlock; ++j) {
+        store(out, j, sum(load<double>(left, j), load<double>(right, j)));
+      }
+      continue;
+    }
+    store(out, i / 2, first);
+    store(out, i / 2 + 1, second);
+    store(out, i / 2 + 2, third);
+    store(out, i / 2 + 3, fourth);
+  }
+  for (; i < count; ++i) store(out, i, sum(load<double>(left, i), load<double>(right, i)));
+}
+
 template <class Lane, Lane (*operation)(Lane, Lane)>
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
 void fold_for_mpi(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
