@@ -2,13 +2,13 @@
 #include <Rcpp/Lightest>
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <string_view>
 
 #include "calls/joining.h"
 #include "calls/typed.h"
 #include "codec/codec.h"
 #include "codec/r_call.h"
+#include "os/environment.h"
 
 using namespace rmpipp;
 using namespace rmpipp::calls;
@@ -56,7 +56,8 @@ Algorithm check_algorithm(SEXP algorithm) {
   static SEXP option = Rf_install("rmpipp.allreduce");
   if (algorithm == R_NilValue) algorithm = Rf_GetOption1(option);
   if (algorithm == R_NilValue) {
-    const char* twin = std::getenv("RMPIPP_ALLREDUCE");
+    static WatchedVariables<1> variable({"RMPIPP_ALLREDUCE"});
+    const char* twin = variable.values()[0];
     if (twin == nullptr || *twin == '\0') return Algorithm::native;
     algorithm = with_r([&] { return Rf_mkString(twin); });
   }

@@ -1,43 +1,39 @@
 #include "session/limits.h"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
+#include <functional>
 
 #include "codec/r_call.h"
+#include "os/environment.h"
 
 namespace rmpipp::session {
 namespace {
 
 struct Limit {
   const char* option;
-  std::string_view assignment;
+  const char* twin;
   Seconds Limits::*field;
 };
 
 constexpr std::array<Limit, 5> kLimits{{
-    {"rmpipp.timeout", "RMPIPP_TIMEOUT=", &Limits::timeout},
-    {"rmpipp.report_after", "RMPIPP_REPORT_AFTER=", &Limits::report_after},
-    {"rmpipp.silence", "RMPIPP_SILENCE=", &Limits::silence},
-    {"rmpipp.grace", "RMPIPP_GRACE=", &Limits::grace},
-    {"rmpipp.spawn_timeout", "RMPIPP_SPAWN_TIMEOUT=", &Limits::spawn_timeout},
+    {"rmpipp.timeout", "RMPIPP_TIMEOUT", &Limits::timeout},
+    {"rmpipp.report_after", "RMPIPP_REPORT_AFTER", &Limits::report_after},
+    {"rmpipp.silence", "RMPIPP_SILENCE", &Limits::silence},
+    {"rmpipp.grace", "RMPIPP_GRACE", &Limits::grace},
+    {"rmpipp.spawn_timeout", "RMPIPP_SPAWN_TIMEOUT", &Limits::spawn_timeout},
 }};
-using Twins = std::array<const char*, kLimits.size()>;
+using Twins = WatchedVariables<kLimits.size()>;
 
-// One pass over the environment, and one over the options, since this runs before every message.
-Twins find_twins() {
-  Twins twins{};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if ((*entry)[0] != 'R' || (*entry)[1] != 'M') continue;
-    for (std::size_t i = 0; i < kLimits.size(); ++i) {
-      const std::string_view start = kLimits[i].assignment;
-      if (std::strncmp(*entry, start.data(), start.size()) == 0) twins[i] = *entry + start.size();
-    }
-  }
-  return twins;
+Twins::Strings find_twins() {
+  static Twins twins = [] {
+    Twins::Strings names{};
+    for (std::size_t i = 0; i < names.size(); ++i) names[i] = kLimits[i].twin;
+    return Twins(names);
+  }();
+  return twins.values();
 }
 
 [[noreturn]] void refuse(const std::string& setting) {
@@ -55,8 +51,7 @@ Seconds from_twin(const Limit& limit, const char* text) {
   char* end = nullptr;
   const Seconds seconds = std::strtod(text, &end);
   if (!(seconds > 0) || end[std::strspn(end, " \t\r\n")] != '\0') {
-    refuse(std::string(limit.assignment.substr(0, limit.assignment.size() - 1)) + " is \"" + text +
-           "\", but");
+    refuse(std::string(limit.twin) + " is \"" + text + "\", but");
   }
   return seconds;
 }
@@ -71,9 +66,12 @@ Limits read_limits() {
   }();
   static SEXP options_symbol = Rf_install(".Options");
   Limits limits;
-  Twins twins = find_twins();
+  static const auto range = std::minmax_element(symbols.begin(), symbols.end(), std::less<>());
+  Twins::Strings twins = find_twins();
   for (SEXP cell = Rf_eval(options_symbol, R_BaseEnv); cell != R_NilValue; cell = CDR(cell)) {
     SEXP tag = TAG(cell);
+    // This runs before every message, and most options end here.
+    if (std::less<>()(tag, *range.first) || std::less<>()(*range.second, tag)) continue;
     for (std::size_t i = 0; i < kLimits.size(); ++i) {
       if (tag != symbols[i] || CAR(cell) == R_NilValue) continue;
       limits.*kLimits[i].field = from_option(kLimits[i], CAR(cell));
