@@ -40,7 +40,17 @@ options_as_twins <- function() {
     if (!is.null(values[[path]])) values[[path]] <- absolute_path(values[[path]])
   }
   values <- unlist(lapply(values, as.character))
-  stats::setNames(values, twin_of(names(values)))
+  are_options <- paste0("rmpipp.", names(values)) %in% names(options())
+  c(
+    stats::setNames(values, twin_of(names(values))),
+    RMPIPP_SET_AS_OPTIONS = paste(names(values)[are_options], collapse = ",")
+  )
+}
+
+# On a slave: makes options again of those twins that were options on the master.
+restore_options <- function() {
+  names <- strsplit(Sys.getenv("RMPIPP_SET_AS_OPTIONS"), ",", fixed = TRUE)[[1L]]
+  options(stats::setNames(lapply(names, option), sprintf("rmpipp.%s", names)))
 }
 
 # The same on all ranks of a job.

@@ -8,6 +8,7 @@ slave_main <- function() {
 serve_master <- function() {
   attach_again(c("package:rmpipp", paste0("package:", getOption("defaultPackages"))))
   cpp_begin_slave()
+  restore_options()
   list2env(list(.comm = 1, .intercomm = 2, .nonblock = TRUE, .sleep = 0.1), globalenv())
   seed_from_system()
   mpi.hostinfo(1)
@@ -61,8 +62,11 @@ serve_commands <- function(comm, from, hands_over) {
   ending[[1L]]
 }
 
+# A command is a list of its code alone, or of a function and its arguments.
+code_of <- function(command) if (length(command) == 1L) command[[1L]] else command_call(command)
+
 run_command <- function(command) {
-  code <- if (length(command) == 1L) command[[1L]] else command_call(command)
+  code <- code_of(command)
   eval(code, globalenv())
 }
 

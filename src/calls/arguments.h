@@ -10,9 +10,6 @@
 
 namespace rmpipp::calls {
 
-// MPI_ROOT: on an intercommunicator, the root of a collective names itself by this.
-constexpr Rank kThisRoot = -4;
-
 [[noreturn]] void refuse(const char* name, const std::string& wanted, SEXP value);
 
 // The number of a communicator, request or status.

@@ -139,6 +139,10 @@ Assembly& Job::add_assembly(CommId comm, Group group, mpi::Comm handle) {
   return assemblies_.try_emplace(comm, *this, comm, group, std::move(handle)).first->second;
 }
 
+void Job::note_verdict(const std::vector<Voided>& voided) {
+  for (auto& [comm, assembly] : assemblies_) assembly.note_verdict(voided);
+}
+
 void Job::remove_assembly(CommId comm) {
   const auto assembly = assemblies_.find(comm);
   // The others may still need this rank for a collective that it has left.

@@ -62,7 +62,7 @@ class Job {
 
   Assembly& add_assembly(CommId comm, Group group, mpi::Comm handle);
   void remove_assembly(CommId comm);
-  Assembly& assembly(CommId comm) { return assemblies_.at(comm); }
+  void note_verdict(const std::vector<Voided>& voided);
 
   // A supervisor's R has died.
   void mourn(const Death& death);

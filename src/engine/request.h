@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/payload.h"
+#include "base/variant.h"
 #include "watch/fault.h"
 
 namespace rmpipp {

@@ -15,7 +15,6 @@ struct Board {
   // R was interrupted in its current request and wants an answer now. Each request clears it.
   std::atomic<bool> abandon{false};
   // Set by the supervisor.
-  std::atomic<Era> cancelled_era{Era{}};
   std::atomic<bool> whereabouts_wanted{false};
   // Set by R: the element of a map that it is on, its time limit, and a count of such marks.
   std::atomic<Count> element{0};

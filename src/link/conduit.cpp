@@ -12,6 +12,8 @@
 #include <new>
 #include <string>
 
+#include "base/ring.h"
+
 namespace rmpipp {
 namespace {
 
@@ -107,22 +109,14 @@ std::size_t Conduit::writable() const { return kRingSize - bytes_between(other_-
 std::size_t Conduit::write(const std::byte* data, std::size_t size) {
   size = std::min(size, writable());
   if (size == 0) return 0;
-  const std::size_t start = written_ % kRingSize;
-  const std::size_t before_end = std::min(size, kRingSize - start);
-  std::memcpy(own_->ring.data() + start, data, before_end);
-  std::memcpy(own_->ring.data(), data + before_end, size - before_end);
+  copy_to_ring(own_->ring, written_, data, size);
   written_ += size;
   return size;
 }
 
 std::size_t Conduit::read(std::byte* into, std::size_t size) {
   size = std::min(size, readable());
-  if (size > 0 && into != nullptr) {
-    const std::size_t start = read_ % kRingSize;
-    const std::size_t before_end = std::min(size, kRingSize - start);
-    std::memcpy(into, other_->ring.data() + start, before_end);
-    std::memcpy(into + before_end, other_->ring.data(), size - before_end);
-  }
+  if (size > 0 && into != nullptr) copy_from_ring(other_->ring, read_, into, size);
   read_ += size;
   return size;
 }

@@ -83,17 +83,17 @@ bool SupervisorEnd::receive() {
 
 void SupervisorEnd::finish_request() {
   std::uint64_t size = 0;
-  out_of_memory_ = false;
+  bool out_of_memory = false;
   for (IncomingParcel::Arrival& arrival : incoming_.arrivals()) {
     size += arrival.size;
-    out_of_memory_ = out_of_memory_ || arrival.out_of_memory;
+    out_of_memory = out_of_memory || arrival.out_of_memory;
     request_.payloads.push_back(std::move(arrival.payload));
   }
   incoming_ = {};
-  if (out_of_memory_) request_.payloads.clear();
+  if (out_of_memory) request_.payloads.clear();
 
   // Other ranks wait on these two, so the engine has to hear of them.
-  complete_ = !out_of_memory_ || std::holds_alternative<NextCommand>(request_.action) ||
+  complete_ = !out_of_memory || std::holds_alternative<NextCommand>(request_.action) ||
               std::holds_alternative<Collect>(request_.action);
   if (!complete_) {
     Reply reply;

@@ -26,8 +26,6 @@ class SupervisorEnd {
   // command may be a Loan. One whose payloads do not fit is
   // answered here with a fault, except that NextCommand and Collect come without `payloads`.
   std::optional<Request> poll_request();
-  // True if the last request lost its payloads in that way.
-  [[nodiscard]] bool out_of_memory() const { return out_of_memory_; }
   // Each request gets exactly one. Its payloads are released once R has them.
   void post_reply(Reply reply);
 
@@ -55,7 +53,6 @@ class SupervisorEnd {
   std::vector<std::weak_ptr<Loan>> loans_;  // which end when R gets its reply
   Request request_;
   bool complete_ = false;
-  bool out_of_memory_ = false;
 };
 
 }  // namespace rmpipp

@@ -1,6 +1,5 @@
 #include "link/worker_end.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <chrono>
@@ -15,9 +14,6 @@ constexpr std::chrono::microseconds kSpin{200};
 // Between looks for an interrupt that came just before the sleep began.
 constexpr Seconds kNap = 0.1;
 
-// Cheaper than a getpid() in every call.
-bool is_forked = false;
-
 }  // namespace
 
 std::unique_ptr<WorkerEnd> WorkerEnd::from_environment() {
@@ -28,16 +24,9 @@ std::unique_ptr<WorkerEnd> WorkerEnd::from_environment() {
   return std::make_unique<WorkerEnd>(Conduit::attach(first_descriptor));
 }
 
-WorkerEnd::WorkerEnd(Conduit conduit) : conduit_(std::move(conduit)) {
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-}
+WorkerEnd::WorkerEnd(Conduit conduit) : conduit_(std::move(conduit)) {}
 
 Reply WorkerEnd::call(const Request& request, const Hooks& hooks) {
-  if (is_forked) {
-    throw Error(request.call +
-                "() cannot be used in a forked process, as under mclapply(). Return the data to "
-                "the slave's own R and call it there.");
-  }
   if (!in_step_) throw Error(request.call + "() cannot start while another MPI call is under way.");
 
   Writer head;

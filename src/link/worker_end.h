@@ -28,7 +28,7 @@ class WorkerEnd {
   explicit WorkerEnd(Conduit conduit);
 
   // Waits for the reply. Parts that lie in a SharedFile arrive as copy-on-write views. Throws
-  // Error in a forked process, or from within a hook.
+  // Error from within a hook.
   Reply call(const Request& request, const Hooks& hooks);
 
   Board& board() { return conduit_.board(); }

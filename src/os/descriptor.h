@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <string_view>
 #include <utility>
 
 namespace rmpipp {
@@ -28,5 +29,10 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+// For where R cannot print, or is not there.
+inline void write_to_stderr(std::string_view text) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+}
 
 }  // namespace rmpipp

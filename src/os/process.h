@@ -24,6 +24,9 @@ struct ProcessStats {
 
 ProcessStats read_stats(pid_t pid);
 
+// How much of a log a report quotes.
+constexpr std::size_t kLogLines = 10;
+
 // The last lines of a file, from no more than its last 16 KiB. Empty if it cannot be read.
 std::vector<std::string> tail_of(const std::string& path, std::size_t lines);
 

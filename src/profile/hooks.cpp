@@ -29,11 +29,6 @@ Event encoding;                                    // that no request has claime
 std::unordered_map<Ticket, const Site*> receives;  // nonblocking ones that have no message yet
 bool runs_own_command = true;                      // on a slave; a block's recording starts in one
 
-template <class... Kind>
-bool is_any_of(const Action& action) {
-  return (std::holds_alternative<Kind>(action) || ...);
-}
-
 template <class Body>
 void for_each_recorder(Body&& body) {
   for (Recording& slot : recordings()) {
@@ -55,7 +50,7 @@ void settle_receives(const Reply& reply, Usage& usage) {
     if (!receive->blocking && !reply.fault) receives[reply.ticket] = current.caller.site;
   } else if (const auto* cancel = std::get_if<CancelTicket>(&current.action)) {
     if (cancel->forget) receives.erase(cancel->ticket);
-  } else if (is_any_of<Complete>(current.action)) {
+  } else if (is_one_of<Complete>(current.action)) {
     usage.got = 0;
     for (const Item& item : reply.items) {
       const auto posted = receives.extract(item.ticket);
@@ -66,7 +61,7 @@ void settle_receives(const Reply& reply, Usage& usage) {
 }
 
 bool is_empty_poll(const Reply& reply) {
-  return is_any_of<Probe, Complete, AwaitReplies>(current.action) && reply.items.empty() &&
+  return is_one_of<Probe, Complete, AwaitReplies>(current.action) && reply.items.empty() &&
          !reply.fault && reply.waited < 1e-3;
 }
 
@@ -90,14 +85,14 @@ void record_without_own_commands(Recorder& recorder, Event event, const Usage& u
 void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
   Usage usage = measure(current.action, current.given, reply, comm);
   // A request that moves nothing, such as a spawn or a barrier, is all waiting.
-  if (usage.bytes() > 0 || is_any_of<Complete>(current.action)) {
+  if (usage.bytes() > 0 || is_one_of<Complete>(current.action)) {
     event.waited =
         std::clamp<Nanoseconds>(static_cast<Nanoseconds>(reply.waited * 1e9), 0, event.duration);
   }
   settle_receives(reply, usage);
   note_meetings(current.action, reply, comm, event.began, event.began + event.duration);
 
-  const bool in_slave_loop = is_any_of<NextCommand>(current.action);
+  const bool in_slave_loop = is_one_of<NextCommand>(current.action);
   const bool next_is_own = reply.order && reply.order->name == kOwnCommand;
   for (Recording& slot : recordings()) {
     if (slot.recorder == nullptr) continue;
@@ -112,24 +107,24 @@ void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
 }
 
 bool ends_the_rank(const Reply& reply) {
-  return is_any_of<Finalize>(current.action) ||
+  return is_one_of<Finalize>(current.action) ||
          (reply.order && reply.order->kind == CommandKind::leave);
 }
 
 // From here on the process is a supervisor, and a new R records under its rank.
 bool becomes_supervisor(const Action& action) {
   const Recorder* recorder = recordings()[0].recorder;
-  return is_any_of<Adopt>(action) && recorder != nullptr && recorder->process().rank > 0;
+  return is_one_of<Adopt>(action) && recorder != nullptr && recorder->process().rank > 0;
 }
 
 Caller caller_of(const Request& request) {
   static const std::string label = "(slave loop)";
   static const std::string nowhere;
   static const Site& slave_loop = intern_site(label, nowhere);
-  if (is_any_of<NextCommand>(request.action)) return {&slave_loop, true};
+  if (is_one_of<NextCommand>(request.action)) return {&slave_loop, true};
   // Looking at R's stack is most of the profiler's cost, and the commonest call needs it only once.
   const auto* await = std::get_if<AwaitReplies>(&request.action);
-  if (await != nullptr && await->quorum == Quorum::all && is_any_of<Command>(current.action) &&
+  if (await != nullptr && await->quorum == Quorum::all && is_one_of<Command>(current.action) &&
       current.caller.site->call == request.call) {
     return {current.caller.site, false};
   }
@@ -139,7 +134,7 @@ Caller caller_of(const Request& request) {
 }  // namespace
 
 void Operation::begin(const Request& request) {
-  if (current.open || is_any_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
+  if (current.open || is_one_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
   if (becomes_supervisor(request.action)) return close_file();
 
   current.caller = caller_of(request);
@@ -151,7 +146,7 @@ void Operation::begin(const Request& request) {
   for_each_recorder([](Recorder& recorder) {
     recorder.enter(*current.caller.site, current.began, current.caller.starts_call);
   });
-  if (is_any_of<Abort>(request.action)) flush_file();
+  if (is_one_of<Abort>(request.action)) flush_file();
   open_ = current.open = true;
 }
 

@@ -5,12 +5,11 @@
 #include <ctime>
 
 #include "codec/codec.h"
+#include "os/descriptor.h"
 #include "session/interrupts.h"
 
 namespace rmpipp::session {
 namespace {
-
-constexpr std::size_t kLogLines = 10;
 
 // Only inside run_aside().
 SEXP call_without_arguments(const char* function) {
@@ -68,7 +67,7 @@ void RHost::say(const std::string& text) {
   if (has_r_) {
     run_aside([&text] { REprintf("%s", text.c_str()); });
   } else {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+    write_to_stderr(text);
   }
 }
 

@@ -18,13 +18,8 @@ namespace {
 
 std::map<CommNumber, std::optional<CommInfo>> known_comms;
 
-template <class... T>
-bool is_any_of(const Action& action) {
-  return (std::holds_alternative<T>(action) || ...);
-}
-
 bool changes_comms(const Action& action) {
-  return is_any_of<Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, OpenPool, Adopt,
+  return is_one_of<Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, OpenPool, Adopt,
                    ClosePool, Finalize>(action);
 }
 
@@ -78,7 +73,7 @@ void call_with(const char* function, SEXP unprotected) {
 
 Reply perform(const char* call, Action action, std::vector<Payload> payloads) {
   Backend& engine = usable_backend(call);
-  const bool is_idle_wait = is_any_of<NextCommand>(action) && is_slave();
+  const bool is_idle_wait = is_one_of<NextCommand>(action) && is_slave();
   const std::optional<CommNumber> comm = profile::recording ? comm_of(action) : std::nullopt;
   const bool forgets_comms = changes_comms(action);
   Request request{call, is_idle_wait ? Limits{} : read_limits(), std::move(action),

@@ -123,11 +123,6 @@ Reply next_command(const Shift& shift, Ending ending) {
   return reply;
 }
 
-// A command is a list of its code alone, or of a function and its arguments.
-SEXP code_of(SEXP command) {
-  return XLENGTH(command) == 1 ? VECTOR_ELT(command, 0) : call_package("command_call", {command});
-}
-
 SEXP run(const Order& order, SEXP data) {
   stage = Stage::running;
   if (order.kind == CommandKind::setup) {
@@ -171,7 +166,7 @@ SEXP serve_commands(const Shift& shift, SEXP failure) {
     const Rcpp::Shield<SEXP> data(codec::decode(item.payload));
     item.payload = {};
     if (shift.hands_over && order.kind == CommandKind::run && order.handler.empty()) {
-      return Rcpp::List::create(Rcpp::Shield<SEXP>(code_of(data)));
+      return Rcpp::List::create(Rcpp::Shield<SEXP>(call_package("code_of", {data})));
     }
     const Rcpp::Shield<SEXP> result(run(order, data));
     add_result(ending, result, shift.state, replies(order.kind) && !order.replay);

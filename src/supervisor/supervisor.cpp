@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "engine/pool/launch_code.h"
+#include "os/descriptor.h"
 #include "supervisor/thread_share.h"
 
 namespace rmpipp {
@@ -26,9 +27,7 @@ int count_slaves_on_host(Job& job) {
 
 }  // namespace
 
-void Supervisor::say(const std::string& text) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
-}
+void Supervisor::say(const std::string& text) { write_to_stderr(text); }
 
 // Without mpirun, nobody else ends the slaves of a master that was killed.
 void Supervisor::watch_master() {

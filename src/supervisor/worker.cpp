@@ -13,7 +13,6 @@ constexpr Seconds kBetweenInterrupts = 1;
 constexpr Seconds kLocatePatience = 0.25;
 // A scheduler signals every process, and R may get its SIGTERM first.
 constexpr Seconds kSigtermSpread = 0.5;
-constexpr std::size_t kLogLines = 10;
 constexpr std::size_t kLinesBeforeCrash = 3;
 constexpr std::size_t kLongestCrashReport = 500;
 

@@ -16,6 +16,9 @@ using Count = std::int64_t;
 
 constexpr Rank kAnySource = -1;
 constexpr Rank kNoRank = -2;
+// The root of a collective on an intercommunicator names itself so, as with MPI_ROOT. The other
+// ranks of its group give kNoRank.
+constexpr Rank kThisRoot = -4;
 constexpr Tag kAnyTag = -1;
 constexpr Count kAnyCount = -1;
 

@@ -11,7 +11,10 @@ for (mode in slave_modes) {
       seed <- .Random.seed
       mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 
-      settings <- function() list(.libPaths(), getwd(), rmpipp:::option("report_after"))
+      settings <- function() {
+        options <- lapply(c("rmpipp.report_after", "rmpipp.supervise", "rmpipp.grace"), getOption)
+        list(.libPaths(), getwd(), options)
+      }
       mpi.bcast.Robj2slave(settings)
       slaves <- mpi.remote.exec(settings(), simplify = FALSE)
       draws <- mpi.remote.exec(runif(100), simplify = FALSE)

@@ -90,6 +90,8 @@ void Assembly::forfeit(const std::string& reason) {
 
 void Assembly::enqueue(const std::shared_ptr<Participation>& part) {
   part->arrival.comm = comm_;
+  part->arrival.wait = job_.context().vigil.id;
+  part->arrival.voided.swap(voided_);
   part->stamp = job_.stamp();
   parts_.push_back(part);
   if (parts_.size() == 1) announce(*part);
@@ -101,10 +103,6 @@ void Assembly::announce(Participation& part) {
   if (part.arrival.rides) riding.swap(part.payloads);
   job_.wire().send(group_.first, part.stamp, part.arrival, std::move(riding));
   if (part.withdrawal) job_.send(group_.first, *part.withdrawal);
-}
-
-void Assembly::withdraw(const Raised& raised) {
-  if (!parts_.empty()) withdraw(*parts_.front(), raised);
 }
 
 void Assembly::withdraw(Participation& part, const Raised& raised) {

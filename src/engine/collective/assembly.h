@@ -38,8 +38,7 @@ class Assembly {
   // Takes part only to make the collective fail for all.
   void forfeit(const std::string& reason);
   void withdraw(Participation& part, const Raised& raised);
-  // From the collective that this rank has arrived in, if there is one.
-  void withdraw(const Raised& raised);
+  void note_verdict(std::vector<Voided> voided) { voided_ = std::move(voided); }
   [[nodiscard]] Wait describe(const Participation& part) const;
 
   void accept(Delivery& delivery);
@@ -69,6 +68,7 @@ class Assembly {
   std::deque<std::shared_ptr<Participation>> parts_;  // only the first has arrived
   std::multimap<std::uint64_t, Item> pieces_;         // by round; they can overtake the Go
   std::uint64_t round_ = 0;
+  std::vector<Voided> voided_;  // for the next arrival to tell
 };
 
 }  // namespace rmpipp

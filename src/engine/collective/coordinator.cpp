@@ -52,16 +52,20 @@ void Coordinator::arrive(Delivery& delivery) {
   seat.arrival = std::move(std::get<Arrive>(delivery.message));
   seat.payloads = std::move(delivery.payloads);
   ++seated_;
+  for (const Voided& voided : seat.arrival.voided) {
+    if (group_.contains(voided.rank)) seats_[voided.rank - group_.first].voided = voided.wait;
+  }
   if (refuse_if_bereaved(member) || refuse_if_in_debt(member)) return;
   if (!delivery.problem.empty())
     return fail_round(make_fault(FaultKind::usage, delivery.problem), {});
   if (seat.arrival.forfeit) return fail_round(*seat.arrival.forfeit, {});
-  if (seated_ == group_.size) decide();
+  const auto is_stale = [](const Seat& each) { return each.is_stale(); };
+  if (seated_ == group_.size && std::none_of(seats_.begin(), seats_.end(), is_stale)) decide();
 }
 
 void Coordinator::withdraw(Rank from, const Withdraw& withdraw) {
   if (!group_.contains(from) || !seats_[from - group_.first].taken) return;
-  fail_round(withdraw.fault, withdraw.excused);
+  fail_round(withdraw.fault, withdraw.excused, seats_[from - group_.first].is_stale());
 }
 
 void Coordinator::review_deaths() {
@@ -70,16 +74,20 @@ void Coordinator::review_deaths() {
   }
 }
 
-void Coordinator::fail_round(const Fault& fault, const std::vector<Rank>& excused) {
+void Coordinator::fail_round(const Fault& fault, const std::vector<Rank>& excused,
+                             bool spare_newcomers) {
   const auto shared = std::make_shared<const Fault>(fault);
   Era until = group_.first == 0 ? job_.stamp().era : Era{};
   for (const Seat& seat : seats_) {
     if (seat.taken) until = std::max(until, seat.era);
   }
   for (Rank member = 0; member < group_.size; ++member) {
+    const bool is_excused =
+        std::binary_search(excused.begin(), excused.end(), group_.first + member);
+    if (spare_newcomers && is_excused && seats_[member].came_after_verdict()) continue;
     if (seats_[member].taken) {
       refuse(member, *shared);
-    } else if (!std::binary_search(excused.begin(), excused.end(), group_.first + member)) {
+    } else if (!is_excused) {
       seats_[member].debts.push_back({until, shared});
     }
   }

@@ -36,12 +36,21 @@ class Coordinator {
     Arrive arrival;
     std::vector<Payload> payloads;
     std::deque<Debt> debts;
+    std::optional<WaitId> voided;
+
+    // Its withdrawal is on the way.
+    [[nodiscard]] bool is_stale() const { return taken && voided == arrival.wait; }
+    [[nodiscard]] bool came_after_verdict() const {
+      return taken && !arrival.voided.empty() && !is_stale();
+    }
   };
 
   void refuse(Rank member, const Fault& fault);
   bool refuse_if_bereaved(Rank member);
   bool refuse_if_in_debt(Rank member);
-  void fail_round(const Fault& fault, const std::vector<Rank>& excused);
+  // With `spare_newcomers`, arrivals from after a verdict stay for the next round.
+  void fail_round(const Fault& fault, const std::vector<Rank>& excused,
+                  bool spare_newcomers = false);
   void decide();
   void release_reduction(const Fingerprint& print);
   void release_movement(const Fingerprint& print);

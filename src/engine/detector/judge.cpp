@@ -200,13 +200,18 @@ void Judge::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck) {
   Fault filed = explain_stuck(snapshot, stuck, first);
   file_report(filed, verdict_name(filed.kind), snapshot);
   const std::vector<StatusRow> status = std::exchange(filed.status, {});
+  std::vector<Voided> voided;
+  for (const Rank rank : waiting) {
+    const Wait& wait = snapshot.ranks[rank].wait;
+    if (wait.kind == WaitKind::collective) voided.push_back({rank, wait.id});
+  }
   for (const Rank rank : waiting) {
     const bool is_single = waiting.size() <= kMostExplainedSingly || rank == first || rank == 0;
     Fault fault = is_single ? explain_stuck(snapshot, stuck, rank)
                             : share_fault(filed, snapshot, stuck, first, rank);
     fault.log = filed.log;
     if (is_single) fault.status = status;
-    job_.send(rank, Condemn{snapshot.ranks[rank].wait.id, std::move(fault), stuck});
+    job_.send(rank, Condemn{snapshot.ranks[rank].wait.id, std::move(fault), stuck, voided});
   }
   const std::size_t count = waiting.size();
   sentencing_ = {std::move(waiting), count, job_.context().clock.now() + kConfirmPatience};
@@ -218,11 +223,7 @@ void Judge::accept(const Delivery& delivery) {
   if (const auto* condemn = std::get_if<Condemn>(&delivery.message)) {
     if (wait != nullptr && !wait->doom && context.vigil.id == condemn->wait) {
       wait->doom = {{condemn->fault, condemn->stuck}, context.clock.now() + 2 * kConfirmPatience};
-      // Now, or a rank that raises first could meet this one's old arrival in its next collective.
-      const Wait doomed = wait->job == &job_ && wait->describe ? wait->describe() : Wait{};
-      if (doomed.kind == WaitKind::collective) {
-        job_.assembly(doomed.comm).withdraw(wait->doom->raised);
-      }
+      job_.note_verdict(condemn->voided);
     }
     job_.send(delivery.from, Condemned{});
   } else if (std::holds_alternative<Condemned>(delivery.message)) {

@@ -63,8 +63,8 @@ class Call {
     check(MPI_Comm_test_inter(comm, &inter), "describe a communicator");
     check(MPI_Comm_rank(comm, &rank_), "tell the rank");
     check((inter != 0 ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &peers_), "count the ranks");
-    root_ = print_.root == kRootIsHere ? MPI_ROOT : plain::peer_of(print_.root);
-    is_root_ = inter != 0 ? print_.root == kRootIsHere : print_.root == rank_;
+    root_ = print_.root == kThisRoot ? MPI_ROOT : plain::peer_of(print_.root);
+    is_root_ = inter != 0 ? print_.root == kThisRoot : print_.root == rank_;
     is_member_ = inter == 0 || print_.root >= 0;
   }
 

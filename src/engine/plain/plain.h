@@ -13,10 +13,6 @@
 
 namespace rmpipp {
 
-// The root of a collective on an intercommunicator names itself so, as with MPI_ROOT. The other
-// ranks of its group give kNoRank.
-constexpr Rank kRootIsHere = -4;
-
 class PlainTransfer {
  public:
   static std::unique_ptr<PlainTransfer> send(MPI_Comm comm, const Send& send, Payload payload);

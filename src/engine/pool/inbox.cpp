@@ -8,8 +8,6 @@
 namespace rmpipp {
 namespace {
 
-bool is_shipment(const Task& task) { return task.order.kind == CommandKind::ship; }
-
 Task farewell(const Limits& limits) {
   Task task;
   task.order.kind = CommandKind::leave;

@@ -20,6 +20,8 @@ struct Task {
   bool reply_owed = false;
 };
 
+inline bool is_shipment(const Task& task) { return task.order.kind == CommandKind::ship; }
+
 class Journal {
  public:
   void set_packages(std::vector<std::string> packages) { packages_ = std::move(packages); }
@@ -50,8 +52,6 @@ class Journal {
   }
 
  private:
-  static bool is_shipment(const Task& task) { return task.order.kind == CommandKind::ship; }
-
   std::vector<std::string> packages_;
   std::list<Task> tasks_;
 };

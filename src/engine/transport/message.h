@@ -29,12 +29,22 @@ struct Letter {
 
 // Collectives. Each Arrive gets one Go or one Fail from the coordinator.
 
+// A rank's wait in a collective that a verdict has ended.
+struct Voided {
+  Rank rank = 0;
+  WaitId wait{};
+  RMPIPP_FIELDS(rank, wait)
+};
+
 struct Arrive {
   CommId comm{};
   Fingerprint fingerprint;
   bool rides = true;  // what this rank gives, if anything, is attached
   std::optional<Fault> forfeit;
-  RMPIPP_FIELDS(comm, fingerprint, rides, forfeit)
+  WaitId wait{};
+  // The first arrival after a verdict tells of it, since it may overtake the others' withdrawals.
+  std::vector<Voided> voided;
+  RMPIPP_FIELDS(comm, fingerprint, rides, forfeit, wait, voided)
 };
 
 struct Withdraw {
@@ -151,7 +161,8 @@ struct Condemn {
   WaitId wait{};
   Fault fault;
   std::vector<Rank> stuck;
-  RMPIPP_FIELDS(wait, fault, stuck)
+  std::vector<Voided> voided;
+  RMPIPP_FIELDS(wait, fault, stuck, voided)
 };
 
 struct Condemned {};
@@ -201,11 +212,6 @@ using Message = std::variant<Letter, Arrive, Withdraw, Go, Fail, Piece, Directiv
                              Query, Answer, Condemn, Condemned, Sentence, Pull, Located, Taken>;
 
 enum class Lane : std::uint8_t { ordered, watch, bulk };
-
-template <class... T>
-bool is_one_of(const Message& message) {
-  return (std::holds_alternative<T>(message) || ...);
-}
 
 inline Lane lane_of(const Message& message) {
   if (is_one_of<Query, Answer, Condemn, Condemned, Sentence>(message)) return Lane::watch;

@@ -5,11 +5,11 @@
 
 #include <array>
 #include <atomic>
-#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <string>
 
+#include "base/ring.h"
 #include "os/process.h"
 #include "os/remote_memory.h"
 
@@ -21,19 +21,6 @@ struct Rings::Lane {
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> taken;
   alignas(64) std::array<std::byte, kSize> bytes;
-
-  void copy_in(std::uint64_t position, const void* data, std::size_t size) {
-    const std::size_t start = position % kSize;
-    const std::size_t first = std::min(size, kSize - start);
-    std::memcpy(bytes.data() + start, data, first);
-    std::memcpy(bytes.data(), static_cast<const std::byte*>(data) + first, size - first);
-  }
-  void copy_out(std::uint64_t position, void* into, std::size_t size) const {
-    const std::size_t start = position % kSize;
-    const std::size_t first = std::min(size, kSize - start);
-    std::memcpy(into, bytes.data() + start, first);
-    std::memcpy(static_cast<std::byte*>(into) + first, bytes.data(), size - first);
-  }
 };
 
 // A new file is all zeros, which is two empty lanes.
@@ -61,8 +48,8 @@ bool Rings::write(const Bytes& fragment) {
   const std::uint64_t start = out_->written.load(std::memory_order_relaxed);
   const std::uint64_t end = start + sizeof size + size;
   if (end - out_->taken.load(std::memory_order_acquire) > Lane::kSize) return false;
-  out_->copy_in(start, &size, sizeof size);
-  out_->copy_in(start + sizeof size, fragment.data(), size);
+  copy_to_ring(out_->bytes, start, &size, sizeof size);
+  copy_to_ring(out_->bytes, start + sizeof size, fragment.data(), size);
   out_->written.store(end, std::memory_order_release);
   return true;
 }
@@ -72,12 +59,12 @@ std::size_t Rings::read(Bytes& buffer) {
   const std::uint64_t written = in_->written.load(std::memory_order_acquire);
   if (written == start) return 0;
   std::uint32_t size = 0;
-  in_->copy_out(start, &size, sizeof size);
+  copy_from_ring(in_->bytes, start, &size, sizeof size);
   if (size > buffer.size() || sizeof size + size > written - start) {
     in_->taken.store(written, std::memory_order_release);
     throw Malformed("its length is impossible");
   }
-  in_->copy_out(start + sizeof size, buffer.data(), size);
+  copy_from_ring(in_->bytes, start + sizeof size, buffer.data(), size);
   in_->taken.store(start + sizeof size + size, std::memory_order_release);
   return size;
 }
@@ -107,7 +94,7 @@ std::vector<std::unique_ptr<Rings>> Rings::connect(MPI_Comm comm) {
   MPI_Comm_size(comm, &size);
   MPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
   std::vector<std::unique_ptr<Rings>> rings(size);
-  // Ranks that were started together have Open MPI's own shared memory.
+  // Ranks that were started together have Open MPI's own shared memory, which is as quick.
   if (size == 1 || likeness != MPI_UNEQUAL) return rings;
 
   Address own;
