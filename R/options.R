@@ -4,7 +4,7 @@ option_defaults <- list(
   log_dir = NULL, supervise = TRUE, check = TRUE, allreduce = "native", profile = NULL
 )
 
-twin_of <- function(name) paste0("RMPIPP_", toupper(name))
+twin_of <- function(name) sprintf("RMPIPP_%s", toupper(name))
 
 # The value of rmpipp.`name`, else of its twin, else its default.
 option <- function(name) {
@@ -51,6 +51,8 @@ options_as_twins <- function() {
 restore_options <- function() {
   names <- strsplit(Sys.getenv("RMPIPP_SET_AS_OPTIONS"), ",", fixed = TRUE)[[1L]]
   options(stats::setNames(lapply(names, option), sprintf("rmpipp.%s", names)))
+  # Else it would come back into force when the master removes its option.
+  Sys.unsetenv(twin_of(intersect(names, "allreduce")))
 }
 
 # The same on all ranks of a job.

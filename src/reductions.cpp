@@ -9,6 +9,8 @@
 #include "codec/codec.h"
 #include "codec/r_call.h"
 #include "os/environment.h"
+#include "session/limits.h"
+#include "watch/wording.h"
 
 using namespace rmpipp;
 using namespace rmpipp::calls;
@@ -17,10 +19,8 @@ namespace {
 
 template <std::size_t N>
 using Names = std::array<std::string_view, N>;
-// In the order of their enumerations.
+// In the order of their enumeration.
 constexpr Names<6> kReductions{"sum", "prod", "max", "min", "maxloc", "minloc"};
-constexpr Names<7> kAlgorithms{
-    "native", "reduce_bcast", "recursive_doubling", "ring", "rabenseifner", "two_level", "auto"};
 
 std::string_view first_string(SEXP value) {
   return TYPEOF(value) == STRSXP && XLENGTH(value) > 0 ? CHAR(STRING_ELT(value, 0)) : "";
@@ -62,12 +62,10 @@ Algorithm check_algorithm(SEXP algorithm) {
     algorithm = with_r([&] { return Rf_mkString(twin); });
   }
   const Rcpp::Shield<SEXP> kept(algorithm);
-  const std::string_view name = Rf_xlength(algorithm) == 1 ? first_string(algorithm) : "";
-  const auto* found = std::find(kAlgorithms.begin(), kAlgorithms.end(), name);
-  if (found == kAlgorithms.end()) {
-    refuse("algorithm", choices(kAlgorithms), algorithm);
-  }
-  return static_cast<Algorithm>(found - kAlgorithms.begin());
+  if (const auto named = session::algorithm_named(algorithm)) return *named;
+  Names<static_cast<std::size_t>(last_of(Algorithm{})) + 1> names;
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = name_of(static_cast<Algorithm>(i));
+  refuse("algorithm", choices(names), algorithm);
 }
 
 Payload operand(SEXP x, Format type) {

@@ -28,7 +28,9 @@ struct Limits {
   Seconds silence = 60;
   Seconds grace = 3;
   Seconds spawn_timeout = 120;
-  RMPIPP_FIELDS(timeout, report_after, silence, grace, spawn_timeout)
+  // No limit, but slaves follow this option too: ranks that differ in it cannot reduce together.
+  std::optional<Algorithm> allreduce;
+  RMPIPP_FIELDS(timeout, report_after, silence, grace, spawn_timeout, allreduce)
 };
 
 struct Setting {

@@ -8,6 +8,7 @@
 
 #include "codec/r_call.h"
 #include "os/environment.h"
+#include "watch/wording.h"
 
 namespace rmpipp::session {
 namespace {
@@ -25,6 +26,7 @@ constexpr std::array<Limit, 5> kLimits{{
     {"rmpipp.grace", "RMPIPP_GRACE", &Limits::grace},
     {"rmpipp.spawn_timeout", "RMPIPP_SPAWN_TIMEOUT", &Limits::spawn_timeout},
 }};
+constexpr const char* kAllreduceOption = "rmpipp.allreduce";
 using Twins = WatchedVariables<kLimits.size()>;
 
 Twins::Strings find_twins() {
@@ -56,12 +58,33 @@ Seconds from_twin(const Limit& limit, const char* text) {
   return seconds;
 }
 
+template <class Make>
+void set_option(const char* name, Make make_value) {
+  with_r([&] {
+    SEXP value = PROTECT(make_value());
+    SEXP call = PROTECT(Rf_lang2(Rf_install("options"), value));
+    SET_TAG(CDR(call), Rf_install(name));
+    Rf_eval(call, R_BaseEnv);
+    UNPROTECT(2);
+    return R_NilValue;
+  });
+}
+
 }  // namespace
+
+std::optional<Algorithm> algorithm_named(SEXP name) {
+  if (TYPEOF(name) != STRSXP || XLENGTH(name) != 1) return std::nullopt;
+  for (std::uint8_t i = 0; i <= static_cast<std::uint8_t>(last_of(Algorithm{})); ++i) {
+    if (std::strcmp(CHAR(STRING_ELT(name, 0)), name_of(Algorithm{i})) == 0) return Algorithm{i};
+  }
+  return std::nullopt;
+}
 
 Limits read_limits() {
   static const auto symbols = [] {
-    std::array<SEXP, kLimits.size()> all{};
-    for (std::size_t i = 0; i < all.size(); ++i) all[i] = Rf_install(kLimits[i].option);
+    std::array<SEXP, kLimits.size() + 1> all{};
+    for (std::size_t i = 0; i < kLimits.size(); ++i) all[i] = Rf_install(kLimits[i].option);
+    all.back() = Rf_install(kAllreduceOption);
     return all;
   }();
   static SEXP options_symbol = Rf_install(".Options");
@@ -72,6 +95,7 @@ Limits read_limits() {
     SEXP tag = TAG(cell);
     // This runs before every message, and most options end here.
     if (std::less<>()(tag, *range.first) || std::less<>()(*range.second, tag)) continue;
+    if (tag == symbols.back()) limits.allreduce = algorithm_named(CAR(cell));
     for (std::size_t i = 0; i < kLimits.size(); ++i) {
       if (tag != symbols[i] || CAR(cell) == R_NilValue) continue;
       limits.*kLimits[i].field = from_option(kLimits[i], CAR(cell));
@@ -91,14 +115,13 @@ void follow_limits(const Limits& masters) {
   for (const Limit& limit : kLimits) {
     if (masters.*limit.field == followed.*limit.field) continue;
     followed.*limit.field = masters.*limit.field;
-    with_r([&] {
-      SEXP call = PROTECT(Rf_lang2(Rf_install("options"), Rf_ScalarReal(masters.*limit.field)));
-      SET_TAG(CDR(call), Rf_install(limit.option));
-      Rf_eval(call, R_BaseEnv);
-      UNPROTECT(1);
-      return R_NilValue;
-    });
+    set_option(limit.option, [&] { return Rf_ScalarReal(masters.*limit.field); });
   }
+  if (masters.allreduce == followed.allreduce) return;
+  followed.allreduce = masters.allreduce;
+  set_option(kAllreduceOption, [&] {
+    return masters.allreduce ? Rf_mkString(name_of(*masters.allreduce)) : R_NilValue;
+  });
 }
 
 SEXP limits_to_r(const Limits& limits) {

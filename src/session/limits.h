@@ -7,6 +7,9 @@
 
 namespace rmpipp::session {
 
+// Nothing unless `name` is one string that names an algorithm.
+std::optional<Algorithm> algorithm_named(SEXP name);
+
 // Throws Error for a value that is no positive number.
 Limits read_limits();
 

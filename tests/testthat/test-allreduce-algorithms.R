@@ -88,6 +88,14 @@ test_that("slaves take part in every algorithm, and \"auto\" outlives a restart"
     for (algorithm in algorithms) sums_to_three(algorithm)
     raised(on_slaves(if (mpi.comm.rank() == 1) quit("no")), "rmpipp_slave_died")
     sums_to_three("auto")
+
+    # The slaves follow the master's option, also after the spawn.
+    for (default in list("ring", NULL)) {
+      options(rmpipp.allreduce = default)
+      expect_identical(on_slaves(getOption("rmpipp.allreduce")), list(default, default))
+      mpi.bcast.cmd(mpi.allreduce(1))
+      expect_identical(mpi.allreduce(1), 3)
+    }
   })
 })
 
