@@ -3,16 +3,16 @@
 workloads <- data.frame(
   row.names = c(
     "call", "task", "map", "chunk", "ship", "fetch", "frame", "lists", "allreduce1", "allreduce",
-    "broadcast", "parallel", "foreach", "future", "memory"
+    "broadcast", "echo", "parallel", "foreach", "future", "memory"
   ),
   label = c(
     "empty remote call", "trivial task, mpi.applyLB()", "trivial element, mpi_map()",
     "trivial element, fixed chunks", "ship 2^25 doubles", "fetch 2^25 doubles",
     "ship a frame of 1e6 rows", "ship 1e5 small lists", "allreduce 1 double",
-    "allreduce 2^20 doubles", "broadcast 2^25 doubles", "clusterApplyLB() task",
-    "%dopar% iteration", "future", "master's peak memory"
+    "allreduce 2^20 doubles", "broadcast 2^25 doubles", "send 1 double and back",
+    "clusterApplyLB() task", "%dopar% iteration", "future", "master's peak memory"
   ),
-  script = rep(c("master.R", "spmd.R", "front-ends.R", NA), c(8, 3, 3, 1))
+  script = rep(c("master.R", "spmd.R", "front-ends.R", NA), c(8, 4, 3, 1))
 )
 
 # `...` are the script's settings. A job is left out if a package that it `needs` is missing.

@@ -7,13 +7,16 @@ world <- if (contender == "pbdMPI") {
   list(
     rank = comm.rank(), size = comm.size(), barrier = barrier, close = finalize,
     sum = function(x) allreduce(x), max = function(x) allreduce(x, op = "max"),
-    broadcast = function(x) bcast(x)
+    broadcast = function(x) bcast(x), send = function(x, to) send(x, to),
+    receive = function(from) recv(double(1), from)
   )
 } else {
   list(
     rank = mpi.comm.rank(0), size = mpi.comm.size(0), barrier = function() mpi.barrier(0),
     close = mpi.quit, sum = function(x) mpi.allreduce(x, 2, "sum", 0),
-    max = function(x) mpi.allreduce(x, 2, "max", 0), broadcast = function(x) mpi.bcast.Robj(x, 0, 0)
+    max = function(x) mpi.allreduce(x, 2, "max", 0), broadcast = function(x) mpi.bcast.Robj(x, 0, 0),
+    send = function(x, to) mpi.send(x, 2, to, 0, 0),
+    receive = function(from) mpi.recv(double(1), 2, from, 0, 0)
   )
 }
 
@@ -30,6 +33,14 @@ time_sum <- function(count) {
   time_together(world$sum, x, function(got) identical(got, x * world$size))
 }
 
+echo <- function(x) {
+  if (world$rank == 1) {
+    return(world$send(world$receive(0), 0))
+  }
+  world$send(x, 1)
+  world$receive(1)
+}
+
 workloads <- list(
   allreduce1 = function() time_sum(1),
   allreduce = function() time_sum(2^20 * scale),
@@ -37,7 +48,8 @@ workloads <- list(
     x <- list(values = seq_len(2^25 * scale) / 2)
     arrived <- function(got) world$rank == 0 || identical(got, x)
     time_together(world$broadcast, if (world$rank == 0) x, arrived, gc)
-  }
+  },
+  echo = function() time_together(echo, 0.5, function(got) world$rank == 1 || identical(got, 0.5))
 )
 measure_all(workloads, tell = world$rank == 0)
 invisible(world$close())
