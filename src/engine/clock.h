@@ -32,10 +32,10 @@ class ActiveClock {
 };
 
 // How long to sleep when nothing has moved for `quiet`; 0 means to spin. A sleep adds at most a
-// sixteenth to the wait so far, and the longest keeps an idle rank near 1% of a core.
+// sixteenth to the wait so far, and the longest keeps an idle rank under 1% of a core.
 inline Seconds backoff(Seconds quiet) {
   constexpr Seconds kSpin = 300e-6;
-  constexpr Seconds kLongestSleep = 5e-3;
+  constexpr Seconds kLongestSleep = 10e-3;
   return quiet < kSpin ? 0 : std::min(quiet / 16, kLongestSleep);
 }
 
