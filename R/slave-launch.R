@@ -10,7 +10,7 @@ plan_launch <- function(comm, daemon, supervised, needlog) {
   log_name <- if (comm == 1L) "slave-" else sprintf("comm-%d-slave-", comm)
   program <- if (is.null(daemon)) c("-e", "rmpipp:::slave_main()") else daemon
   list(
-    command = c(file.path(R.home("bin"), "Rscript"), "--no-init-file", program),
+    command = c(rscript_path(), "--no-init-file", program),
     environment = slave_environment(supervised),
     directory = getwd(),
     report_directory = folder,

@@ -13,7 +13,7 @@ using namespace rmpipp;
 namespace {
 
 CommNumber commanded(SEXP comm) {
-  const auto number = static_cast<CommNumber>(calls::check_number(comm, "comm"));
+  const CommNumber number = calls::check_comm(comm);
   const CommInfo& info = session::comm_info(number);
   if (info.size < 2) throw Error("This communicator has no slaves. Use mpi.spawn.Rslaves().");
   if (info.pool && info.rank != 0) throw Error("Only the master can command the slaves.");
@@ -139,7 +139,7 @@ void cpp_cancel_commands(SEXP comm, std::vector<double> eras) {
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_status(SEXP comm) {
   return session::guarded([&] {
-    const auto number = static_cast<CommNumber>(calls::check_number(comm, "comm"));
+    const CommNumber number = calls::check_comm(comm);
     session::comm_info(number);
     return status_to_r(session::perform("mpi_status", AskStatus{number}).status);
   });

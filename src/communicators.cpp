@@ -9,10 +9,6 @@ using namespace rmpipp::calls;
 
 namespace {
 
-CommNumber check_comm(SEXP value, const char* name = "comm") {
-  return static_cast<CommNumber>(check_number(value, name));
-}
-
 template <class Field, class Record>
 std::vector<Field> column(const std::vector<Record>& records, Field Record::*field) {
   std::vector<Field> values;

@@ -1,10 +1,10 @@
 // The scheduler's inner loop on a slave.
 #include <Rcpp/Lightest>
-#include <chrono>
 #include <optional>
 
 #include "base/random_streams.h"
 #include "codec/r_call.h"
+#include "engine/clock.h"
 #include "session/session.h"
 
 using namespace rmpipp;
@@ -21,16 +21,11 @@ void set_random_seed(int kind, const RandomStream& stream) {
   UNPROTECT(1);
 }
 
-Seconds steady_seconds() {
-  return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch())
-      .count();
-}
-
 }  // namespace
 
 // Seconds on a clock that never jumps.
 // [[Rcpp::export(rng = false)]]
-double cpp_steady_seconds() { return steady_seconds(); }
+double cpp_steady_seconds() { return monotonic_now(); }
 
 // Evaluates `call` in `frame` for i = done + 1, done + 2, ..., and stores each value in `values`
 // itself, so that an R error loses none. `index` gives each element's number in the whole job,
@@ -58,7 +53,7 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
         UNPROTECT(1);
         SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
         ++done;
-        if (steady_seconds() > deadline) break;
+        if (monotonic_now() > deadline) break;
       }
       return R_NilValue;
     });

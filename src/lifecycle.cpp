@@ -48,7 +48,7 @@ Rcpp::List cpp_launch_facts() {
                             Named("slave") = session::is_slave(),
                             Named("started") = mpi::is_running() || own != nullptr,
                             Named("adopted") = is_running && own->engine().home().has_master(),
-                            Named("cpus") = usable_cpus(), Named("host") = host_name());
+                            Named("cpus") = usable_cpus());
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -29,6 +29,12 @@ enum class Format : std::uint8_t {
 };
 constexpr Format last_of(Format /*unused*/) { return Format::strings; }
 
+// Of a vector of Rmpi's types. Text counts in bytes.
+constexpr Element element_of(Format format) {
+  if (format == Format::integer) return Element::integer;
+  return format == Format::real ? Element::real : Element::raw;
+}
+
 class SharedFile;
 
 class Storage {

@@ -41,6 +41,10 @@ std::int32_t check_number(SEXP value, const char* name) {
   return number;
 }
 
+CommNumber check_comm(SEXP value, const char* name) {
+  return static_cast<CommNumber>(check_number(value, name));
+}
+
 Format check_type(SEXP value, const char* name) {
   constexpr std::array kTypes{Format::integer, Format::real, Format::text, Format::raw};
   const std::int32_t code = as_whole(value).value_or(0);
@@ -58,7 +62,7 @@ Tag check_receive_tag(SEXP value, const char* name) {
   return *tag;
 }
 
-Peers::Peers(SEXP comm) : number_(static_cast<CommNumber>(check_number(comm, "comm"))) {
+Peers::Peers(SEXP comm) : number_(check_comm(comm)) {
   const CommInfo& info = session::comm_info(number_);
   rank_ = info.rank;
   plain_ = info.plain;

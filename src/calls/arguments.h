@@ -15,6 +15,7 @@ namespace rmpipp::calls {
 // The number of a communicator, request or status.
 std::int32_t check_number(SEXP value, const char* name);
 
+CommNumber check_comm(SEXP value, const char* name = "comm");
 // Rmpi's types 1 to 4 as Format::integer, real, text and raw.
 Format check_type(SEXP value, const char* name = "type");
 

@@ -1,24 +1,15 @@
 #include "calls/buffer.h"
 
-#include <Rversion.h>
-
 #include "calls/arguments.h"
 #include "calls/typed.h"
+#include "codec/r_api.h"
 #include "codec/r_call.h"
 
 namespace rmpipp::calls {
 namespace {
 
-SEXP parent_of(SEXP environment) {
-#if R_VERSION >= R_Version(4, 5, 0)
-  return R_ParentEnv(environment);
-#else
-  return ENCLOS(environment);
-#endif
-}
-
 SEXP find_home(SEXP variable, SEXP caller) {
-  for (SEXP frame = caller; frame != R_EmptyEnv; frame = parent_of(frame)) {
+  for (SEXP frame = caller; frame != R_EmptyEnv; frame = codec::parent_of(frame)) {
     if (R_existsVarInFrame(frame, variable) != FALSE) return frame;
   }
   return R_NilValue;

@@ -12,11 +12,6 @@
 namespace rmpipp::calls {
 namespace {
 
-Element element_of(Format type) {
-  if (type == Format::integer) return Element::integer;
-  return type == Format::real ? Element::real : Element::raw;
-}
-
 bool is_one_string(SEXP vector) {
   return XLENGTH(vector) == 1 && STRING_ELT(vector, 0) != NA_STRING &&
          Rf_getCharCE(STRING_ELT(vector, 0)) != CE_BYTES;

@@ -31,9 +31,15 @@ SEXP run_protected(SEXP (*body)(void*), void* data) {
   return result;
 }
 
+SEXP package_namespace() {
+  SEXP package = R_FindNamespace(PROTECT(Rf_mkString("rmpipp")));
+  UNPROTECT(1);
+  return package;
+}
+
 SEXP call_package(const char* function, std::initializer_list<SEXP> arguments) {
   return with_r([&] {
-    SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("rmpipp"))));
+    SEXP package = PROTECT(package_namespace());
     SEXP call = PROTECT(Rf_lcons(Rf_install(function), R_NilValue));
     SEXP last = call;
     for (SEXP argument : arguments) {
@@ -42,7 +48,7 @@ SEXP call_package(const char* function, std::initializer_list<SEXP> arguments) {
       last = CDR(last);
     }
     SEXP result = Rf_eval(call, package);
-    UNPROTECT(3);
+    UNPROTECT(2);
     return result;
   });
 }

@@ -44,6 +44,9 @@ SEXP with_r(Body&& body) {
   return frame.result;
 }
 
+// It can jump, like R's own functions.
+SEXP package_namespace();
+
 // Calls a function of the package's namespace. The arguments are passed as values, even if they
 // are calls, and must be protected by the caller.
 SEXP call_package(const char* function, std::initializer_list<SEXP> arguments = {});

@@ -8,6 +8,7 @@
 
 namespace rmpipp {
 
+// The same clock in every process of a host.
 inline Seconds monotonic_now() {
   return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch())
       .count();

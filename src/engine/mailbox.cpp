@@ -49,9 +49,7 @@ std::string misfit(const Claim& claim, const Item& item) {
            name_of(claim.expected) + ". The message stays unread: receive it as what it is.";
   }
   const bool is_text = claim.expected == Format::text;
-  const std::size_t width = claim.expected == Format::integer ? 4
-                            : claim.expected == Format::real  ? 8
-                                                              : 1;
+  const std::size_t width = size_of(element_of(claim.expected));
   const auto count = static_cast<Count>(item.bytes / width);
   if (claim.capacity == kAnyCount || count <= claim.capacity) return {};
   return subject() + std::to_string(count) + (is_text ? " bytes" : " elements") +

@@ -12,6 +12,7 @@
 
 #include "engine/clock.h"
 #include "os/descriptor.h"
+#include "os/signals.h"
 #include "watch/report.h"
 #include "watch/verdict.h"
 #include "watch/wording.h"
@@ -52,10 +53,6 @@ Seconds refresh_at = 0;
 // Never freed: the thread runs until the process ends.
 Shared* shared = nullptr;
 
-void say(const std::string& text) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
-}
-
 void pass_sigterm_on() {
   sigaction(SIGTERM, &shared->previous, nullptr);
   kill(getpid(), SIGTERM);
@@ -86,16 +83,18 @@ void report_termination(Memory& memory) {
                    memory.snapshot,
                    age},
                   memory.directory);
-  say(saved.path.empty() ? saved.unsaved
-                         : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
+  write_to_stderr(saved.path.empty()
+                      ? saved.unsaved
+                      : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
 }
 
 void check(Guarded& guarded, Seconds step) {
   guarded.waited += step;
   if (guarded.waited < guarded.limit) return;
   const bool ends = guarded.remedy == Remedy::end_process && !spared;
-  say("rmpipp has waited " + format_seconds(guarded.limit) + " " + guarded.what + ".\n  " +
-      guarded.advice + (ends ? "\n  The call cannot be cancelled, so the job ends here.\n" : "\n"));
+  write_to_stderr("rmpipp has waited " + format_seconds(guarded.limit) + " " + guarded.what +
+                  ".\n  " + guarded.advice +
+                  (ends ? "\n  The call cannot be cancelled, so the job ends here.\n" : "\n"));
   if (ends) kill(getpid(), SIGKILL);
   guarded.limit *= 2;
 }
@@ -122,13 +121,8 @@ void run() {
 Shared& start() {
   if (shared != nullptr) return *shared;
   shared = new Shared;
-  // Signals are for R's thread, and a thread inherits the mask of the one that starts it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   std::thread(run).detach();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return *shared;
 }
 

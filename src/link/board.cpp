@@ -1,9 +1,10 @@
 #include "link/board.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 #include <string>
+
+#include "engine/clock.h"
 
 namespace rmpipp {
 namespace {
@@ -11,12 +12,6 @@ namespace {
 constexpr std::size_t kMaxLine = 400;
 constexpr std::size_t kOuterCalls = 20;
 constexpr std::size_t kInnerCalls = 40;
-
-// The same clock in every process of a host.
-Seconds monotonic_seconds() {
-  return std::chrono::duration<Seconds>(std::chrono::steady_clock::now().time_since_epoch())
-      .count();
-}
 
 std::string shortened(const std::string& line) {
   if (line.size() <= kMaxLine) return line;
@@ -45,7 +40,7 @@ void Board::publish(const Whereabouts& where) {
   std::atomic_thread_fence(std::memory_order_release);
   std::memcpy(text_.data(), writer.bytes().data(), writer.bytes().size());
   size_ = writer.bytes().size();
-  published_at_ = monotonic_seconds() - where.age;
+  published_at_ = monotonic_now() - where.age;
   ++version_;
 }
 
@@ -58,7 +53,7 @@ std::optional<Whereabouts> Board::whereabouts() const {
   if (version_ != version) return std::nullopt;
   try {
     auto where = Reader(copy.data(), copy.size()).get<Whereabouts>();
-    where.age = monotonic_seconds() - published_at;
+    where.age = monotonic_now() - published_at;
     return where;
   } catch (const Malformed&) {
     return std::nullopt;

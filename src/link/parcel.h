@@ -59,7 +59,6 @@ class IncomingParcel {
 
   // Does a bounded amount of work without waiting. True once the payloads are complete.
   bool advance(Conduit& conduit);
-  [[nodiscard]] bool started() const { return head_.started(); }
   [[nodiscard]] bool wants_room() const { return !output_.empty(); }
   // True while advance() gets on without the sender.
   [[nodiscard]] bool is_fetching() const { return stage_ == Stage::fetch; }

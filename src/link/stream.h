@@ -49,7 +49,6 @@ class FrameReader {
  public:
   // True once the frame is whole.
   bool advance(Conduit& conduit);
-  [[nodiscard]] bool started() const { return length_done_ > 0; }
   [[nodiscard]] Reader reader() const { return {bytes_.data(), bytes_.size()}; }
 
  private:

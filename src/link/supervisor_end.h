@@ -23,16 +23,14 @@ class SupervisorEnd {
   [[nodiscard]] static std::vector<Setting> environment();
 
   // A whole request, with its payloads in this process's memory, except that a large result of a
-  // command may be a Loan. One whose payloads do not fit is
-  // answered here with a fault, except that NextCommand and Collect come without `payloads`.
+  // command may be a Loan. One whose payloads do not fit is answered here with a fault, except
+  // that NextCommand and Collect come without `payloads`.
   std::optional<Request> poll_request();
   // Each request gets exactly one. Its payloads are released once R has them.
   void post_reply(Reply reply);
 
   // Moves a bounded number of bytes. True if it got anywhere.
   bool pump();
-  // True while a request or a reply is under way.
-  [[nodiscard]] bool busy() const { return outgoing_ || incoming_.started(); }
   // Ends early on a signal, or when there is something to pump.
   void sleep(Seconds duration);
   // Makes an R that sleeps in a request poll its `interrupted` hook now.

@@ -48,7 +48,7 @@ SEXP kept_call(SEXP environment, const char* function, int argument = 0) {
 
 // Each of these calls tells about the frame in which it is evaluated.
 struct Stack {
-  SEXP package = call_package("profile_namespace");
+  SEXP package = package_namespace();
   SEXP innermost_frame = kept_call(package, "innermost_frame");
   SEXP parent_frame = kept_call(R_BaseEnv, "parent.frame");
   SEXP call_of_frame = kept_call(R_BaseEnv, "sys.call");

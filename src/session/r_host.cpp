@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "codec/codec.h"
+#include "codec/r_call.h"
 #include "os/descriptor.h"
 #include "session/interrupts.h"
 
@@ -13,9 +14,9 @@ namespace {
 
 // Only inside run_aside().
 SEXP call_without_arguments(const char* function) {
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("rmpipp"))));
+  SEXP package = PROTECT(package_namespace());
   SEXP result = Rf_eval(PROTECT(Rf_lang1(Rf_install(function))), package);
-  UNPROTECT(3);
+  UNPROTECT(2);
   return result;
 }
 

@@ -36,7 +36,7 @@ SEXP decode_naming_rank(const Payload& payload, Rank rank) {
   const auto blame = [](SEXP error, void* data) {
     SEXP slave = PROTECT(Rf_ScalarInteger(*static_cast<Rank*>(data)));
     SEXP call = PROTECT(Rf_lang3(Rf_install("blame_result"), error, slave));
-    return Rf_eval(call, R_FindNamespace(PROTECT(Rf_mkString("rmpipp"))));
+    return Rf_eval(call, package_namespace());
   };
   SEXP value = with_r([&] { return R_withCallingErrorHandler(decode, &attempt, blame, &rank); });
   if (attempt.thrown) std::rethrow_exception(attempt.thrown);

@@ -9,7 +9,7 @@
 
 namespace rmpipp::session {
 
-// One list(rank, era, outcome, element, body, problem, death) for each, as R/replies.R takes them.
+// A list(rank, era, outcome, element, started, body, problem, death) for each, for R/replies.R.
 SEXP replies_to_r(std::vector<Item>& items);
 
 // The slaves' values, in order. Their warnings are relayed and their failures reported.

@@ -21,11 +21,11 @@ Reply perform(const char* call, Action action, std::vector<Payload> payloads = {
 // pointer holds until the next request that makes or ends a communicator.
 const CommInfo* find_comm(CommNumber comm);
 
-// For code that changes communicators without a request.
-void forget_comms();
-
 // The same, but a number that is not in use is an Error that says what to do.
 const CommInfo& comm_info(CommNumber comm);
+
+// For code that changes communicators without a request.
+void forget_comms();
 
 // Tells the supervisor which element of a map this slave is on (0 for none), and how long that
 // may take. It is a few stores to shared memory.

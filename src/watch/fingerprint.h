@@ -35,7 +35,6 @@ enum class Collective : std::uint8_t {
   allreduce,
   duplicate,
   create_grid,
-  spawn,
   adopt
 };
 constexpr Collective last_of(Collective /*unused*/) { return Collective::adopt; }

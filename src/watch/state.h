@@ -120,11 +120,9 @@ struct SlaveError {
 };
 
 enum class DeathKind : std::uint8_t {
-  crashed,    // a signal or an exit of R's own
-  timed_out,  // killed for ignoring the interrupt after an element's time limit
-  replaced,   // killed for ignoring the interrupt after a cancelled call
-  given_up,   // it keeps dying while it starts, so the rank stays without an R
-  lost        // the rank itself is gone
+  crashed,   // a signal or an exit of R's own
+  given_up,  // it keeps dying while it starts, so the rank stays without an R
+  lost       // the rank itself is gone
 };
 constexpr DeathKind last_of(DeathKind /*unused*/) { return DeathKind::lost; }
 

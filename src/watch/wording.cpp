@@ -127,8 +127,7 @@ const char* name_of(Quorum quorum) { return choose_name(quorum, "all", "any", "s
 const char* name_of(Collective operation) {
   return choose_name(operation, "mpi.barrier", "mpi.bcast", "mpi.gather", "mpi.gatherv",
                      "mpi.allgather", "mpi.allgatherv", "mpi.scatter", "mpi.scatterv", "mpi.reduce",
-                     "mpi.allreduce", "mpi.comm.dup", "mpi.cart.create", "mpi.comm.spawn",
-                     "mpi.spawn.Rslaves");
+                     "mpi.allreduce", "mpi.comm.dup", "mpi.cart.create", "mpi.spawn.Rslaves");
 }
 
 const char* name_of(Reduction reduction) {
@@ -145,9 +144,7 @@ const char* name_of(Format type) {
                      "string", "character vector");
 }
 
-const char* name_of(DeathKind kind) {
-  return choose_name(kind, "crashed", "timed_out", "replaced", "given_up", "lost");
-}
+const char* name_of(DeathKind kind) { return choose_name(kind, "crashed", "given_up", "lost"); }
 
 std::string call_text(const std::string& call) {
   if (call.empty()) return "this call";
@@ -172,8 +169,6 @@ std::string describe(const Fingerprint& fingerprint) {
 
 std::string describe(const Death& death) {
   if (death.kind == DeathKind::lost) return "was lost";
-  if (death.kind == DeathKind::timed_out) return "ran past its time limit and was killed";
-  if (death.kind == DeathKind::replaced) return "ignored the interrupt and was killed";
   if (death.signal != 0) return "was killed by " + signal_name(death.signal);
   return "exited with status " + std::to_string(death.exit_status);
 }

@@ -232,7 +232,7 @@ class Call {
   const Fingerprint& print_;
   const std::vector<Payload>& payloads_;
   const Allocate& allocate_;
-  Element element_ = plain::element_of(print_.type);
+  Element element_ = element_of(print_.type);
   std::size_t width_ = size_of(element_);
   MPI_Datatype type_ = plain::datatype_of(print_.type);
   int rank_ = 0;

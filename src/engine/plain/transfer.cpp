@@ -81,7 +81,7 @@ class Receiving final : public PlainTransfer {
 
   // Why the message cannot be taken, or nothing.
   [[nodiscard]] std::string misfit() const {
-    const std::size_t width = size_of(plain::element_of(receive_.expected));
+    const std::size_t width = size_of(element_of(receive_.expected));
     const auto count = static_cast<Count>(item_.bytes / width);
     if (item_.bytes % width != 0) {
       return "has " + std::to_string(item_.bytes) + " bytes, which do not make whole elements of " +

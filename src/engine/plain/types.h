@@ -11,11 +11,6 @@
 
 namespace rmpipp::plain {
 
-inline Element element_of(Format format) {
-  if (format == Format::integer) return Element::integer;
-  return format == Format::real ? Element::real : Element::raw;
-}
-
 inline MPI_Datatype datatype_of(Format format) {
   if (format == Format::integer) return MPI_INT;
   if (format == Format::real) return MPI_DOUBLE;

@@ -3,32 +3,17 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <stdexcept>
+
+#include "os/signals.h"
 
 namespace rmpipp::profile {
 
 namespace {
 
 constexpr std::chrono::seconds kWriteInterval{1};
-
-// A thread inherits the mask, and the program's signals must not go to ours.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 // A restarted slave and a later run get files of their own.
 std::string file_name(const Process& process) {
