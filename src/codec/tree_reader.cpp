@@ -134,10 +134,21 @@ class TreeReader {
 
   SEXP look_up(const std::byte* numbers, std::size_t length) {
     SEXP vector = Rf_allocVector(STRSXP, static_cast<R_xlen_t>(length));
-    for (std::size_t i = 0; i < length; ++i) {
+    const auto number_at = [&](std::size_t i) {
       StringNumber number = 0;
       std::memcpy(&number, numbers + i * sizeof number, sizeof number);
-      SET_STRING_ELT(vector, static_cast<R_xlen_t>(i), string_at(number));
+      return number;
+    };
+    // R counts references in each string's header, so with many strings the time goes into cache
+    // misses: first on the string's address, then on the string.
+    constexpr std::size_t kLookAhead = 16;
+    for (std::size_t i = 0; i < length; ++i) {
+      if (i + 2 * kLookAhead < length) {
+        const StringNumber later = number_at(i + 2 * kLookAhead);
+        if (later < header_.strings) __builtin_prefetch(strings_ + later);
+        __builtin_prefetch(string_at(number_at(i + kLookAhead)), 1);
+      }
+      SET_STRING_ELT(vector, static_cast<R_xlen_t>(i), string_at(number_at(i)));
     }
     return vector;
   }
