@@ -57,7 +57,7 @@ runnable_jobs <- function(jobs, chosen) {
 }
 
 # The contenders take turns, in reverse order every other round. Gives the median of the rounds,
-# and the number of jobs that failed.
+# or the section's own summary of them, and the number of jobs that failed.
 run_section <- function(section, chosen, rounds, home) {
   jobs <- runnable_jobs(section$jobs, chosen)
   turns <- unlist(lapply(seq_len(rounds), function(i) if (i %% 2 == 1) jobs else rev(jobs)), FALSE)
@@ -67,6 +67,7 @@ run_section <- function(section, chosen, rounds, home) {
     figures <- figures[!figures$workload %in% setdiff(rownames(workloads), chosen), ]
   }
   key <- paste(figures$workload, figures$contender)
-  figures$value <- stats::ave(figures$value, key, FUN = stats::median)
+  summarise <- if (is.null(section$summarise)) stats::median else section$summarise
+  figures$value <- stats::ave(figures$value, key, FUN = summarise)
   list(figures = figures[!duplicated(key), ], failures = sum(vapply(results, is.null, NA)))
 }

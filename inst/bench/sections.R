@@ -42,8 +42,14 @@ scaled_jobs <- function(label, scale) {
   )
 }
 
-call_job <- function(label, env = NULL) {
-  job("master.R", label = label, workloads = "call", env = env)
+# Two runs of one job differ by far more than these costs, so the quickest of many rounds counts.
+cost_section <- function(title, off = NULL, on = NULL) {
+  call_job <- function(label, env) job("master.R", label = label, workloads = "call", env = env)
+  list(
+    title = title, rounds = 20, summarise = min, ratio_name = "on / off",
+    jobs = list(call_job("off", off), call_job("on", on)),
+    ratio = function(times) least_of(times, "on") / least_of(times, "off")
+  )
 }
 
 sections <- list(
@@ -83,17 +89,9 @@ sections <- list(
       job("master.R", label = slaves, slaves = slaves, workloads = c("call", "task", "map", "ship"))
     })
   ),
-  detector = list(
-    title = "Cost of the hang detector", rounds = 5, ratio_name = "on / off",
-    jobs = list(call_job("off", c(RMPIPP_DETECTOR = "0")), call_job("on")),
-    ratio = function(times) least_of(times, "on") / least_of(times, "off")
-  ),
+  detector = cost_section("Cost of the hang detector", off = c(RMPIPP_DETECTOR = "0")),
   verdict = list(title = "Time to a verdict", rounds = 1, jobs = list(job("verdict.R", ranks = 0))),
-  profiler = list(
-    title = "Cost of the profiler", rounds = 5, ratio_name = "on / off",
-    jobs = list(call_job("off"), call_job("on", c(RMPIPP_PROFILE = "profile"))),
-    ratio = function(times) least_of(times, "on") / least_of(times, "off")
-  ),
+  profiler = cost_section("Cost of the profiler", on = c(RMPIPP_PROFILE = "profile")),
   auto = list(
     title = "Allreduce algorithms", rounds = 1, ratio_name = "auto / best",
     jobs = list(job("algorithms.R")),
