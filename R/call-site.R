@@ -64,7 +64,10 @@ parse_script <- function(path) {
   }
   old <- options(keep.parse.data = TRUE)
   on.exit(options(old))
-  tokens <- quietly(utils::getParseData(parse(path, keep.source = TRUE), includeText = FALSE))
+  # Unless it is told, the parser counts columns in bytes, and getParseText() in characters.
+  code <- if (l10n_info()[["UTF-8"]]) quietly(parse(path, keep.source = TRUE, encoding = "UTF-8"))
+  if (is.null(code)) code <- quietly(parse(path, keep.source = TRUE))
+  tokens <- quietly(utils::getParseData(code, includeText = FALSE))
   if (is.null(tokens)) {
     return(script)
   }
@@ -72,9 +75,11 @@ parse_script <- function(path) {
   script$tokens <- tokens
   script$parent <- match(tokens$parent, tokens$id)
   script$children <- split(rows, factor(script$parent, rows))
-  script$heads <- which(tokens$token == "SYMBOL_FUNCTION_CALL")
+  script$heads <- which(tokens$token %in% c("SYMBOL_FUNCTION_CALL", "SPECIAL"))
   script$names <- gsub("`", "", quietly(token_text(script, script$heads)), fixed = TRUE)
-  script$enclosing <- script$parent[script$parent[script$heads]]
+  # A function's name has an expression of its own, and an operator such as %dopar% has not.
+  above <- script$parent[script$heads]
+  script$enclosing <- ifelse(tokens$token[script$heads] == "SPECIAL", above, script$parent[above])
   script
 }
 

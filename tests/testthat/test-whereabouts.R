@@ -6,7 +6,7 @@ places_in <- function(lines, name = "my script.R", env = NULL) {
     "here <- function(...) { calls <- sys.calls();",
     "places[[length(places) + 1]] <<- rmpipp:::whereabouts(calls); saveRDS(places, out) }"
   )
-  writeLines(c(prelude, lines), file.path(dir, name))
+  writeLines(c(prelude, lines), file.path(dir, name), useBytes = TRUE)
   job <- finish_job(start_command(c(rscript(), name), dir, env))
   expect_identical(job$output, character())
   readRDS(file.path(dir, "places.rds"))
@@ -32,6 +32,16 @@ test_that("a call is found on its line of the script", {
   lines <- c("2", "3", "4", "5", "6 or 7", "6 or 7", "9", "10", "13", "14", "15")
   expect_identical(vapply(places, `[[`, "", "site"), paste0("my script.R:", lines))
   expect_identical(places[[2]][-1], list(code = "here(2)", stack = c("f()", "here(2)")))
+})
+
+test_that("operators are found, and so are calls in lines that are not ASCII", {
+  lines <- c("'\u00e9\u00e9' -> x; here('\u00fc')", "`%here%` <- here", "1 %here% 2")
+  for (locale in c("C.UTF-8", "C")) {
+    places <- places_in(lines, env = c(LC_ALL = locale))
+    expect_identical(vapply(places, `[[`, "", "site"), c("my script.R:2", "my script.R:4"))
+  }
+  latin1 <- places_in(c("# caf\xe9", "here(1)"), env = c(LC_ALL = "C.UTF-8"))
+  expect_identical(latin1[[1]]$site, "my script.R:3")
 })
 
 test_that("source references name the sourced file", {
