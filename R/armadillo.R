@@ -14,7 +14,9 @@
 #' | `void allreduce(x, op = "sum", comm = 1)` | [mpi.allreduce()], in place |
 #'
 #' `op` is `"sum"`, `"prod"`, `"max"` or `"min"`. For `allreduce()` all ranks must give as many
-#' elements; their shapes are not compared. `any_source` and `any_tag` are wildcards.
+#' elements; their shapes are not compared. `any_source` and `any_tag` are wildcards. A vector
+#' from R arrives as a column. Anything but numbers is an error, and so is a matrix of several
+#' columns for an `arma::vec`.
 #'
 #' These calls go through the R functions, at the cost of one copy on each side. So they work on
 #' slaves, the other side may be R code, and the hang detector and the profiler see them. An error

@@ -2,10 +2,11 @@
 #'
 #' `mpi.parMM(A, B)` gives `A %*% B`. The larger matrix is cut into blocks (`A` by rows, `B` by
 #' columns), and each slave multiplies its blocks with the other matrix, in C++ and in the memory
-#' where they arrived. `NA`, `NaN` and dimnames come out as they do from `%*%`.
+#' where they arrived. `NA`, `NaN` and dimnames come out as they do from `%*%`, which itself
+#' multiplies the blocks that have numbers that are not finite.
 #'
-#' @param A,B Numeric, logical or complex matrices. A vector counts as a row or a column, as it
-#'   does for `%*%`.
+#' @param A,B Numeric, logical or complex matrices. If either is a vector, the master
+#'   multiplies them itself, since that is quicker than sending them.
 #' @param job.num Whole number of blocks. With more blocks than slaves, the load is balanced.
 #' @param comm Whole number of the communicator that has the slaves.
 #' @param sleep Ignored, since waiting costs no CPU. `mpi.iparMM()` is otherwise the same.
@@ -20,9 +21,23 @@
 mpi.parMM <- function(A, B, job.num = mpi.comm.size(comm) - 1, comm = 1) {
   pool_size(comm)
   blocks <- check_whole(job.num, min = 1)
-  factors <- conform_factors(check_factor(A), check_factor(B))
-  left <- factors$left
-  right <- factors$right
+  left <- check_factor(A)
+  right <- check_factor(B)
+  if (!is.matrix(left) || !is.matrix(right)) {
+    return(multiply_here(left, right))
+  }
+  if (ncol(left) != nrow(right)) refuse_factors(left, right)
+  type <- if (is.complex(left) || is.complex(right)) "complex" else "double"
+  multiply_in_blocks(with_storage(left, type), with_storage(right, type), blocks, comm)
+}
+
+#' @rdname mpi.parMM
+#' @export
+mpi.iparMM <- function(A, B, comm = 1, sleep = 0.01) {
+  mpi.parMM(A, B, comm = comm)
+}
+
+multiply_in_blocks <- function(left, right, blocks, comm) {
   product <- left[, 0L, drop = FALSE] %*% right[0L, , drop = FALSE]
   if (length(product) == 0L || ncol(left) == 0L) {
     return(product)
@@ -42,39 +57,37 @@ mpi.parMM <- function(A, B, job.num = mpi.comm.size(comm) - 1, comm = 1) {
   product
 }
 
-#' @rdname mpi.parMM
-#' @export
-mpi.iparMM <- function(A, B, comm = 1, sleep = 0.01) {
-  mpi.parMM(A, B, comm = comm)
+times_right <- function(block, right) {
+  product <- cpp_multiply(block, right)
+  # Only R's own loop is sure to choose between NA and NaN as it does on the master.
+  if (is.null(product)) block %*% right else product
 }
 
-times_right <- function(block, right) cpp_multiply(block, right)
-
-times_left <- function(block, left) cpp_multiply(left, block)
+times_left <- function(block, left) times_right(left, block)
 
 check_factor <- function(value, name = deparse(substitute(value))) {
-  if (!(is.numeric(value) || is.logical(value) || is.complex(value)) || length(dim(value)) > 2L) {
+  if (!(is.numeric(value) || is.logical(value) || is.complex(value))) {
     refuse(name, "a numeric, logical or complex matrix", value)
   }
   if (is.object(value)) unclass(value) else value
 }
 
-# Two matrices of one type that can be multiplied.
-conform_factors <- function(left, right) {
-  if (!is.matrix(left)) {
-    inner <- if (is.matrix(right)) nrow(right) else length(right)
-    left <- if (length(left) == inner) matrix(left, nrow = 1L) else matrix(left, ncol = 1L)
+with_storage <- function(value, type) {
+  if (typeof(value) != type) storage.mode(value) <- type
+  value
+}
+
+# `%*%` has many rules for whether a vector is a row or a column.
+multiply_here <- function(left, right) {
+  tryCatch(left %*% right, error = function(error) refuse_factors(left, right))
+}
+
+refuse_factors <- function(left, right) {
+  size <- function(value, side, noun) {
+    if (is.matrix(value)) counted(dim(value)[[side]], noun) else counted(length(value), "element")
   }
-  if (!is.matrix(right)) {
-    right <- if (length(right) == ncol(left)) matrix(right, ncol = 1L) else matrix(right, nrow = 1L)
-  }
-  if (ncol(left) != nrow(right)) {
-    abort(sprintf(
-      "`A` has %d columns but `B` has %d rows; they must be as many.", ncol(left), nrow(right)
-    ))
-  }
-  type <- if (is.complex(left) || is.complex(right)) "complex" else "double"
-  if (typeof(left) != type) storage.mode(left) <- type
-  if (typeof(right) != type) storage.mode(right) <- type
-  list(left = left, right = right)
+  abort(sprintf(
+    "`A` has %s but `B` has %s; they must be as many.",
+    size(left, 2L, "column"), size(right, 1L, "row")
+  ))
 }

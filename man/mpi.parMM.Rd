@@ -10,8 +10,8 @@ mpi.parMM(A, B, job.num = mpi.comm.size(comm) - 1, comm = 1)
 mpi.iparMM(A, B, comm = 1, sleep = 0.01)
 }
 \arguments{
-\item{A, B}{Numeric, logical or complex matrices. A vector counts as a row or a column, as it
-does for \code{\%*\%}.}
+\item{A, B}{Numeric, logical or complex matrices. If either is a vector, the master
+multiplies them itself, since that is quicker than sending them.}
 
 \item{job.num}{Whole number of blocks. With more blocks than slaves, the load is balanced.}
 
@@ -25,7 +25,8 @@ A double or complex matrix.
 \description{
 \code{mpi.parMM(A, B)} gives \code{A \%*\% B}. The larger matrix is cut into blocks (\code{A} by rows, \code{B} by
 columns), and each slave multiplies its blocks with the other matrix, in C++ and in the memory
-where they arrived. \code{NA}, \code{NaN} and dimnames come out as they do from \code{\%*\%}.
+where they arrived. \code{NA}, \code{NaN} and dimnames come out as they do from \code{\%*\%}, which itself
+multiplies the blocks that have numbers that are not finite.
 }
 \examples{
 \donttest{

@@ -21,7 +21,9 @@ or list both packages under \code{LinkingTo}. Your code needs neither MPI's head
 
 
 \code{op} is \code{"sum"}, \code{"prod"}, \code{"max"} or \code{"min"}. For \code{allreduce()} all ranks must give as many
-elements; their shapes are not compared. \code{any_source} and \code{any_tag} are wildcards.
+elements; their shapes are not compared. \code{any_source} and \code{any_tag} are wildcards. A vector
+from R arrives as a column. Anything but numbers is an error, and so is a matrix of several
+columns for an \code{arma::vec}.
 
 These calls go through the R functions, at the cost of one copy on each side. So they work on
 slaves, the other side may be R code, and the hang detector and the profiler see them. An error

@@ -16,23 +16,18 @@ arma::Mat<T> view_of(const void* data, SEXP matrix) {
 }
 
 template <class T>
-void multiply(SEXP left, SEXP right, void* data, SEXP result) {
+bool multiply(SEXP left, SEXP right, void* data, SEXP result) {
   const arma::Mat<T> a = view_of<T>(DATAPTR_RO(left), left);
   const arma::Mat<T> b = view_of<T>(DATAPTR_RO(right), right);
+  if (!a.is_finite() || !b.is_finite()) return false;
   arma::Mat<T> product = view_of<T>(data, result);
-  if (a.is_finite() && b.is_finite()) {
-    product = a * b;
-    return;
-  }
-  // A BLAS may skip zeros, and so lose the NA in 0 * NA. `%*%` avoids it here too.
-  product.zeros();
-  for (arma::uword column = 0; column < b.n_cols; ++column) {
-    for (arma::uword k = 0; k < a.n_cols; ++k) product.col(column) += a.col(k) * b(k, column);
-  }
+  product = a * b;
+  return true;
 }
 
 }  // namespace
 
+// NULL unless all numbers are finite: a BLAS may skip zeros, and so lose the NA in 0 * NA.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_multiply(SEXP left, SEXP right) {
   return rmpipp::session::guarded([&]() -> SEXP {
@@ -42,11 +37,9 @@ SEXP cpp_multiply(SEXP left, SEXP right) {
       throw rmpipp::Error("The blocks of a matrix product do not fit together.");
     }
     const Rcpp::Shield<SEXP> result(Rf_allocMatrix(type, Rf_nrows(left), Rf_ncols(right)));
-    if (type == REALSXP) {
-      multiply<double>(left, right, REAL(result), result);
-    } else {
-      multiply<std::complex<double>>(left, right, COMPLEX(result), result);
-    }
-    return result;
+    const bool is_done = type == REALSXP
+                             ? multiply<double>(left, right, REAL(result), result)
+                             : multiply<std::complex<double>>(left, right, COMPLEX(result), result);
+    return is_done ? SEXP{result} : R_NilValue;
   });
 }
