@@ -58,7 +58,12 @@ profile_pool <- function(expr, comm) {
   cpp_profile_restart()
   force(expr)
   master <- cpp_profile_stop()
-  slaves <- if (mpi.comm.size(comm) > 0L) tell_profilers(comm, "stop") else ""
+  slaves <- ""
+  if (mpi.comm.size(comm) > 0L) {
+    # A slave that is done early waits for the others, and its record should show that.
+    tell_profilers(comm, "finish")
+    slaves <- tell_profilers(comm, "stop")
+  }
   on.exit()
   if (!all(nzchar(slaves))) {
     warn(
@@ -94,8 +99,8 @@ tell_profilers <- function(comm, step) {
 
 # Runs on a slave.
 steer_profiler <- function(data) {
-  if (data$step == "restart") {
-    cpp_profile_restart()
+  if (data$step == "restart") cpp_profile_restart()
+  if (data$step %in% c("restart", "finish")) {
     return("")
   }
   text <- cpp_profile_stop()

@@ -6,7 +6,7 @@ largest_profile_file <- 2^28
 
 # The fields of each kind of line: 0 stands for a whole number and "" for text.
 profile_lines <- list(
-  process = list(rank = 0, role = "", host = "", pid = 0, started = 0),
+  process = list(rank = 0, role = "", host = "", pid = 0, started = 0, run = ""),
   site = list(id = 0, call = "", site = ""),
   meeting = list(key = "", before = 0, after = 0),
   event = list(id = 0, serializing = 0, count = 0, start = 0, duration = 0, waited = 0, bytes = 0),
@@ -42,17 +42,14 @@ refuse_foreign_profile <- function(path) {
 
 # A list with a data frame for each kind of line, or NULL if the text ends before it names its rank.
 parse_profile <- function(text, source) {
+  # Version control and file transfers may have changed the line ends.
+  text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
   lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]]
   if (!grepl("\n$", text, useBytes = TRUE, perl = TRUE)) lines <- lines[-length(lines)]
   if (length(lines) == 0L) {
     return(NULL)
   }
-  if (lines[[1L]] != paste0(profile_magic, profile_version)) {
-    abort(
-      sprintf("'%s' is in a profile format other than version %d.", source, profile_version),
-      details = "Read it with the version of rmpipp that wrote it."
-    )
-  }
+  check_profile_version(lines[[1L]], source)
   lines <- sound_profile_lines(lines[-1L])
   record <- Map(parse_profile_lines, names(profile_lines), MoreArgs = list(lines = lines))
   if (nrow(record$process) != 1L || abs(record$process$rank) > .Machine$integer.max) {
@@ -60,6 +57,18 @@ parse_profile <- function(text, source) {
   }
   record$whole <- nrow(record$end) == 1L
   if (record$whole) record else complete_from_events(record)
+}
+
+check_profile_version <- function(line, source) {
+  if (!grepl(paste0("^", profile_magic, "[0-9]+$"), line, useBytes = TRUE)) {
+    refuse_foreign_profile(source)
+  }
+  if (line != paste0(profile_magic, profile_version)) {
+    abort(
+      sprintf("'%s' is in a profile format other than version %d.", source, profile_version),
+      details = "Read it with the version of rmpipp that wrote it."
+    )
+  }
 }
 
 # Those up to the end line, or to the first that is damaged.

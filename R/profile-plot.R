@@ -12,7 +12,7 @@
 #' @examples
 #' profile <- mpi_read_profile(system.file("extdata", "profile-v1", package = "rmpipp"))
 #' plot(profile)
-#' plot(profile, "timeline", xlim = c(18, 20))
+#' plot(profile, "timeline", xlim = c(1.2, 1.4))
 #' @export
 plot.rmpipp_profile <- function(x, which = c("timeline", "traffic"), xlim = NULL, ...) {
   if (!is.character(which) || length(which) == 0L || !all(which %in% c("timeline", "traffic"))) {

@@ -9,7 +9,7 @@
 #' A rank is recorded from the start of MPI to its end. Its file is brought up to date every second,
 #' so the profile of a job that still runs, or was killed, can be read too. On several hosts the
 #' folder must be on a shared file system, or its files must be copied into one folder afterwards.
-#' If the folder holds several runs, the latest is read.
+#' If the folder holds several runs, the one that started last is read.
 #'
 #' A file that is cut off or damaged is read as far as it is sound, with a warning. A `.rmpipp` file
 #' that is no profile, is in another version of the format, or is above 256 MiB is an error.
@@ -22,7 +22,7 @@
 #' | Keyword | Fields |
 #' |---|---|
 #' | `rmpipp-profile` | the version |
-#' | `process` | rank, role, host, pid, start in nanoseconds since 1970 |
+#' | `process` | rank, role, host, pid, start in nanoseconds since 1970, name of the run |
 #' | `site` | id, call, place |
 #' | `meeting` | key, a time before it and one after it; ranks that share a key align their clocks |
 #' | `event` | site, 1 if serializing, 1 if it starts a call, start, duration, waiting, bytes |
@@ -30,6 +30,11 @@
 #' | `sent` | first rank, number of ranks, bytes to each; several ranks exclude the sender |
 #' | `stopped` | when the timeline was full |
 #' | `end` | elapsed time, 1 if the process finished |
+#'
+#' The lines `rmpipp-profile` and `process` come first, then `site`, `meeting` and `event` lines in
+#' any order, and then the others. `event` and `total` give a site by its id. The role is `slave`,
+#' `rank` for other R processes, or `program` under the PMPI library. A place is `file:line`, an
+#' address such as `/path/program+0x12ab`, or empty. Later versions of rmpipp will read version 1.
 #'
 #' @param dir A string: the folder, or one file in it.
 #' @return An [rmpipp_profile].
@@ -75,17 +80,22 @@ profile_files <- function(dir) {
   files
 }
 
-# Each rank 0 stands for a run, and every other process belongs to the run that is nearest in time.
+# Each rank 0 stands for a run. Another process belongs to the run that it names, and if that is
+# none or several, to the one that is nearest in time.
 latest_run <- function(records, dir) {
   rank <- vapply(records, function(record) record$process$rank, 0)
   start <- vapply(records, function(record) record$process$started, 0)
   end <- start + vapply(records, function(record) record$end$at, 0)
+  name <- vapply(records, function(record) record$process$run, "")
   runs <- which(rank == 0)
   if (length(runs) < 2L) {
     return(records)
   }
   runs <- runs[order(-start[runs])]
-  nearest <- vapply(start, function(at) which.min(pmax(start[runs] - at, at - end[runs], 0)), 0L)
+  nearest <- vapply(seq_along(records), function(i) {
+    distance <- pmax(start[runs] - start[[i]], start[[i]] - end[runs], 0)
+    order(name[runs] != name[[i]], runs != i, distance)[[1L]]
+  }, 0L)
   message(sprintf("'%s' holds %d runs. This is the latest.", dir, length(runs)))
   records[nearest == 1L]
 }

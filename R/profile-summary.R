@@ -5,7 +5,7 @@
 #' of the ranks and one of the top call sites.
 #'
 #' The straggler is the slave, or the SPMD rank, that computed longest. The imbalance is how much
-#' longer that was than the mean.
+#' longer that was than the mean. `print()` also says if the master did most of the computing.
 #'
 #' @section Components:
 #' Times are in seconds.
@@ -13,6 +13,7 @@
 #' * `ranks` is a data frame with a row for each rank: `rank`, `host`, `seconds` (elapsed),
 #'   `mpi_seconds`, and the split of `seconds` into `computing`, `serializing`, `transferring` and
 #'   `waiting`. The last three add up to `mpi_seconds`. Computing is all time outside MPI calls.
+#'   On one host a receiver copies large data by itself, and its sender waits meanwhile.
 #' * `calls` has a row for each `rank`, `call` and `site` (file and line, or `NA`): `count`, `bytes`
 #'   (the payload that the rank gave or got, counted once), `seconds` and its split, the `largest`
 #'   payload that it sent, and that `object`'s name if it has one. A slave's replies, and its waits
@@ -31,7 +32,8 @@
 #' A process's timeline stops after 100,000 events, and `print()` says so; `ranks`, `calls` and
 #' `traffic` stay exact. After 2,000 distinct R calls, new ones get no `site`. The PMPI library
 #' cannot see inside a call: it counts sends and the start of nonblocking calls as transferring, and
-#' all other calls as waiting.
+#' all other calls as waiting, as it does a sleep between two polls. `traffic` leaves out what R
+#' sends over an intercommunicator. Slaves with the same rank in two pools count as one rank.
 #'
 #' @param x,object An `rmpipp_profile`.
 #' @param top A whole number: how many ranks and call sites the tables show at most.
@@ -46,6 +48,9 @@
 #' profile$traffic
 #' @name rmpipp_profile
 NULL
+
+# What src/profile/hooks.cpp calls a slave's replies and its waits for a command.
+slave_loop <- "(slave loop)"
 
 #' @rdname rmpipp_profile
 #' @export
@@ -62,7 +67,7 @@ summary.rmpipp_profile <- function(object, top = 8, ...) {
   comparable <- nrow(workers) > 1L && any(workers$computing > 0)
   calls <- object$calls
   sites <- sum_rows(calls, c("call", "site"), c("count", "bytes", "seconds", "waiting"))
-  sites <- sites[sites$call != "(slave loop)", ]
+  sites <- sites[sites$call != slave_loop, ]
   structure(
     list(
       straggler = if (comparable) workers$rank[[which.max(workers$computing)]] else NA_integer_,
@@ -103,39 +108,61 @@ print_profile_table <- function(title, table, rows, choice) {
   print(table, row.names = FALSE)
 }
 
-# Below this, a difference between ranks is no reason to point at one.
+# A rank is pointed at only if it computed this much longer than the mean, and if that is this
+# share of the elapsed time.
 notable_imbalance <- 0.1
+notable_delay <- 0.02
+# In less time than this, a master may have done no more than look up lines for the profile.
+notable_seconds <- 0.5
 
 profile_findings <- function(summary) {
   processes <- summary$processes
+  elapsed <- max(processes$start + processes$seconds)
   shares <- colSums(summary$ranks[c("computing", mpi_activities)])
   c(
     sprintf(
       "Profile of %s on %s, %s", counted(nrow(summary$ranks), "rank"),
-      counted(length(unique(processes$host)), "host"),
-      format_duration(max(processes$start + processes$seconds))
+      counted(length(unique(processes$host)), "host"), format_duration(elapsed)
     ),
     paste("  Time:     ", toString(paste(format_share(shares, sum(shares)), names(shares)))),
-    describe_straggler(summary),
+    describe_straggler(summary, elapsed),
+    describe_busy_master(summary, elapsed),
     describe_costliest(summary$sites, sum(shares)),
     describe_largest(summary$largest),
     describe_gaps(processes)
   )
 }
 
-describe_straggler <- function(summary) {
+describe_straggler <- function(summary, elapsed) {
   if (is.na(summary$straggler)) {
     return(NULL)
   }
-  if (summary$imbalance < notable_imbalance) {
-    return(sprintf("  Straggler: none; the imbalance is %s", format_share(summary$imbalance, 1)))
-  }
   rank <- summary$ranks[summary$ranks$rank == summary$straggler, ]
+  mean <- rank$computing / (1 + summary$imbalance)
+  imbalance <- format_share(summary$imbalance, 1)
+  delay <- rank$computing - mean
+  if (summary$imbalance < notable_imbalance || delay < notable_delay * elapsed) {
+    return(sprintf(
+      "  Straggler: none; the imbalance is %s, or %s", imbalance, format_duration(delay)
+    ))
+  }
   sprintf(
     "  Straggler: rank %d on %s computed for %s, the mean is %s: an imbalance of %s",
-    rank$rank, rank$host, format_duration(rank$computing),
-    format_duration(rank$computing / (1 + summary$imbalance)), format_share(summary$imbalance, 1)
+    rank$rank, rank$host, format_duration(rank$computing), format_duration(mean), imbalance
   )
+}
+
+describe_busy_master <- function(summary, elapsed) {
+  ranks <- summary$ranks
+  is_master <- ranks$rank %in% summary$processes$rank[summary$processes$role == "master"]
+  master <- sum(ranks$computing[is_master])
+  slave <- max(ranks$computing[!is_master])
+  if (master > max(elapsed / 2, 2 * slave, notable_seconds)) {
+    sprintf(
+      "  Master:    computed for %s of the time, and no slave for more than %s",
+      format_share(master, elapsed), format_share(slave, elapsed)
+    )
+  }
 }
 
 describe_costliest <- function(sites, seconds) {
@@ -151,9 +178,10 @@ describe_costliest <- function(sites, seconds) {
 
 describe_largest <- function(largest) {
   sprintf(
-    "  Largest:   %s%s from rank %d, by %s",
+    "  Largest:   %s%s from rank %d, %s",
     ifelse(is.na(largest$object), "", sprintf("`%s`, ", largest$object)),
-    format_size(largest$largest), largest$rank, describe_site(largest)
+    format_size(largest$largest), largest$rank,
+    ifelse(largest$call == slave_loop, "as a result", paste("by", describe_site(largest)))
   )
 }
 
@@ -162,10 +190,7 @@ describe_site <- function(rows) {
 }
 
 describe_gaps <- function(processes) {
-  name_ranks <- function(chosen) {
-    ranks <- unique(processes$rank[chosen])
-    paste(if (length(ranks) > 1L) "ranks" else "rank", toString(ranks, width = 30L))
-  }
+  name_ranks <- function(chosen) number_list("rank", processes$rank[chosen])
   stopped <- !is.na(processes$timeline_stopped)
   c(
     if (any(stopped)) {

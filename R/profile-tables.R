@@ -87,7 +87,7 @@ call_table <- function(records) {
   calls <- stack_rows(lapply(records, named_lines, "total"))
   calls[mpi_activities] <- lapply(calls[mpi_activities], `/`, 1e9)
   calls$seconds <- calls$serializing + calls$transferring + calls$waiting
-  calls$object[!nzchar(calls$object)] <- NA_character_
+  calls$object[calls$object %in% c("", shipped_job)] <- NA_character_
   sums <- c("count", "bytes", "seconds", mpi_activities)
   calls <- sum_rows(sort_rows(calls, -calls$largest), c("rank", "call", "site"), sums)
   sort_rows(calls[c("rank", "call", "site", sums, "largest", "object")], calls$rank, -calls$seconds)

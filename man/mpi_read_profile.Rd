@@ -23,7 +23,7 @@ folder.
 A rank is recorded from the start of MPI to its end. Its file is brought up to date every second,
 so the profile of a job that still runs, or was killed, can be read too. On several hosts the
 folder must be on a shared file system, or its files must be copied into one folder afterwards.
-If the folder holds several runs, the latest is read.
+If the folder holds several runs, the one that started last is read.
 
 A file that is cut off or damaged is read as far as it is sound, with a warning. A \code{.rmpipp} file
 that is no profile, is in another version of the format, or is above 256 MiB is an error.
@@ -35,7 +35,7 @@ with tabs between them. Times are nanoseconds since the process began to record.
 all bytes but printable ASCII are written as \verb{\%XX}. Version 1 has these lines:\tabular{ll}{
    Keyword \tab Fields \cr
    \code{rmpipp-profile} \tab the version \cr
-   \code{process} \tab rank, role, host, pid, start in nanoseconds since 1970 \cr
+   \code{process} \tab rank, role, host, pid, start in nanoseconds since 1970, name of the run \cr
    \code{site} \tab id, call, place \cr
    \code{meeting} \tab key, a time before it and one after it; ranks that share a key align their clocks \cr
    \code{event} \tab site, 1 if serializing, 1 if it starts a call, start, duration, waiting, bytes \cr
@@ -44,6 +44,12 @@ all bytes but printable ASCII are written as \verb{\%XX}. Version 1 has these li
    \code{stopped} \tab when the timeline was full \cr
    \code{end} \tab elapsed time, 1 if the process finished \cr
 }
+
+
+The lines \code{rmpipp-profile} and \code{process} come first, then \code{site}, \code{meeting} and \code{event} lines in
+any order, and then the others. \code{event} and \code{total} give a site by its id. The role is \code{slave},
+\code{rank} for other R processes, or \code{program} under the PMPI library. A place is \code{file:line}, an
+address such as \verb{/path/program+0x12ab}, or empty. Later versions of rmpipp will read version 1.
 }
 
 \examples{

@@ -26,5 +26,5 @@ activity took.
 \examples{
 profile <- mpi_read_profile(system.file("extdata", "profile-v1", package = "rmpipp"))
 plot(profile)
-plot(profile, "timeline", xlim = c(18, 20))
+plot(profile, "timeline", xlim = c(1.2, 1.4))
 }

@@ -29,7 +29,7 @@ of the ranks and one of the top call sites.
 }
 \details{
 The straggler is the slave, or the SPMD rank, that computed longest. The imbalance is how much
-longer that was than the mean.
+longer that was than the mean. \code{print()} also says if the master did most of the computing.
 }
 \section{Components}{
 
@@ -38,6 +38,7 @@ Times are in seconds.
 \item \code{ranks} is a data frame with a row for each rank: \code{rank}, \code{host}, \code{seconds} (elapsed),
 \code{mpi_seconds}, and the split of \code{seconds} into \code{computing}, \code{serializing}, \code{transferring} and
 \code{waiting}. The last three add up to \code{mpi_seconds}. Computing is all time outside MPI calls.
+On one host a receiver copies large data by itself, and its sender waits meanwhile.
 \item \code{calls} has a row for each \code{rank}, \code{call} and \code{site} (file and line, or \code{NA}): \code{count}, \code{bytes}
 (the payload that the rank gave or got, counted once), \code{seconds} and its split, the \code{largest}
 payload that it sent, and that \code{object}'s name if it has one. A slave's replies, and its waits
@@ -59,7 +60,8 @@ sends its part to every other.
 A process's timeline stops after 100,000 events, and \code{print()} says so; \code{ranks}, \code{calls} and
 \code{traffic} stay exact. After 2,000 distinct R calls, new ones get no \code{site}. The PMPI library
 cannot see inside a call: it counts sends and the start of nonblocking calls as transferring, and
-all other calls as waiting.
+all other calls as waiting, as it does a sleep between two polls. \code{traffic} leaves out what R
+sends over an intercommunicator. Slaves with the same rank in two pools count as one rank.
 }
 
 \examples{

@@ -18,7 +18,7 @@ void cpp_begin_slave() {
   session::guarded([] {
     // A forked child can then still ask for its rank.
     session::comm_info(kWorld);
-    profile::start_from_environment(session::comm_info(kPoolComm).rank, true);
+    profile::start_from_environment(session::comm_info(kPoolComm));
     session::tend_while_computing();
   });
 }

@@ -17,7 +17,7 @@ std::size_t threshold = std::size_t{64} << 10U;
 }  // namespace
 
 Payload encode(SEXP value, Format format, std::string_view name) {
-  const profile::Serializing timed(profile::Direction::encode);
+  const profile::Serializing timed(profile::Direction::encode, name);
   if (format == Format::tree) return write_tree(value, name);
   StreamWriter stream(survey(value, name));
   with_r([&] {

@@ -104,7 +104,12 @@ bool Engine::await(Job& job, const std::function<bool()>& done,
       context_.host->sleep(std::min(pause, std::max(give_up - now, 1e-4)));
     } else if (now - moved_at > kSpinWithoutYield) {
       sched_yield();
+    } else {
+      continue;
     }
+    // A pause is waiting, even if data moves right after it.
+    waited_ += context_.clock.tick() - now;
+    now = context_.clock.now();
   }
 }
 

@@ -30,6 +30,14 @@ bool is_running() {
   return started != 0 && finalized == 0;
 }
 
+int count_parents() {
+  MPI_Comm parent = MPI_COMM_NULL;
+  int size = 0;
+  MPI_Comm_get_parent(&parent);
+  if (parent != MPI_COMM_NULL) MPI_Comm_remote_size(parent, &size);
+  return size;
+}
+
 Comm::Comm(MPI_Comm handle) : handle_(handle) {
   if (handle_ != MPI_COMM_NULL) MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
 }

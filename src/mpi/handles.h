@@ -28,6 +28,9 @@ inline void check(int code, const char* what) {
 // Started and not yet finalized.
 bool is_running();
 
+// The processes that have spawned this one; 0 if none did.
+int count_parents();
+
 class Comm {
  public:
   Comm() = default;

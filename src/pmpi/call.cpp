@@ -3,12 +3,15 @@
 
 #include <algorithm>
 
+#include "pmpi/naps.h"
+
 namespace rmpipp::pmpi {
 
 namespace {
 
 // MPI may call back into the program, or into its own public functions.
 thread_local bool inside_call = false;
+thread_local Naps naps;
 
 std::uint64_t bytes_in(const MPI_Status& status) {
   int cancelled = 0;
@@ -49,6 +52,10 @@ Call::Call(const char* name, Spent spent, const void* caller) : spent_(spent) {
   }
   event_.starts_call = true;
   event_.began = profile::now();
+  if (const auto nap = spent == Spent::polling ? naps.start_of_nap(event_.began) : std::nullopt) {
+    event_.began = *nap;
+    ends_nap_ = true;
+  }
   recording_->recorder().enter(*event_.site, event_.began, true);
 }
 
@@ -63,8 +70,10 @@ bool Call::returned(int result) {
 Call::~Call() {
   if (recording_ == nullptr) return;
   inside_call = false;
-  recording_->recorder().record(
-      event_, spent_ == Spent::polling ? profile::Timeline::omit : profile::Timeline::show);
+  naps.note_call(event_.began + event_.duration, spent_ == Spent::polling && found_nothing_);
+  const bool is_shown = spent_ != Spent::polling || ends_nap_;
+  recording_->recorder().record(event_,
+                                is_shown ? profile::Timeline::show : profile::Timeline::omit);
 }
 
 MPI_Status* Call::keep(MPI_Status* statuses, int count) {
@@ -138,10 +147,12 @@ void Call::settle(int request, const MPI_Status& status) {
 }
 
 void Call::complete_all(bool done) {
+  found_nothing_ = !done;
   for (int i = 0; done && i < static_cast<int>(requests_.size()); ++i) settle(i, statuses_[i]);
 }
 
 void Call::complete(const int* indices, int count) {
+  found_nothing_ = count == 0;
   for (int i = 0; i < count; ++i) {
     if (indices[i] != MPI_UNDEFINED) settle(indices[i], statuses_[i]);
   }

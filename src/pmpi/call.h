@@ -9,7 +9,8 @@
 namespace rmpipp::pmpi {
 
 // The inside of an MPI call cannot be seen, so all of its time goes to one of these. A poll is
-// waiting too, but stays off the timeline, which a loop of polls would fill in an instant.
+// waiting too, but stays off the timeline, which a loop of polls would fill in an instant, unless
+// it ends a nap (see naps.h).
 enum class Spent : std::uint8_t { transferring, waiting, polling };
 
 // The data that a call has for each rank. Only the arguments that MPI reads may be read here.
@@ -47,6 +48,7 @@ class Call {
   void nothing() {}
   void send(Blocks data, int to, MPI_Comm comm);
   void receive();
+  void probe(bool found) { found_nothing_ = !found; }
   void post_receive(MPI_Request request, bool persistent);
   void prepare_send(Blocks data, int to, MPI_Comm comm, MPI_Request request);
   void start();
@@ -74,6 +76,8 @@ class Call {
 
   Recording* recording_ = nullptr;  // null for a call that is not recorded
   Spent spent_;
+  bool ends_nap_ = false;
+  bool found_nothing_ = false;
   profile::Event event_;
   std::unique_lock<std::mutex> lock_;
   MPI_Status* statuses_ = nullptr;

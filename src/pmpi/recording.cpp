@@ -24,7 +24,7 @@ void forget_in_forked_child() { [[maybe_unused]] const Recording* parents = curr
 }  // namespace
 
 Recording::Recording(const std::string& folder)
-    : file_(folder, ranks.own_rank(), profile::Role::program) {}
+    : file_(folder, {ranks.own_rank(), profile::Role::program, profile::launchers_run()}) {}
 
 const profile::Site& Recording::site(const char* call, const void* caller) {
   const profile::Site*& site = sites_[{call, caller}];

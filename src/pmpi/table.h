@@ -37,12 +37,12 @@ WRAP(MPI_Sendrecv_replace, waiting,
 WRAP(MPI_Probe, waiting, (int from, int tag, Comm comm, Status* status),
      (from, tag, comm, status), call.nothing())
 WRAP(MPI_Iprobe, polling, (int from, int tag, Comm comm, int* found, Status* status),
-     (from, tag, comm, found, status), call.nothing())
+     (from, tag, comm, found, status), call.probe(*found != 0))
 WRAP(MPI_Mprobe, waiting, (int from, int tag, Comm comm, MPI_Message* message, Status* status),
      (from, tag, comm, message, status), call.nothing())
 WRAP(MPI_Improbe, polling,
      (int from, int tag, Comm comm, int* found, MPI_Message* message, Status* status),
-     (from, tag, comm, found, message, status), call.nothing())
+     (from, tag, comm, found, message, status), call.probe(*found != 0))
 
 WRAP(MPI_Start, transferring, (Request* request), (call.watch(request)), call.start())
 WRAP(MPI_Startall, transferring, (int n, Request* requests),

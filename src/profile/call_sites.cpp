@@ -52,6 +52,7 @@ struct Stack {
   SEXP innermost_frame = kept_call(package, "innermost_frame");
   SEXP parent_frame = kept_call(R_BaseEnv, "parent.frame");
   SEXP call_of_frame = kept_call(R_BaseEnv, "sys.call");
+  SEXP function_of_frame = kept_call(R_BaseEnv, "sys.function");
   SEXP outermost_call = kept_call(R_BaseEnv, "sys.call", 1);
   SEXP seen = Rf_install(".profiled");
   SEXP srcref = Rf_install("srcref");
@@ -110,12 +111,18 @@ Key key_of(const Stack& stack, const Entry& entry, const std::string& name) {
   return key;
 }
 
-const Site& site_of(Key key, const std::string& name) {
+const Site& site_of(const Stack& stack, const Entry& entry, const std::string& name) {
   static std::unordered_map<Key, const Site*> known;
+  const Key key = key_of(stack, entry, name);
   if (const auto found = known.find(key); found != known.end()) return *found->second;
   if (known.size() >= kDistinctCallLimit) return intern_site(name, "");
-  const char* place = Rf_translateCharUTF8(Rf_asChar(call_package("profile_place")));
-  return *(known[key] = &intern_site(name, place));
+  SEXP function = PROTECT(Rf_eval(stack.function_of_frame, entry.frame));
+  SEXP request = PROTECT(Rf_mkString(name.c_str()));
+  SEXP words = PROTECT(call_package("profile_site", {function, request}));
+  const char* place = Rf_translateCharUTF8(STRING_ELT(words, 1));
+  const Site& site = intern_site(CHAR(STRING_ELT(words, 0)), place);
+  UNPROTECT(3);
+  return *(known[key] = &site);
 }
 
 }  // namespace
@@ -134,7 +141,7 @@ Caller find_caller(const std::string& call) {
     const bool seen = R_existsVarInFrame(entry.frame, stack->seen) == TRUE;
     if (!seen && entry.frame != R_GlobalEnv) Rf_defineVar(stack->seen, R_NilValue, entry.frame);
     const bool goes_on = seen && entry.frame == latest_frame;
-    if (!goes_on || latest->call != call) latest = &site_of(key_of(*stack, entry, call), call);
+    if (!goes_on || latest->call != call) latest = &site_of(*stack, entry, call);
     latest_frame = entry.frame;
     caller = {latest, !seen};
     return R_NilValue;

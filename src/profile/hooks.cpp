@@ -26,6 +26,7 @@ struct Current {
 } current;
 
 Event encoding;                                    // that no request has claimed yet
+std::string encoded_name;                          // of the object that was encoded last
 std::unordered_map<Ticket, const Site*> receives;  // nonblocking ones that have no message yet
 bool runs_own_command = true;                      // on a slave; a block's recording starts in one
 
@@ -82,8 +83,15 @@ void record_without_own_commands(Recorder& recorder, Event event, const Usage& u
   record_request(recorder, event, kept, Timeline::show);
 }
 
+// The calls for objects encode them just before, and call one that is no variable "obj".
+bool sends_variable() {
+  return is_one_of<Send, Collect>(current.action) && current.given.size() == 1 &&
+         current.caller.site->call.find(".Robj") != std::string::npos && encoded_name != "obj";
+}
+
 void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
   Usage usage = measure(current.action, current.given, reply, comm);
+  if (sends_variable()) usage.name = encoded_name;
   // A request that moves nothing, such as a spawn or a barrier, is all waiting.
   if (usage.bytes() > 0 || is_one_of<Complete>(current.action)) {
     event.waited =
@@ -171,8 +179,10 @@ void Operation::end(const Reply* reply, const CommInfo* comm) noexcept {
   }
 }
 
-void Serializing::begin() noexcept {
-  if (!current.open) began_ = now();
+void Serializing::begin(std::string_view name) {
+  if (current.open) return;
+  if (direction_ == Direction::encode) encoded_name = name;
+  began_ = now();
 }
 
 void Serializing::end() const noexcept {

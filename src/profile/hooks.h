@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "engine/request.h"
 
@@ -11,8 +12,9 @@ namespace rmpipp::profile {
 inline bool recording = false;
 
 // Starts to record into the folder in option rmpipp.profile or RMPIPP_PROFILE, if there is one.
-// A second call does nothing. It never throws: trouble is reported on R's standard error.
-void start_from_environment(Rank rank, bool has_master);
+// `comm` is a slave's pool, or else communicator 0. A second call does nothing. It never throws:
+// trouble is reported on R's standard error.
+void start_from_environment(const CommInfo& comm);
 
 // Times one request. Its payloads may be moved away once this is made. It looks at R's call stack,
 // so making it can throw like any call into R. Without finish(), only the time is recorded.
@@ -44,8 +46,9 @@ enum class Direction : std::uint8_t { encode, decode };
 
 class Serializing {
  public:
-  explicit Serializing(Direction direction) : direction_(direction) {
-    if (recording) begin();
+  // `name` is that of the object to encode.
+  explicit Serializing(Direction direction, std::string_view name = {}) : direction_(direction) {
+    if (recording) begin(name);
   }
   Serializing(const Serializing&) = delete;
   Serializing& operator=(const Serializing&) = delete;
@@ -54,7 +57,7 @@ class Serializing {
   }
 
  private:
-  void begin() noexcept;
+  void begin(std::string_view name);
   void end() const noexcept;
 
   Direction direction_;

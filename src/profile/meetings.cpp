@@ -39,7 +39,7 @@ void meet_in_collective(Nanoseconds before, Nanoseconds after) {
 // No rank leaves these before every rank has come.
 bool holds_everyone(const Collect& collect, const CommInfo& comm) {
   const Fingerprint& fingerprint = collect.fingerprint;
-  return collect.comm == CommNumber{0} &&
+  return collect.comm == CommNumber{0} && first_of_world() == 0 &&
          (!comm.plain || fingerprint.operation == Collective::barrier ||
           (fingerprint.operation == Collective::allreduce && fingerprint.count > 0));
 }

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "mpi/handles.h"
 #include "profile/hooks.h"
 #include "profile/recorder/profile_file.h"
 
@@ -18,6 +19,7 @@ enum Slot : std::uint8_t { kFile, kBlock };
 std::array<Recording, 2> slots;
 std::unique_ptr<ProfileFile> file;  // its destructor finishes the file when R exits
 std::unique_ptr<Recorder> block;
+std::int32_t parents = 0;
 
 void fill(Slot slot, Recorder* recorder) {
   slots[slot] = {recorder, 0, {}, slot == kBlock};
@@ -26,7 +28,7 @@ void fill(Slot slot, Recorder* recorder) {
 
 // The file and its thread are the parent's.
 void forget_in_forked_child() {
-  [[maybe_unused]] const ProfileFile* parents = file.release();
+  [[maybe_unused]] const ProfileFile* inherited = file.release();
   slots[kFile].recorder = slots[kBlock].recorder = nullptr;
   recording = false;
 }
@@ -40,18 +42,27 @@ std::string wanted_folder() {
   return variable == nullptr ? "" : R_ExpandFileName(variable);
 }
 
+Identity identity_in(const CommInfo& comm) {
+  Identity identity{parents + comm.rank, comm.pool ? Role::slave : Role::rank, launchers_run()};
+  // Slaves are launched apart from their master.
+  if (!comm.plain) identity.run = comm.members[0].host + "-" + std::to_string(comm.members[0].pid);
+  return identity;
+}
+
 }  // namespace
 
 std::array<Recording, 2>& recordings() { return slots; }
 
-void start_from_environment(Rank rank, bool has_master) {
+std::int32_t first_of_world() { return parents; }
+
+void start_from_environment(const CommInfo& comm) {
   static bool asked = false;
   if (std::exchange(asked, true)) return;
   try {
+    if (!comm.pool) parents = mpi::count_parents();
     const std::string folder = wanted_folder();
     if (folder.empty()) return;
-    file = std::make_unique<ProfileFile>(folder, rank,
-                                         has_master && rank > 0 ? Role::slave : Role::rank);
+    file = std::make_unique<ProfileFile>(folder, identity_in(comm));
     pthread_atfork(nullptr, nullptr, forget_in_forked_child);
     fill(kFile, &file->recorder());
   } catch (const std::exception& error) {
@@ -70,7 +81,7 @@ void close_file() {
 
 void start_block(std::int32_t rank, Role role) {
   if (block) throw Error("mpi_profile() is running already. Remove the inner or the outer call.");
-  block = std::make_unique<Recorder>(rank, role);
+  block = std::make_unique<Recorder>(Identity{parents + rank, role, {}});
   fill(kBlock, block.get());
 }
 

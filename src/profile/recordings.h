@@ -19,6 +19,9 @@ struct Recording {
 
 std::array<Recording, 2>& recordings();
 
+// The job's rank of communicator 0's first: the ranks of a spawned program follow their parents.
+std::int32_t first_of_world();
+
 void flush_file();
 void close_file();
 

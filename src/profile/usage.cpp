@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "profile/recordings.h"
+
 namespace rmpipp::profile {
 
 namespace {
@@ -49,15 +51,17 @@ class Router {
 
  private:
   void to_one(Rank rank, std::uint64_t bytes) {
-    if (rank >= 0) usage_.deliveries.push_back({{comm_.first + rank, 1}, bytes});
+    if (rank >= 0) usage_.deliveries.push_back({{first_ + rank, 1}, bytes});
   }
   void to_all(std::uint64_t bytes) {
-    if (comm_.size > 1) usage_.deliveries.push_back({{comm_.first, comm_.size}, bytes});
+    if (comm_.size > 1) usage_.deliveries.push_back({{first_, comm_.size}, bytes});
   }
 
   const std::vector<std::uint64_t>& given_;
   const CommInfo& comm_;
   Usage& usage_;
+  // A plain communicator is taken to hold the whole job, parents first.
+  Rank first_ = comm_.plain ? 0 : first_of_world() + comm_.first;
 };
 
 }  // namespace

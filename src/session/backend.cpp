@@ -53,7 +53,7 @@ void start_engine() {
   Engine& engine = in_process->engine();
   if (!is_direct_slave) {
     in_process->host().report_directory();
-    return profile::start_from_environment(engine.home().rank(), false);
+    return profile::start_from_environment(comm_info(kWorld));
   }
   if (const std::optional<Open> open = engine.join_pool()) in_process->enter(*open);
 }
@@ -87,7 +87,7 @@ void InProcess::enter(const Open& open) {
   host_.set_report_directory(open.launch.report_directory);
   engine_.say_ready(getpid());
   tend_while_computing();
-  profile::start_from_environment(engine_.home().rank(), true);
+  profile::start_from_environment(comm_info(kPoolComm));
 }
 
 // Without a supervisor, only this lets a busy slave answer queries and hear of a cancellation.

@@ -37,6 +37,19 @@ test_that("mpi_profile() on a master counts R calls and finds the straggler", {
       expect_equal(unname(shipped$traffic), rbind(c(0, bytes, bytes, bytes), 0, 0, 0))
       expect_identical(per_rank(shipped, "(slave loop)", "bytes"), c(0, bytes, bytes, bytes))
 
+      # Calls are named as the user wrote them, whatever they are built on.
+      built <- mpi_profile({
+        mpi.parMM(diag(3), diag(3))
+        mpi_tune(sizes = 1, trials = 1)
+        mpi_map(1:3, function(i) draws[[i]])
+      })
+      expect_setequal(built$calls$call, c("mpi.parMM", "mpi_tune", "mpi_map", "(slave loop)"))
+      expect_identical(per_rank(built, "mpi_tune"), rep(1, 4))
+      expect_identical(summary(built)$largest$object, NA_character_)
+
+      late <- mpi_profile(mpi.bcast.cmd(if (mpi.comm.rank() == 3) Sys.sleep(0.2)))
+      expect_gt(late$ranks$waiting[[2]], 0.19)
+
       quiet <- mpi_profile(NULL)
       expect_identical(sum(quiet$calls$count, quiet$calls$bytes, quiet$traffic), 0)
     })
@@ -87,6 +100,9 @@ test_that("mpi_profile() in an SPMD job gives every rank exact bytes and traffic
     )
     expect_identical(summary(profile)$straggler, 1L)
     expect_gt(min(profile$ranks$waiting[-2]), 0.3)
+
+    named <- mpi_profile(mpi.bcast.Robj(buffer, comm = 0))
+    expect_identical(summary(named)$largest$object, "buffer")
   })
 })
 
@@ -127,6 +143,28 @@ test_that("an rmpipp job under the PMPI library is recorded once, by its R calls
     expect_no_match(profile$calls$call, "^MPI_")
     expect_true(all(profile$processes$finished))
   }
+})
+
+test_that("plain ranks, and those of a spawned script, are numbered as in the whole job", {
+  job <- run_script(ranks = 2, env = c(RMPIPP_PROFILE = "profile", RMPIPP_CHECK = "0"), script({
+    mpi.bcast(1, 2, rank = 1, comm = 0)
+  }))
+  profile <- expect_silent(mpi_read_profile(file.path(job$dir, "profile")))
+  expect_equal(unname(profile$traffic), rbind(0, c(8, 0)))
+
+  job <- run_script(env = c(RMPIPP_PROFILE = "profile"), script({
+    is_child <- length(commandArgs(TRUE)) > 0
+    if (is_child) mpi.comm.get.parent(2)
+    if (!is_child) mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), c("script.R", "child"), 2)
+    mpi.intercomm.merge(2, is_child, 1)
+    mpi.bcast(1, 2)
+    if (is_child) mpi.bcast(1L, 1, comm = 0)
+    mpi.comm.free(1)
+    mpi.comm.disconnect(2)
+    mpi.quit()
+  }))
+  profile <- expect_silent(mpi_read_profile(file.path(job$dir, "profile")))
+  expect_equal(unname(profile$traffic), rbind(c(0, 8, 8), c(0, 0, 4), 0))
 })
 
 test_that("a killed SPMD job shows who computed and who waited, and where", {

@@ -27,6 +27,11 @@ test_that("each rank of the C pi shows one broadcast and one reduction, at their
   skip_if_not(nzchar(Sys.which("addr2line")))
   lines <- grep("MPI_Bcast|MPI_Reduce", readLines(pi_source))
   expect_identical(calls$site, rep(paste0("midpoint-pi.c:", lines), 3))
+
+  withr::local_seed(1)
+  seed <- .Random.seed
+  mpi_read_profile(file.path(job$dir, "profile"))
+  expect_identical(.Random.seed, seed)
 })
 
 test_that("the library loads from a path with a space, and a site without lines is an address", {
@@ -58,7 +63,8 @@ test_that("counts, bytes and traffic are exact, and the straggler is found", {
   ))
   expect_identical(summary(profile)$straggler, 1L)
   expect_gt(profile$ranks$computing[[2]], 0.5)
-  expect_gt(min(per_rank(profile, "MPI_Barrier", "waiting")[-2]), 0.25)
+  expect_gt(per_rank(profile, "MPI_Barrier", "waiting")[[1]], 0.25)
+  expect_gt(per_rank(profile, "MPI_Test", "waiting")[[3]], 0.25)
 })
 
 test_that("spawned processes are numbered after their parent", {
@@ -84,7 +90,7 @@ test_that("a killed job keeps a wait, a computation, and exact totals past the t
   expect_identical(per_rank(profile, "MPI_Bcast", "bytes"), c(0, 480000))
   expect_identical(tabulate(profile$events$rank + 1), c(1L, 100000L))
   expect_output(print(profile), "timeline of rank 1 stops at its limit of 100,000 events")
-  expect_output(print(profile), "record of ranks 0, 1 has no end")
+  expect_output(print(profile), "record of ranks 0-1 has no end")
 })
 
 test_that("a process without MPI is left alone", {

@@ -1,5 +1,5 @@
 sound_lines <- c(
-  "process | 0 | rank | node1 | 10 | 1700000000000000000",
+  "process | 0 | rank | node1 | 10 | 1700000000000000000 | node1-10",
   "site | 0 | mpi.send | job.R:3",
   "event | 0 | 0 | 1 | 1000000 | 3000000 | 1000000 | 80",
   "event | 0 | 0 | 1 | 5000000 | 1000000 | 0 | 80",
@@ -52,10 +52,22 @@ test_that("a foreign file, another version and a wrong folder are refused by nam
   expect_error(mpi_read_profile(dir), "other.rmpipp' is not an rmpipp", class = "rmpipp_error")
   writeLines("rmpipp-profile\t2", file.path(dir, "other.rmpipp"))
   expect_error(mpi_read_profile(dir), "other.rmpipp' is in a profile format other than version 1")
+  writeLines("rmpipp-profile\tnotes", file.path(dir, "other.rmpipp"))
+  expect_error(mpi_read_profile(dir), "other.rmpipp' is not an rmpipp")
 
   expect_error(mpi_read_profile(file.path(dir, "nowhere")), "nowhere' does not exist")
   expect_error(mpi_read_profile(new_job_dir()), "holds no profile", class = "rmpipp_error")
   expect_error(mpi_read_profile(NA), "`dir` must be a single string")
+})
+
+test_that("other line ends do no harm", {
+  path <- dir(write_profile_file(sound_lines), full.names = TRUE)
+  lines <- readLines(path)
+  wanted <- mpi_read_profile(path)
+  for (end in c("\r\n", "\r")) {
+    writeLines(lines, path, sep = end)
+    expect_identical(expect_silent(mpi_read_profile(path)), wanted)
+  }
 })
 
 test_that("a rank without a file is named", {
@@ -64,9 +76,9 @@ test_that("a rank without a file is named", {
 })
 
 # A process that starts `at` seconds after some moment, by its own clock, and runs for 5.
-add_process <- function(dir, rank, at, lines = NULL, host = "node1", role = "rank") {
+add_process <- function(dir, rank, at, lines = NULL, host = "node1", role = "rank", run = "") {
   started <- sprintf("%.0f", (1.7e9 + at) * 1e9)
-  process <- paste("process", rank, role, host, 10, started, sep = " | ")
+  process <- paste("process", rank, role, host, 10, started, run, sep = " | ")
   name <- sprintf("rank-%d-%s.rmpipp", rank, started)
   write_profile_file(c(process, lines, "end | 5000000000 | 1"), name, dir)
 }
@@ -80,6 +92,32 @@ test_that("the latest of several runs is read, and a restarted slave is one rank
   expect_message(profile <- mpi_read_profile(dir), "holds 2 runs")
   expect_identical(profile$ranks$seconds, c(5, 10))
   expect_identical(profile$processes$role, c("master", "slave", "slave"))
+})
+
+test_that("runs that overlap in one folder stay apart, and so do their wrong clocks", {
+  dir <- new_job_dir()
+  add_process(dir, 0, at = 0, run = "first")
+  add_process(dir, 1, at = 2, run = "first")
+  add_process(dir, 0, at = 1, run = "second")
+  add_process(dir, 1, at = -3600, run = "second", host = "behind")
+  expect_message(profile <- mpi_read_profile(dir), "holds 2 runs")
+  expect_identical(profile$processes$host, c("node1", "behind"))
+})
+
+test_that("the findings name a busy master, and no straggler that costs next to nothing", {
+  idle_for <- function(seconds) {
+    total <- sprintf("total | 0 | 1 | 9 | 0 | 0 | %.0f | 9 | ", seconds * 1e9)
+    c("site | 0 | (slave loop) | ", total)
+  }
+  dir <- new_job_dir()
+  add_process(dir, 0, at = 0)
+  add_process(dir, 1, at = 0, idle_for(4.99), role = "slave")
+  add_process(dir, 2, at = 0, idle_for(4.95), role = "slave")
+  expect_identical(capture.output(print(mpi_read_profile(dir)))[c(3, 4, 6)], c(
+    "  Straggler: none; the imbalance is 67%, or 20 ms",
+    "  Master:    computed for 100% of the time, and no slave for more than 1%",
+    "  Largest:   9 B from rank 1, as a result"
+  ))
 })
 
 test_that("a host's clock is corrected only if the meetings show that it is wrong", {
@@ -164,11 +202,22 @@ test_that("the stored sample of version 1 reads as it always has", {
   expect_identical(profile$ranks$rank, 0:3)
   expect_identical(per_rank(profile, "(slave loop)"), c(0, 4, 4, 4))
   expect_identical(unname(profile$traffic[, 1]), c(0, 242, 242, 602))
-  expect_equal(profile$ranks$waiting[[4]], 0.739956083)
+  expect_equal(profile$ranks$waiting[[4]], 0.103284771)
   expect_identical(capture.output(print(profile))[c(1, 3, 4)], c(
-    "Profile of 4 ranks on 1 host, 40.3 s",
-    "  Straggler: rank 3 on vm computed for 20 s, the mean is 14.9 s: an imbalance of 35%",
-    "  Costliest: mpi.apply at uneven-bootstrap.R:11, 20 s in 1 call (19% of all time)"
+    "Profile of 4 ranks on 1 host, 3.14 s",
+    "  Straggler: rank 3 on vm computed for 1.69 s, the mean is 1.08 s: an imbalance of 57%",
+    "  Costliest: mpi.apply at uneven-bootstrap.R:11, 1.69 s in 1 call (19% of all time)"
   ))
   expect_output(print(profile), "`incomes`, 1.6 MB from rank 0", fixed = TRUE)
+})
+
+test_that("the vignette shows what the stored sample prints", {
+  places <- c(test_path("../../vignettes"), system.file("doc", package = "rmpipp"))
+  vignette <- Filter(file.exists, file.path(places, "profiling.Rmd"))
+  skip_if(length(vignette) == 0, "The vignettes are not installed.")
+  withr::local_options(width = 100)
+  profile <- mpi_read_profile(system.file("extdata/profile-v1", package = "rmpipp"))
+  printed <- trimws(paste("#>", capture.output(summary(profile))))
+  lines <- readLines(vignette[[1]])
+  expect_identical(lines[match("summary(profile)", lines) + seq_along(printed)], printed)
 })

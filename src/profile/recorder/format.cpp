@@ -52,7 +52,7 @@ std::string format_header(const Process& process) {
   std::string out;
   append_line(out, "rmpipp-profile", kFormatVersion);
   append_line(out, "process", process.rank, name_of(process.role), process.host, process.pid,
-              process.started_since_1970);
+              process.started_since_1970, process.run);
   return out;
 }
 

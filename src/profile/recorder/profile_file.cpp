@@ -23,15 +23,15 @@ std::string file_name(const Process& process) {
 
 }  // namespace
 
-ProfileFile::ProfileFile(const std::string& folder, std::int32_t rank, Role role)
-    : recorder_(rank, role), unwritten_(format_header(recorder_.process())) {
+ProfileFile::ProfileFile(const std::string& folder, const Identity& identity)
+    : recorder_(identity), unwritten_(format_header(recorder_.process())) {
   std::error_code ignored;  // opening the file tells the cause
   std::filesystem::create_directories(folder, ignored);
   file_.reset(std::fopen((folder + "/" + file_name(recorder_.process())).c_str(), "wxe"));
   if (!file_) {
     const std::string cause = std::strerror(errno);
-    throw std::runtime_error("rank " + std::to_string(rank) + " cannot write its profile to '" +
-                             folder + "' (" + cause +
+    throw std::runtime_error("rank " + std::to_string(identity.rank) +
+                             " cannot write its profile to '" + folder + "' (" + cause +
                              ") and runs without one. Set RMPIPP_PROFILE to a writable folder.");
   }
   write(Progress::running);

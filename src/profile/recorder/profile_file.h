@@ -15,7 +15,7 @@ namespace rmpipp::profile {
 class ProfileFile {
  public:
   // Makes the folder if need be. Throws std::runtime_error with a text for the user.
-  ProfileFile(const std::string& folder, std::int32_t rank, Role role);
+  ProfileFile(const std::string& folder, const Identity& identity);
   ProfileFile(const ProfileFile&) = delete;
   ProfileFile& operator=(const ProfileFile&) = delete;
   // Marks the file as finished. A forked child must never run this, since it has no thread.

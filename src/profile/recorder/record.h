@@ -73,9 +73,18 @@ struct Meeting {
 
 enum class Role : std::uint8_t { rank, slave, program };
 
-struct Process {
+struct Identity {
   std::int32_t rank = 0;
   Role role = Role::rank;
+  // What the processes of one run have in common, so that runs can share a folder. If it is not
+  // rank 0's, the reader goes by the time.
+  std::string run;
+};
+
+// The launcher's name for the processes that were started together with this one, or nothing.
+std::string launchers_run();
+
+struct Process : Identity {
   std::string host;
   std::int32_t pid = 0;
   Nanoseconds started = 0;

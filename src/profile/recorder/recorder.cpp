@@ -3,6 +3,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 namespace rmpipp::profile {
 
 namespace {
@@ -23,11 +25,15 @@ const Site& intern_site(const std::string& call, const std::string& place) {
   return sites.try_emplace({call, place}, Site{sites.size(), call, place}).first->second;
 }
 
-Recorder::Recorder(std::int32_t rank, Role role) {
+std::string launchers_run() {
+  const char* name = std::getenv("PMIX_NAMESPACE");
+  return name == nullptr ? "" : name;
+}
+
+Recorder::Recorder(const Identity& identity) {
   utsname system{};
   uname(&system);
-  process_.rank = rank;
-  process_.role = role;
+  static_cast<Identity&>(process_) = identity;
   process_.host = system.nodename;
   process_.pid = getpid();
   start_clock();

@@ -17,7 +17,7 @@ enum class Timeline : std::uint8_t { show, omit };
 
 class Recorder {
  public:
-  Recorder(std::int32_t rank, Role role);
+  explicit Recorder(const Identity& identity);
 
   [[nodiscard]] const Process& process() const { return process_; }
 

@@ -52,6 +52,16 @@ static void collectives(int rank) {
   }
 }
 
+/* Rank 1 is late. Rank 2 sleeps between polls for it, and rank 0 blocks for rank 2. */
+static void straggle(int rank) {
+  MPI_Request request;
+  if (rank == 1) usleep(500000);
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  for (int done = rank != 2; !done; usleep(20000)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   MPI_Init(&argc, &argv);
@@ -65,7 +75,6 @@ int main(int argc, char** argv) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   if (MPI_Ssend(in, 1, MPI_DOUBLE, 99, 0, MPI_COMM_WORLD) == MPI_SUCCESS) return EXIT_FAILURE;
 
-  if (rank == 1) usleep(500000);
-  MPI_Barrier(MPI_COMM_WORLD);
+  straggle(rank);
   return MPI_Finalize();
 }
