@@ -22,10 +22,15 @@ join_lines <- function(message, details) {
   paste(c(message, details), collapse = "\n  ")
 }
 
+package_exports <- function() {
+  package <- topenv(environment())
+  mget(getNamespaceExports(package), package, ifnotfound = list(NULL))
+}
+
 # The frame in which the user's code last entered this package, or 0.
 entry_frame <- function() {
   package <- topenv(environment())
-  exported <- mget(getNamespaceExports(package), package, ifnotfound = list(NULL))
+  exported <- package_exports()
   is_export <- function(frame) any(vapply(exported, identical, NA, sys.function(frame)))
   parents <- sys.parents()
   for (frame in rev(seq_along(parents))) {

@@ -21,7 +21,7 @@ job_hosts <- function(hosts, seconds) {
   }
   nodes <- Sys.getenv("SLURM_JOB_NODELIST")
   listed <- tryCatch(
-    processx::run("scontrol", c("show", "hostnames", nodes), timeout = seconds)$stdout,
+    run_process("scontrol", c("show", "hostnames", nodes), timeout = seconds)$stdout,
     error = function(error) ""
   )
   if (!nzchar(listed)) {
@@ -101,16 +101,11 @@ read_host_answer <- function(output, late, seconds) {
   c(problem = if (late) sprintf("no answer in %.2g s", seconds) else said[[length(said)]])
 }
 
-# processx draws random numbers, and the user's stream must stay as it is.
 start_process <- function(command, ...) {
-  seed <- globalenv()$.Random.seed
-  on.exit({
-    suppressWarnings(rm(".Random.seed", envir = globalenv()))
-    if (!is.null(seed)) list2env(list(.Random.seed = seed), globalenv())
-  })
-  set.seed(NULL)
-  processx::process$new(command[[1L]], command[-1L], ...)
+  with_fresh_seed(processx::process$new(command[[1L]], command[-1L], ...))
 }
+
+run_process <- function(...) with_fresh_seed(processx::run(...))
 
 seconds_now <- function() proc.time()[["elapsed"]]
 

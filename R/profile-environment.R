@@ -8,10 +8,7 @@ profile_environment <- function(dir, library = pmpi_library()) {
   c(RMPIPP_PROFILE = normalizePath(dir), preload_environment(library))
 }
 
-pmpi_library <- function() {
-  libs <- dirname(getLoadedDLLs()[["rmpipp"]][["path"]])
-  file.path(libs, "preload", "librmpipp-pmpi.so")
-}
+pmpi_library <- function() file.path(dirname(shared_object()), "preload", "librmpipp-pmpi.so")
 
 # LD_PRELOAD is split at spaces, with no way to quote one. The search path is not.
 preload_environment <- function(library) {

@@ -23,10 +23,7 @@ source_lines <- function(binary, offsets, recorded_at) {
   if (!unchanged || !nzchar(Sys.which("addr2line"))) {
     return(unknown)
   }
-  # processx draws random numbers, and the user's stream must stay as it is.
-  restore <- save_random_state()
-  on.exit(restore())
-  found <- processx::run(
+  found <- run_process(
     "addr2line", c("--basenames", "--exe", binary, offsets),
     env = c("current", DEBUGINFOD_URLS = ""), error_on_status = FALSE, timeout = 30,
     encoding = "UTF-8"

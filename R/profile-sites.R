@@ -5,9 +5,7 @@ innermost_frame <- function() sys.frame(-1L)
 # The name of `fun`, by which the user's code entered the package, and the place of that call. If it
 # is no export, the name is that of its `request`.
 profile_site <- function(fun, request) {
-  package <- topenv(environment())
-  entries <- mget(getNamespaceExports(package), package, ifnotfound = list(NULL))
-  entries <- c(entries, mpi_tune = time_algorithms)
+  entries <- c(package_exports(), mpi_tune = time_algorithms)
   names <- names(entries)[vapply(entries, identical, NA, fun)]
   c(if (request %in% names) request else c(names, request)[[1L]], whereabouts()$site)
 }

@@ -64,3 +64,11 @@ save_random_state <- function() {
     }
   }
 }
+
+# For calls of processx, which names a process at random and so would use up the user's stream.
+with_fresh_seed <- function(code) {
+  restore <- save_random_state()
+  on.exit(restore())
+  set.seed(NULL)
+  code
+}

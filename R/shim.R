@@ -52,7 +52,7 @@ is_shim <- function(path) {
 build_shim <- function(scratch) {
   sources <- file.path(scratch, "sources")
   write_shim_sources(sources)
-  result <- processx::run(
+  result <- run_process(
     file.path(R.home("bin"), "R"), c("CMD", "INSTALL", "--no-test-load", "-l", scratch, sources),
     env = c("current", R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = ""),
     error_on_status = FALSE, stderr_to_stdout = TRUE
@@ -93,7 +93,7 @@ write_shim_sources <- function(dir) {
 load_as_rmpi <- function() {
   link <- file.path(tempfile("shim"), paste0("Rmpi", .Platform$dynlib.ext))
   dir.create(dirname(link))
-  file.symlink(getLoadedDLLs()[["rmpipp"]][["path"]], link)
+  file.symlink(shared_object(), link)
   dyn.load(link)
 }
 

@@ -1,8 +1,8 @@
 # How a slave's R is started.
 
-supervisor_path <- function() {
-  file.path(dirname(getLoadedDLLs()[["rmpipp"]][["path"]]), "rmpipp-supervisor")
-}
+shared_object <- function() getLoadedDLLs()[["rmpipp"]][["path"]]
+
+supervisor_path <- function() file.path(dirname(shared_object()), "rmpipp-supervisor")
 
 # What src/lifecycle.cpp makes a Launch of.
 plan_launch <- function(comm, daemon, supervised, needlog) {

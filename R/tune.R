@@ -85,7 +85,7 @@ print.rmpipp_tuning <- function(x, ...) {
   for (times in split(as.data.frame(x), x$size)) {
     overall <- slowest_rank_times(times)
     cat(sprintf(
-      "\n%s: %s overall, %s microseconds\n", cli::pluralize("{times$size[[1]]} double{?s}"),
+      "\n%s: %s overall, %s microseconds\n", counted(times$size[[1L]], "double"),
       colnames(overall)[[which.min(overall)]],
       format(signif(min(overall) * 1e6, 3), big.mark = ",")
     ))

@@ -69,11 +69,7 @@ role_of <- function(fun, call, author) {
   if (owner == "rmpipp" && author != "rmpipp" && is_exported(fun)) "export" else owner
 }
 
-is_exported <- function(fun) {
-  package <- environment(is_exported)
-  exported <- mget(getNamespaceExports(package), package, ifnotfound = list(NULL))
-  any(vapply(exported, identical, NA, fun))
-}
+is_exported <- function(fun) any(vapply(package_exports(), identical, NA, fun))
 
 # A call on one line of at most `width` characters.
 call_label <- function(call, width = 80L) {

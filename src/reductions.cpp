@@ -54,18 +54,20 @@ Reduction check_reduction(SEXP op) {
 // NULL stands for the option or its environment twin.
 Algorithm check_algorithm(SEXP algorithm) {
   static SEXP option = Rf_install("rmpipp.allreduce");
+  const char* source = algorithm == R_NilValue ? "rmpipp.allreduce" : "algorithm";
   if (algorithm == R_NilValue) algorithm = Rf_GetOption1(option);
   if (algorithm == R_NilValue) {
     static WatchedVariables<1> variable({"RMPIPP_ALLREDUCE"});
     const char* twin = variable.values()[0];
     if (twin == nullptr || *twin == '\0') return Algorithm::native;
+    source = "RMPIPP_ALLREDUCE";
     algorithm = with_r([&] { return Rf_mkString(twin); });
   }
   const Rcpp::Shield<SEXP> kept(algorithm);
   if (const auto named = session::algorithm_named(algorithm)) return *named;
   Names<static_cast<std::size_t>(last_of(Algorithm{})) + 1> names;
   for (std::size_t i = 0; i < names.size(); ++i) names[i] = name_of(static_cast<Algorithm>(i));
-  refuse("algorithm", choices(names), algorithm);
+  refuse(source, choices(names), algorithm);
 }
 
 Payload operand(SEXP x, Format type) {

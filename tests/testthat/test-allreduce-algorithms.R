@@ -104,5 +104,7 @@ test_that("the option names the default algorithm, and ranks must agree on it", 
     options(rmpipp.allreduce = c("ring", "two_level")[[mpi.comm.rank(0) + 1]])
     expect_says(raised(mpi.allreduce(1, 2, comm = 0), "rmpipp_mismatch"), "ring", "two_level")
     expect_says(raised(mpi.allreduce(1, 2, comm = 0, algorithm = "tree")), "tree", "rabenseifner")
+    options(rmpipp.allreduce = "tree")
+    expect_says(raised(mpi.allreduce(1, 2, comm = 0)), "`rmpipp.allreduce` must be")
   })
 })
