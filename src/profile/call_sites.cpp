@@ -120,9 +120,9 @@ const Site& site_of(const Stack& stack, const Entry& entry, const std::string& n
   SEXP request = PROTECT(Rf_mkString(name.c_str()));
   SEXP words = PROTECT(call_package("profile_site", {function, request}));
   const char* place = Rf_translateCharUTF8(STRING_ELT(words, 1));
-  const Site& site = intern_site(CHAR(STRING_ELT(words, 0)), place);
+  const Site* site = &intern_site(CHAR(STRING_ELT(words, 0)), place);
   UNPROTECT(3);
-  return *(known[key] = &site);
+  return *(known[key] = site);
 }
 
 }  // namespace
