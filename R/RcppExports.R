@@ -201,8 +201,8 @@ cpp_built_with_open_mpi <- function() {
     .Call(`_rmpipp_cpp_built_with_open_mpi`)
 }
 
-cpp_load <- function() {
-    invisible(.Call(`_rmpipp_cpp_load`))
+cpp_load <- function(supervisor) {
+    invisible(.Call(`_rmpipp_cpp_load`, supervisor))
 }
 
 cpp_launch_facts <- function() {
@@ -333,8 +333,8 @@ cpp_become_supervisor <- function(program) {
     invisible(.Call(`_rmpipp_cpp_become_supervisor`, program))
 }
 
-cpp_follow_master <- function(program) {
-    .Call(`_rmpipp_cpp_follow_master`, program)
+cpp_follow_master <- function() {
+    .Call(`_rmpipp_cpp_follow_master`)
 }
 
 cpp_find_stuck <- function(job) {

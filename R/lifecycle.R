@@ -1,5 +1,5 @@
 .onLoad <- function(libname, pkgname) {
-  cpp_load()
+  cpp_load(supervisor_path())
   register_cluster_type()
 }
 

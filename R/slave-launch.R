@@ -62,7 +62,7 @@ follow_master <- function(can_leave_r) {
     cpp_become_supervisor(supervisor_path())
   }
   cpp_adopt()
-  while (cpp_follow_master(supervisor_path())) {
+  while (cpp_follow_master()) {
     rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
     serve_master()
   }

@@ -559,10 +559,11 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_load
-void cpp_load();
-RcppExport SEXP _rmpipp_cpp_load() {
+void cpp_load(std::string supervisor);
+RcppExport SEXP _rmpipp_cpp_load(SEXP supervisorSEXP) {
 BEGIN_RCPP
-    cpp_load();
+    Rcpp::traits::input_parameter< std::string >::type supervisor(supervisorSEXP);
+    cpp_load(supervisor);
     return R_NilValue;
 END_RCPP
 }
@@ -935,12 +936,11 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_follow_master
-bool cpp_follow_master(std::string program);
-RcppExport SEXP _rmpipp_cpp_follow_master(SEXP programSEXP) {
+bool cpp_follow_master();
+RcppExport SEXP _rmpipp_cpp_follow_master() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< std::string >::type program(programSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_follow_master(program));
+    rcpp_result_gen = Rcpp::wrap(cpp_follow_master());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1034,7 +1034,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
     {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
     {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
-    {"_rmpipp_cpp_load", (DL_FUNC) &_rmpipp_cpp_load, 0},
+    {"_rmpipp_cpp_load", (DL_FUNC) &_rmpipp_cpp_load, 1},
     {"_rmpipp_cpp_launch_facts", (DL_FUNC) &_rmpipp_cpp_launch_facts, 0},
     {"_rmpipp_cpp_limits", (DL_FUNC) &_rmpipp_cpp_limits, 0},
     {"_rmpipp_cpp_count_slots", (DL_FUNC) &_rmpipp_cpp_count_slots, 0},
@@ -1067,7 +1067,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_leave", (DL_FUNC) &_rmpipp_cpp_leave, 0},
     {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},
     {"_rmpipp_cpp_become_supervisor", (DL_FUNC) &_rmpipp_cpp_become_supervisor, 1},
-    {"_rmpipp_cpp_follow_master", (DL_FUNC) &_rmpipp_cpp_follow_master, 1},
+    {"_rmpipp_cpp_follow_master", (DL_FUNC) &_rmpipp_cpp_follow_master, 0},
     {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
     {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
     {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},

@@ -2,6 +2,7 @@
 #include <Rcpp/Lightest>
 
 #include "mpi/quirks.h"
+#include "os/child.h"
 #include "os/process.h"
 #include "session/backend.h"
 #include "session/limits.h"
@@ -31,7 +32,8 @@ Launch to_launch(const Rcpp::List& plan) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-void cpp_load() {
+void cpp_load(std::string supervisor) {
+  set_trampoline_program(std::move(supervisor));
   session::guarded([] { session::load(); });
 }
 

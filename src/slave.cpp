@@ -58,13 +58,12 @@ void cpp_become_supervisor(std::string program) {
 // An adopted rank that has started MPI supervises from within its own R. Gives TRUE if this R is
 // to serve a pool itself, and FALSE once the master has gone.
 // [[Rcpp::export(rng = false)]]
-bool cpp_follow_master(std::string program) {
+bool cpp_follow_master() {
   return session::guarded([&] {
     session::InProcess& backend = *session::own_engine();
     Engine& engine = backend.engine();
     session::forget_comms();
     if (engine.home().has_pool()) engine.leave_pool();
-    set_trampoline_program(std::move(program));
     Supervisor supervisor;
     while (const std::optional<Open> open = engine.join_pool()) {
       if (!open->supervised) {

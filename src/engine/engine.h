@@ -176,6 +176,7 @@ class Engine {
   bool ran_out_of_patience_ = false;
   Seconds waited_ = 0;
   Seconds slots_free_at_ = 0;
+  bool has_strangers_ = false;  // spawned processes that this engine cannot dismiss
 };
 
 }  // namespace rmpipp

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "engine/engine.h"
+#include "engine/pool/keeper.h"
 #include "engine/survival.h"
 #include "engine/watchdog.h"
 
@@ -83,6 +84,7 @@ bool Engine::finalize() {
   home().disconnect();
   jobs_.clear();
   MPI_Finalize();
+  keeper::dismiss();
   return true;
 }
 
@@ -115,6 +117,8 @@ bool Engine::shut_down(bool has_failed, const Limits& limits) {
     context_.host->say("rmpipp, slave " + std::to_string(notice.rank) + ": " + notice.message +
                        "\n");
   }
+  // MPI_Finalize() would wait for them. Without it, the launcher ends them.
+  if (has_failed && has_strangers_) return false;
   return finalize();
 }
 

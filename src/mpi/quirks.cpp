@@ -81,4 +81,12 @@ bool is_first_on_host() { return first_number({"OMPI_COMM_WORLD_LOCAL_RANK"}).va
 
 bool was_spawned() { return std::getenv("OMPI_PARENT_PORT") != nullptr; }
 
+// Open MPI 5's mpirun is prterun, and its daemon on other hosts is prted. A lasting set of daemons,
+// which other jobs may use, names its jobs after prte instead.
+bool waits_for_orphans(const std::string& process_name) {
+  const char* job = std::getenv("PMIX_NAMESPACE");
+  return job != nullptr && std::string(job).rfind("prterun-", 0) == 0 &&
+         (process_name == "prterun" || process_name == "prted");
+}
+
 }  // namespace rmpipp::mpi

@@ -26,4 +26,8 @@ std::optional<int> launched_universe_size();
 bool is_first_on_host();
 bool was_spawned();
 
+// Whether a process of this name is a launcher that serves this job alone, and that does not end
+// the processes which a failed rank has spawned.
+bool waits_for_orphans(const std::string& process_name);
+
 }  // namespace rmpipp::mpi

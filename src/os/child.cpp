@@ -100,6 +100,14 @@ class Spawner {
 
 void set_trampoline_program(std::string path) { trampoline_program() = std::move(path); }
 
+pid_t start_detached(std::vector<std::string> arguments) {
+  const Descriptor nowhere = open_log("/dev/null");
+  arguments.insert(arguments.begin(), "rmpipp-supervisor");
+  Spawner spawner;
+  spawner.pass({nowhere.get(), nowhere.get()});
+  return spawner.start(std::move(arguments), child_environment({}, {}));
+}
+
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);

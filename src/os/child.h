@@ -60,6 +60,10 @@ class Child {
 // The program that a Child runs with kChildFlag, if that is not the one that this process runs.
 void set_trampoline_program(std::string path);
 
+// Runs that program with these arguments and no output, in a process group of its own. Nothing ties
+// it to this process.
+pid_t start_detached(std::vector<std::string> arguments);
+
 // Opens a log for appending. Empty if that fails.
 Descriptor open_log(const std::string& path);
 

@@ -21,6 +21,7 @@ constexpr std::size_t kMaxDescendants = 1024;
 
 struct StatLine {
   char state = '?';
+  pid_t parent = 0;
   std::uint64_t ticks = 0;  // its own and those of the children that it has reaped
   std::uint64_t start_time = 0;
   std::uint64_t rss_pages = 0;
@@ -43,6 +44,7 @@ std::optional<StatLine> read_stat_line(pid_t pid) {
   rest >> line.state;
   for (std::size_t i = 4; i < field.size(); ++i) rest >> field.at(i);
   if (!rest) return std::nullopt;
+  line.parent = static_cast<pid_t>(field[4]);
   line.ticks = static_cast<std::uint64_t>(field[14] + field[15] + field[16] + field[17]);
   line.start_time = static_cast<std::uint64_t>(field[22]);
   line.rss_pages = static_cast<std::uint64_t>(field[24]);
@@ -68,6 +70,14 @@ std::uint64_t ticks_of_descendants(pid_t root) {
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+pid_t parent_of(pid_t pid) { return read_stat_line(pid).value_or(StatLine{}).parent; }
+
+std::string name_of(pid_t pid) {
+  std::string name;
+  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/comm"), name);
+  return name;
 }
 
 ProcessStats read_stats(pid_t pid) {

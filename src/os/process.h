@@ -15,6 +15,10 @@ namespace rmpipp {
 
 std::string host_name();
 
+// 0 and "" if there is no such process.
+pid_t parent_of(pid_t pid);
+std::string name_of(pid_t pid);
+
 struct ProcessStats {
   bool alive = false;
   bool stopped = false;

@@ -8,6 +8,7 @@
 #include "codec/codec.h"
 #include "codec/r_call.h"
 #include "engine/pool/launch_code.h"
+#include "engine/pool/witness.h"
 #include "engine/watchdog.h"
 #include "profile/hooks.h"
 #include "session/interrupts.h"
@@ -45,10 +46,12 @@ void start_engine() {
   const Limits limits = read_limits();
   if (Rf_asLogical(call_package("interactive")) == TRUE) watchdog::spare_this_process();
   const bool is_checked = Rf_asLogical(call_package("prepare_mpi")) == TRUE;
+  Witness witness = is_direct_slave ? Witness::inherit() : Witness(kForever);
   in_process = new InProcess(is_direct_slave ? Origination::spawned_slave
                              : is_checked    ? Origination::launched
                                              : Origination::launched_plain,
                              limits);
+  witness.dismiss();
   on_exit(leave_job, nullptr);
   Engine& engine = in_process->engine();
   if (!is_direct_slave) {

@@ -22,6 +22,30 @@ test_that("a slave that never starts MPI ends the job at the time limit, with th
   expect_prints(job, "has waited 2 s for Open MPI to start 1", "mpi_doctor()")
 })
 
+test_that("a host whose direct slaves have started says so while the spawn is stuck", {
+  # The second slave never starts MPI.
+  daemon <- script({
+    if (Sys.getenv("OMPI_COMM_WORLD_RANK") == "1") Sys.sleep(100)
+    mpi.comm.get.parent(2)
+  })
+  job <- start_script(dir = dir_with(daemon.R = daemon), script({
+    options(rmpipp.spawn_timeout = 8)
+    mpi.spawn.Rslaves("daemon.R", nslaves = 2)
+  }))
+  job <- finish_job(job)
+  expect_gt(job$status, 0)
+  expect_prints(job, "has started its slaves (2)", "has waited 8 s", "/slave-*.log")
+})
+
+test_that("a master that fails takes the programs that it spawned with it", {
+  job <- run_script(script({
+    child <- "invisible(rmpipp::mpi.comm.get.parent(2)); Sys.sleep(100)"
+    mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), c("-e", child), nslaves = 1)
+    quit(status = 7)
+  }))
+  expect_exit(job, 7)
+})
+
 test_that("copies that srun does not connect are told so at their first MPI call", {
   job <- run_script(ranks = 0, env = c(SLURM_STEP_NUM_TASKS = "3"), script({
     for (code in expression(mpi.comm.rank(0), mpi.spawn.Rslaves())) {

@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "engine/greeting.h"
+#include "engine/pool/keeper.h"
 #include "engine/pool/launch_code.h"
 #include "engine/watchdog.h"
 #include "mpi/quirks.h"
@@ -18,6 +19,7 @@ mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& i
   std::vector<char*> arguments;
   for (std::size_t i = 1; i < command.size(); ++i) arguments.push_back(command[i].data());
   arguments.push_back(nullptr);
+  keeper::start();
   const watchdog::Guard guard("for Open MPI to start " + std::to_string(count) + " processes",
                               advice, limit, watchdog::Remedy::end_process);
   MPI_Comm children = MPI_COMM_NULL;
@@ -27,15 +29,11 @@ mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& i
   return mpi::Comm(children);
 }
 
-std::string advise(const OpenPool& open, bool oversubscribe) {
-  std::string advice;
-  if (open.supervised) {
-    advice +=
-        "Each host whose slaves have started has said so above. Look at the others first.\n  ";
-  }
-  if (oversubscribe) {
-    advice +=
-        "The slaves are more than the free slots, which Open MPI may not manage across hosts.\n  ";
+std::string advise(const OpenPool& open) {
+  std::string advice =
+      "Each host whose slaves have started has said so above. Look at the others first.\n  ";
+  if (!open.supervised && !open.launch.log_prefix.empty()) {
+    advice += "What their R has printed is in " + open.launch.log_prefix + "*.log.\n  ";
   }
   return advice + kSpawnAdvice;
 }
@@ -65,6 +63,7 @@ void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply
   try {
     add_plain(program.into,
               spawn(program.command, program.count, info, context_.limits.spawn_timeout));
+    has_strangers_ = true;
   } catch (const mpi::Failure& failure) {
     raise_spawn_error(failure);
   }
@@ -78,13 +77,12 @@ Job& Engine::spawn_crew(const OpenPool& open, bool oversubscribe) {
     mpi::spread_spawn(info, open.hosts, open.count);
   }
   const Seconds limit = context_.limits.spawn_timeout;
-  std::vector<std::string> command{open.supervisor_path, std::string(kSpawnedFlag),
+  std::vector<std::string> command{open.supervisor_path,
+                                   std::string(open.supervised ? kSpawnedFlag : kDirectFlag),
                                    std::to_string(limit / 2)};
-  if (!open.supervised) {
-    command = {open.supervisor_path, std::string(kDirectFlag), to_argument(open.launch)};
-  }
+  if (!open.supervised) command.push_back(to_argument(open.launch));
   try {
-    mpi::Comm parent = spawn(command, open.count, info, limit, advise(open, oversubscribe));
+    mpi::Comm parent = spawn(command, open.count, info, limit, advise(open));
     const watchdog::Guard guard("for the slaves to connect to the master", kSpawnAdvice, limit,
                                 watchdog::Remedy::end_process);
     mpi::Comm merged = parent.merge(false);
@@ -92,6 +90,7 @@ Job& Engine::spawn_crew(const OpenPool& open, bool oversubscribe) {
     jobs_.push_back(
         std::make_unique<Job>(context_, std::move(merged), std::move(members), std::move(parent)));
   } catch (const Error& error) {
+    has_strangers_ = true;
     raise_spawn_error(error);
   }
   jobs_.back()->enlist(open.supervised);

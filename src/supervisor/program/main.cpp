@@ -1,9 +1,12 @@
 // The program that mpi.spawn.Rslaves() starts for each slave.
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 
+#include "engine/pool/keeper.h"
 #include "engine/pool/launch_code.h"
 #include "engine/pool/witness.h"
 #include "mpi/quirks.h"
@@ -14,7 +17,8 @@
 namespace rmpipp {
 namespace {
 
-int become_direct_slave(const char* argument) {
+int become_direct_slave(Seconds patience, const char* argument) {
+  Witness::bequeath(patience);
   Launch launch = from_argument(argument);
   share_threads(launch, mpi::launched_ranks_on_host().value_or(1));
   return exec_launch(launch, log_path_of(launch, mpi::launched_rank().value_or(0) + 1));
@@ -42,9 +46,15 @@ int supervise(bool is_adopted, Seconds patience) {
 int run(int argc, char** argv) {
   const std::string_view flag = argc > 1 ? argv[1] : "";
   if (flag == kChildFlag) return run_trampoline(argc, argv);
-  if (flag == kDirectFlag && argc > 2) return become_direct_slave(argv[2]);
+  if (flag == keeper::kFlag && argc > 3) {
+    close_above(STDERR_FILENO);
+    keeper::keep(std::stoi(argv[2]), std::stoi(argv[3]));
+    return EXIT_SUCCESS;
+  }
+  const Seconds patience = argc > 2 ? std::strtod(argv[2], nullptr) : kForever;
+  if (flag == kDirectFlag && argc > 3) return become_direct_slave(patience, argv[3]);
   if (flag == kSpawnedFlag || flag == kAdoptedFlag) {
-    return supervise(flag == kAdoptedFlag, argc > 2 ? std::strtod(argv[2], nullptr) : kForever);
+    return supervise(flag == kAdoptedFlag, patience);
   }
   std::fputs("This program is for mpi.spawn.Rslaves() of the R package rmpipp to start.\n", stderr);
   return EXIT_FAILURE;

@@ -29,17 +29,6 @@ void reset_signals() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-void close_above(int last_kept) {
-  std::vector<int> open_now;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    open_now.push_back(std::stoi(entry.path().filename()));
-  }
-  for (const int descriptor : open_now) {
-    if (descriptor > last_kept) close(descriptor);
-  }
-}
-
 // The parent's death signal reaches only this process. When the supervisor's end of the pipe
 // closes, however it ended, the kernel kills whatever R has forked as well.
 void tie_group_to(int lifeline) {
@@ -71,6 +60,17 @@ int become(std::vector<std::string> command, const std::string& directory) {
 }
 
 }  // namespace
+
+void close_above(int last_kept) {
+  std::vector<int> open_now;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    open_now.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int descriptor : open_now) {
+    if (descriptor > last_kept) close(descriptor);
+  }
+}
 
 // The arguments after the flag are the parent's pid, the last inherited descriptor (which is the
 // lifeline), the working directory, and the command.

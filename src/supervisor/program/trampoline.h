@@ -8,6 +8,9 @@
 
 namespace rmpipp {
 
+// Closes the inherited descriptors with higher numbers.
+void close_above(int last_kept);
+
 // For main(), if argv[1] is kChildFlag.
 int run_trampoline(int argc, char** argv);
 

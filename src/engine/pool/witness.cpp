@@ -1,0 +1,65 @@
+#include "engine/pool/witness.h"
+
+#include <fcntl.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <sstream>
+#include <string>
+
+#include "engine/request.h"
+#include "mpi/quirks.h"
+#include "os/process.h"
+#include "watch/wording.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr const char* kWitnessVariable = "RMPIPP_WITNESS";
+
+bool would_speak(Seconds patience) {
+  constexpr Seconds kYear = 3e7;
+  return patience < kYear && mpi::is_first_on_host();
+}
+
+}  // namespace
+
+Witness::Witness(Seconds patience)
+    : Witness(patience, Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO))) {}
+
+Witness::Witness(Seconds patience, Descriptor output) {
+  if (!would_speak(patience)) return;
+  std::string text = "rmpipp: " + host_name() + " has started its slaves (" +
+                     std::to_string(mpi::launched_ranks_on_host().value_or(1)) +
+                     "), and they have waited " + format_seconds(patience) +
+                     " for the others and the master.\n";
+  thread_ = std::thread([patience, text = std::move(text), output = std::move(output),
+                         end = dismissal_.get_future()] {
+    if (end.wait_for(std::chrono::duration<double>(patience)) == std::future_status::timeout) {
+      [[maybe_unused]] const ssize_t written = write(output.get(), text.data(), text.size());
+    }
+  });
+}
+
+void Witness::dismiss() {
+  if (!thread_.joinable()) return;
+  dismissal_.set_value();
+  thread_.join();
+}
+
+void Witness::bequeath(Seconds patience) {
+  if (!would_speak(patience)) return;
+  const std::string legacy = std::to_string(dup(STDERR_FILENO)) + " " + std::to_string(patience);
+  setenv(kWitnessVariable, legacy.c_str(), 1);
+}
+
+Witness Witness::inherit() {
+  const char* legacy = std::getenv(kWitnessVariable);
+  int output = -1;
+  Seconds patience = kForever;
+  if (legacy != nullptr) std::istringstream(legacy) >> output >> patience;
+  unsetenv(kWitnessVariable);
+  return {patience, Descriptor(output)};
+}
+
+}  // namespace rmpipp
