@@ -8,7 +8,8 @@ max_command_bytes <- 120000L
 linger_seconds <- 10
 stop_seconds <- 3
 
-# A job is a list of `mpirun`, `command`, `n`, `hosts` (a host table or NULL), `flags` and `env`.
+# A job is a list of `mpirun`, `command`, `n`, `hosts` (a host table or NULL), `flags`, `env` and,
+# if it is to read this R's standard input, `takes_input = TRUE`.
 # The launch gets `seconds` to begin and `limit` to end. `show` takes each piece of standard error.
 # Gives `outcome` ("ended", "stalled" or "overdue"), `begun`, `status`, lines about a `stall`, and
 # whether a signal `stopped` it.
@@ -49,11 +50,14 @@ start_launch <- function(job, show, stdout) {
   env <- c(job$env, RMPIPP_RANK_SCRIPT = script)
   inherited <- unclass(Sys.getenv())
   flush(stdout())
+  ends <- if (isTRUE(job$takes_input)) processx::conn_create_pipepair(nonblocking = c(FALSE, FALSE))
   launch$process <- start_process(
     command,
     env = c(inherited[!names(inherited) %in% names(env)], env),
-    stdout = stdout, stderr = "|"
+    stdin = ends[[2L]], stdout = stdout, stderr = "|"
   )
+  if (!is.null(ends)) close(ends[[2L]])
+  launch$input <- ends[[1L]]
   # If this R is killed, the pipe closes and mpirun is told to stop.
   launch$keeper <- start_process(
     c("sh", "-c", "read -r line; kill \"$0\"", launch$process$get_pid()),
@@ -80,12 +84,21 @@ watch_launch <- function(launch, begin_by, end_by) {
     }
     if (launch$begun || !is.null(launch$stopped_by)) next
     if (launch$ready >= launch$job$n) {
-      launch$begun <- launch$awaits_echo <- TRUE
-      launch$process$signal(tools::SIGUSR2)
+      begin_command(launch)
     } else if (now > begin_by) {
       return("stalled")
     }
   }
+}
+
+begin_command <- function(launch) {
+  launch$begun <- launch$awaits_echo <- TRUE
+  # Only now, since mpirun reads ahead, and a launch that stalls would lose what it has read.
+  if (!is.null(launch$input)) {
+    launch$feeder <- start_process("cat", stdin = "", stdout = launch$input)
+    close(launch$input)
+  }
+  launch$process$signal(tools::SIGUSR2)
 }
 
 relay_signals <- function(launch) {
@@ -93,6 +106,8 @@ relay_signals <- function(launch) {
   is_user <- signals %in% c(tools::SIGUSR1, tools::SIGUSR2)
   # The script's own signals wait for it, since a rank that is not running it yet would take them.
   launch$held <- signals[is_user & !launch$begun]
+  # Slurm signals mpirun itself, which at a second signal would quit before the ranks have reported.
+  if (tools::SIGTERM %in% signals && in_slurm()) launch$process$wait(stop_seconds * 1000)
   for (signal in signals[!is_user | launch$begun]) launch$process$signal(signal)
   if (!all(is_user)) {
     launch$stopped_by <- signals[!is_user][[1L]]
@@ -141,9 +156,18 @@ launch_status <- function(launch) {
   if (!is.null(launch$stopped_by)) {
     return(128L + launch$stopped_by)
   }
-  failures <- launch$statuses[launch$statuses != 0L]
+  own <- c(launch$statuses[launch$statuses != 0L], 0L)[[1L]]
   status <- launch$process$get_exit_status()
-  if (is.null(status)) c(failures, 0L)[[1L]] else if (status < 0L) 128L - status else status
+  is_complete <- length(launch$statuses) >= launch$job$n
+  # Open MPI 5's mpirun can crash once the job is over, and exits with 0 if it loses a host.
+  if (is.null(status) || (status < 0L && is_complete)) {
+    return(own)
+  }
+  if (status == 0L && !is_complete && !survives_failures(launch$job$flags)) {
+    message("mpirun has ended with status 0, but the script has not run to its end.")
+    return(max(own, 1L))
+  }
+  if (status < 0L) 128L - status else status
 }
 
 # Asks each host how far the launch got, and then has it end what the launch left there.
@@ -177,6 +201,7 @@ examine_stall <- function(launch, seconds) {
 
 end_launch <- function(launch) {
   launch$keeper$kill()
+  if (!is.null(launch$feeder)) launch$feeder$kill()
   process <- launch$process
   if (process$is_alive()) {
     process$signal(tools::SIGTERM)

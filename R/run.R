@@ -8,9 +8,10 @@
 #' launch. No rank starts the script until all have reported, so it is never started twice. An
 #' `mpirun` that still runs 10 seconds after the script has ended is ended too.
 #'
-#' The job's output is passed on as it comes; the job has no standard input. SIGINT (Ctrl-C),
-#' SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2 go to `mpirun`, and the job ends if this R is killed. The
-#' ranks get this R's library paths and the environment variables that start with `RMPIPP_`.
+#' The job's output is passed on as it comes. Rank 0 gets this R's standard input, unless that is a
+#' terminal or this R reads its own commands there. SIGINT (Ctrl-C), SIGTERM, SIGHUP, SIGUSR1 and
+#' SIGUSR2 go to `mpirun`, and the job ends if this R is killed. The ranks get this R's library
+#' paths and the environment variables that start with `RMPIPP_`.
 #'
 #' @section Host files:
 #' One host a line, as `node1`, `node1:4` or `node1 slots=4 max_slots=8`, with `user@` before the
@@ -60,7 +61,7 @@ mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout 
   env <- c(if (!is.null(profile)) profile_environment(check_string(profile)), rank_environment())
   job <- list(
     mpirun = find_mpirun(), command = command, n = n, hosts = hosts, flags = flags,
-    env = env[!duplicated(names(env))]
+    env = env[!duplicated(names(env))], takes_input = is_input_spare()
   )
 
   cpp_catch_signals()
@@ -80,6 +81,12 @@ mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout 
     abort(stalled, "rmpipp_spawn_error", c(result$stall, advice))
   }
   invisible(result$status)
+}
+
+is_input_spare <- function() {
+  own_words <- utils::head(commandArgs(), match("--args", c(commandArgs(), "--args")) - 1L)
+  has_input <- !isatty(stdin()) && !identical(Sys.readlink("/proc/self/fd/0"), "/dev/null")
+  has_input && !interactive() && any(grepl("^(-e$|-f$|--file=)", own_words))
 }
 
 script_command <- function(script) {

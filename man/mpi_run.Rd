@@ -48,9 +48,10 @@ reported, ends what the launch left on each host, and tries once more without Op
 launch. No rank starts the script until all have reported, so it is never started twice. An
 \code{mpirun} that still runs 10 seconds after the script has ended is ended too.
 
-The job's output is passed on as it comes; the job has no standard input. SIGINT (Ctrl-C),
-SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2 go to \code{mpirun}, and the job ends if this R is killed. The
-ranks get this R's library paths and the environment variables that start with \code{RMPIPP_}.
+The job's output is passed on as it comes. Rank 0 gets this R's standard input, unless that is a
+terminal or this R reads its own commands there. SIGINT (Ctrl-C), SIGTERM, SIGHUP, SIGUSR1 and
+SIGUSR2 go to \code{mpirun}, and the job ends if this R is killed. The ranks get this R's library
+paths and the environment variables that start with \code{RMPIPP_}.
 }
 \section{Host files}{
 

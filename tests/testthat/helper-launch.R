@@ -11,9 +11,9 @@ dir_with <- function(...) {
   dir
 }
 
-start_rmpipp <- function(words, dir = new_job_dir(), env = NULL) {
+start_rmpipp <- function(words, dir = new_job_dir(), env = NULL, stdin = NULL) {
   path <- paste0(dir, ":", Sys.getenv("PATH"))
-  start_command(c(rmpipp_command(), words), dir, c(env, PATH = path))
+  start_command(c(rmpipp_command(), words), dir, c(env, PATH = path), stdin)
 }
 
 run_rmpipp <- function(...) finish_job(start_rmpipp(...))

@@ -37,14 +37,16 @@ test_that("a slow script is not a stall, and the caller's random numbers are unt
 })
 
 test_that("a launch whose reports get lost is tried again, and the script starts once", {
-  dir <- dir_with(mpirun = mpirun_stand_in(
+  dir <- dir_with(input = as.character(1:20000), mpirun = mpirun_stand_in(
     "case $* in *no_tree_spawn*) exec \"$real\" \"$@\" ;; esac", "exec \"$real\" \"$@\" 2>lost"
   ))
-  job <- run_rmpipp(c("run", "--timeout", "3", "sh", "-c", "echo begun >>starts"), dir)
+  words <- c("run", "--timeout", "3", "sh", "-c", "echo begun >>starts; cat >read")
+  job <- run_rmpipp(words, dir, stdin = file.path(dir, "input"))
   expect_exit(job, 0)
   expect_prints(job, "has not begun after 3 s", no_tree_setting)
   expect_match(readLines(file.path(dir, "lost")), "ready", all = FALSE)
   expect_identical(readLines(file.path(dir, "starts")), "begun")
+  expect_identical(readLines(file.path(dir, "read")), as.character(1:20000))
 })
 
 test_that("a launch that stalls twice is an error that names the host", {
@@ -68,6 +70,16 @@ test_that("an mpirun that hangs after the job is ended, and the status is the sc
   job <- run_rmpipp(c("run", "sh", "-c", "exit 4"), dir)
   expect_exit(job, 4)
   expect_prints(job, "The job is over, but mpirun still ran")
+})
+
+test_that("neither an mpirun that crashes late nor one that gives up with 0 falsifies the status", {
+  dir <- dir_with(mpirun = mpirun_stand_in(
+    "\"$real\" \"$@\" &", "trap 'kill -USR2 $!' USR2", "wait; wait; kill -KILL $$"
+  ))
+  expect_exit(run_rmpipp(c("run", "true"), dir), 0)
+  job <- run_rmpipp(c("run", "true"), dir_with(mpirun = mpirun_stand_in("exit 0")))
+  expect_exit(job, 1)
+  expect_prints(job, "the script has not run to its end")
 })
 
 test_that("signals reach the script, and the job ends with its launcher", {
