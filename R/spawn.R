@@ -21,7 +21,7 @@
 #'
 #' @param Rscript The path of a script of your own for the slaves to run, or `NULL`.
 #' @param nslaves A whole number. By default, as many as there are free slots, or without a launcher
-#'   as there are cores. On one host it may exceed the slots.
+#'   as there are cores. On one host it may exceed the slots; across hosts that is an error.
 #' @param root 0: the master is always rank 0.
 #' @param intercomm,mapdrive,nonblock,sleep Accepted for Rmpi's sake, and without effect: slaves
 #'   wait without using the CPU.
@@ -63,7 +63,9 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
   supervised <- option("supervise") && is.null(daemon)
   adopt_ranks(supervised)
   count <- if (missing(nslaves)) default_slave_count() else check_whole(nslaves, 1, most_slaves)
-  open_pool(comm, count, check_hosts(hosts), supervised, daemon, needlog, quiet)
+  hosts <- check_hosts(hosts)
+  refuse_surplus_across_hosts(count)
+  open_pool(comm, count, hosts, supervised, daemon, needlog, quiet)
   announce_slaves(comm, quiet)
 }
 
@@ -118,18 +120,6 @@ check_hosts <- function(hosts) {
     refuse("hosts", "host names, or numbers from lamhosts()", hosts)
   }
   as.character(hosts)
-}
-
-default_slave_count <- function() {
-  facts <- cpp_launch_facts()
-  if (is.na(facts$size)) {
-    return(allowed_cores())
-  }
-  if (facts$size > 1L && !facts$spawned) {
-    return(facts$size - 1L)
-  }
-  taken <- sum(vapply(open_pool_comms(), pool_size, 0L))
-  max(1L, mpi.universe.size() - 1L - taken)
 }
 
 open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {

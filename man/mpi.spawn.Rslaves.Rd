@@ -25,7 +25,7 @@ mpi.close.Rslaves(dellog = TRUE, comm = 1)
 \item{Rscript}{The path of a script of your own for the slaves to run, or \code{NULL}.}
 
 \item{nslaves}{A whole number. By default, as many as there are free slots, or without a launcher
-as there are cores. On one host it may exceed the slots.}
+as there are cores. On one host it may exceed the slots; across hosts that is an error.}
 
 \item{root}{0: the master is always rank 0.}
 

@@ -10,8 +10,10 @@ test_that("the pi example runs with the master and the slaves on separate hosts"
   expect_no_leftovers()
 })
 
-test_that("slaves go to the hosts that are named, in equal shares", {
+test_that("slaves go to the hosts that are named, in equal shares, and never beyond the slots", {
   expect_in_job(slots = rep(4, 4), {
+    refusal <- raised(mpi.spawn.Rslaves(nslaves = 16), "rmpipp_spawn_error")
+    expect_says(refusal, "too few slots for 16 slaves", "15 are free", "--ntasks")
     mpi.spawn.Rslaves(nslaves = 4, hosts = c("node2", "node4"), quiet = TRUE)
     expect_identical(sort(mpi_status()$host), rep(c("node2", "node4"), each = 2))
   })

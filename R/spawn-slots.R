@@ -1,0 +1,51 @@
+# How many slaves a job has room for.
+
+default_slave_count <- function() {
+  facts <- cpp_launch_facts()
+  if (is.na(facts$size)) {
+    return(allowed_cores())
+  }
+  if (facts$size > 1L && !facts$spawned) {
+    return(facts$size - 1L)
+  }
+  max(1L, free_slots())
+}
+
+free_slots <- function() {
+  max(0L, mpi.universe.size() - 1L - sum(vapply(open_pool_comms(), pool_size, 0L)))
+}
+
+# Open MPI's own answer is a crash or a hang, often enough.
+refuse_surplus_across_hosts <- function(count) {
+  if (!identical(cpp_launch_facts()$size, 1L) || count <= free_slots() || !spans_hosts()) {
+    return(invisible())
+  }
+  abort(
+    sprintf(
+      "There are too few slots for %d slaves: the job has %d, of which %d are free.",
+      count, mpi.universe.size(), free_slots()
+    ),
+    "rmpipp_spawn_error",
+    c(
+      "Across hosts each slave needs a slot of its own, and so does the master.",
+      "Leave `nslaves` out, or ask for more (Slurm's `--ntasks`, or `slots=` in the host file)."
+    )
+  )
+}
+
+# MPI tells only of hosts that have ranks already. But mpirun and its daemons, one on each host of
+# the job, keep connections to each other.
+spans_hosts <- function() {
+  launchers <- "^(mpirun|mpiexec|orterun|orted|prterun|prted)"
+  process <- ps::ps_handle()
+  tryCatch(
+    {
+      while (!grepl(launchers, ps::ps_name(process))) process <- ps::ps_parent(process)
+      sockets <- ps::ps_connections(process)
+      is_link <- sockets$state %in% "CONN_ESTABLISHED" & sockets$fd > 2L
+      any(is_link & sockets$laddr != sockets$raddr, na.rm = TRUE)
+    },
+    # There is no launcher among the ancestors, or it may not be looked at.
+    error = function(error) FALSE
+  )
+}
