@@ -10,20 +10,20 @@ new_needs <- function(ignore = character()) {
   needs$ignore <- c(ignore, ".Random.seed", "...")
   needs$seen <- utils::hashtab("identical")
   needs$pending <- list()
+  needs$words <- character()
   needs
 }
 
-# Queues the functions and formulas in `value`, which may be a list of them.
-need_value <- function(needs, value, depth = 3L) {
-  if (typeof(value) == "closure" || inherits(value, "formula")) {
-    env <- environment(value)
+# Queues the functions and formulas in `value`.
+need_value <- function(needs, value) {
+  found <- cpp_find_code(value)
+  needs$words <- union(needs$words, found[[2L]])
+  for (code in found[[1L]]) {
+    env <- environment(code)
     # A package's own functions find what they need, but those that it made may hold the user's.
     if (is.environment(env) && !isNamespace(env)) {
-      need_code(needs, if (is.function(value)) value else as.call(as.list(value)), env)
+      need_code(needs, if (is.function(code)) code else as.call(as.list(code)), env)
     }
-  } else if (typeof(value) == "list" && depth > 0L) {
-    value <- unclass(value)
-    for (part in value[!vapply(value, is.atomic, NA)]) need_value(needs, part, depth - 1L)
   }
 }
 
@@ -39,36 +39,90 @@ need_code <- function(needs, code, env) {
 # variable that is neither global nor a package's.
 resolve_needs <- function(needs, on_local = NULL) {
   done <- 0L
-  while (done < length(needs$pending)) {
+  repeat {
+    if (done == length(needs$pending)) need_methods(needs)
+    if (done == length(needs$pending)) break
     done <- done + 1L
-    code <- needs$pending[[done]][[1L]]
-    env <- needs$pending[[done]][[2L]]
-    for (name in setdiff(free_names(code, env), needs$ignore)) need_name(needs, name, env, on_local)
+    need_mentions(needs, needs$pending[[done]][[1L]], needs$pending[[done]][[2L]], on_local)
   }
-  attached <- sub("^package:", "", search())
-  needs$packages <- attached[attached %in% needs$packages]
+  attached <- attached_packages()
+  needs$packages <- attached[basename(attached) %in% needs$packages]
   needs
+}
+
+need_mentions <- function(needs, code, env, on_local, bound = character()) {
+  mentions <- read_mentions(code, env)
+  needs$words <- union(needs$words, mentions$words)
+  for (name in setdiff(mentions$names, c(bound, needs$ignore))) {
+    need_name(needs, name, env, on_local)
+  }
+  for (name in setdiff(mentions$callees, c(bound, needs$ignore))) {
+    need_name(needs, name, env, on_local, hidden = TRUE)
+  }
+}
+
+# No code names an S3 method, and without it a slave would quietly run the default one.
+need_methods <- function(needs) {
+  global <- globalenv()
+  dotted <- grep("^[^.].*[.].", names(global), value = TRUE)
+  for (name in setdiff(dotted, c(names(needs$globals), needs$ignore))) {
+    dots <- gregexpr(".", name, fixed = TRUE)[[1L]]
+    halves <- c(substring(name, 1L, dots - 1L), substring(name, dots + 1L))
+    if (any(halves %in% needs$words) && is_s3_method(name, global)) need_name(needs, name, global)
+  }
+}
+
+is_s3_method <- function(name, env) {
+  exists(name, env, mode = "function", inherits = FALSE) &&
+    isTRUE(tryCatch(utils::isS3method(name, envir = env), condition = function(problem) FALSE))
 }
 
 # Reading code takes far longer than a small map does, so the answers are kept.
 read_code <- new.env(parent = emptyenv())
 
-free_names <- function(code, env) {
-  if (is.null(read_code$names) || utils::numhash(read_code$names) > 500L) {
-    read_code$names <- utils::hashtab("identical")
+# The free `names` in code, the strings that may name `callees`, and all its `words`.
+read_mentions <- function(code, env) {
+  if (is.null(read_code$known) || utils::numhash(read_code$known) > 500L) {
+    read_code$known <- utils::hashtab("identical")
   }
   key <- if (is.function(code)) call("function", formals(code), body(code)) else code
-  names <- utils::gethash(read_code$names, key)
-  if (is.null(names)) {
+  mentions <- utils::gethash(read_code$known, key)
+  if (is.null(mentions)) {
     names <- globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore")
-    utils::sethash(read_code$names, key, names)
+    strings <- quoted_words(key)
+    callers <- names(strings)
+    mentions <- list(
+      names = union(names, strings[callers %in% c("get", "get0")]),
+      callees = unique(strings[grepl("apply$|^(do.call|match.fun|Map|Reduce|outer)$", callers)]),
+      words = union(names, strings)
+    )
+    utils::sethash(read_code$known, key, mentions)
   }
-  names
+  mentions
+}
+
+# The strings in code that could be names, each named by the function that is given it.
+quoted_words <- function(code) {
+  words <- character()
+  pending <- list(list(code))
+  while (length(pending) > 0L) {
+    parts <- pending[[1L]]
+    are_code <- vapply(parts, function(part) is.call(part) || is.pairlist(part), NA)
+    pending <- c(pending[-1L], lapply(parts[are_code], as.list))
+    found <- unlist(parts[vapply(parts, is.character, NA) & lengths(parts) == 1L])
+    found <- found[!is.na(found) & nchar(found, "bytes") %in% 1:256]
+    if (length(found) > 0L) {
+      caller <- function_name(parts)
+      # get("x", other) does not look here.
+      if (startsWith(caller, "get") && length(parts) > 2L) caller <- ""
+      words <- c(words, stats::setNames(found, rep(caller, length(found))))
+    }
+  }
+  words
 }
 
 # A call skips variables that are not functions, so the search goes on until it finds one.
-need_name <- function(needs, name, env, on_local = NULL) {
-  hidden <- FALSE
+need_name <- function(needs, name, env, on_local = NULL, hidden = FALSE) {
   while (!is.null(env <- environment_of(name, env)) && !is_package_code(env)) {
     label <- environmentName(env)
     if (startsWith(label, "package:")) {

@@ -4,10 +4,13 @@
 #' batches, warnings and messages are relayed, and an iteration whose slave dies is run again, up to
 #' twice.
 #'
-#' It uses the slaves on communicator 1. If there are none it starts them, and they stay until
-#' [mpi.close.Rslaves()] or the end of R. The variables and attached packages that a loop uses are
-#' found and shipped; `.export`, `.noexport` and `.packages` adjust that. For repeatable random
-#' numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
+#' It uses the slaves on communicator 1, or starts them. Those that it started end at
+#' [mpi.close.Rslaves()] or with R, and give way to a later [mpi.spawn.Rslaves()] or to a
+#' `registerDoRmpipp()` with another number.
+#'
+#' The variables and attached packages that a loop uses are found and shipped; `.export`,
+#' `.noexport` and `.packages` adjust that. For repeatable random numbers use \pkg{doRNG}. Results
+#' are combined in order, when all have arrived.
 #'
 #' @param n The number of slaves to use, a whole number. `NULL` means all the running slaves, or if
 #'   there are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -25,16 +28,23 @@
 #' }
 registerDoRmpipp <- function(n = NULL) {
   require_package("foreach", "1.5.0", "registerDoRmpipp()")
-  backend <- new.env(parent = emptyenv())
-  backend$claim <- claim_slaves(n, "n")
-  backend$wanted <- n
+  if (!is.null(n)) n <- check_whole(n, min = 1)
+  if (cpp_comm_size(1L) == 0L || (!is.null(n) && is_implicit(1L) && n != pool_size(1L))) {
+    start_implicit(1L, n)
+  }
+  backend <- list(count = claim_slaves(n, "n")$count, n = n)
   foreach::setDoPar(run_foreach, backend, describe_foreach)
   invisible()
 }
 
+# The slaves may have been closed or replaced since the backend was registered.
+count_foreach_slaves <- function(backend) {
+  if (cpp_comm_size(1L) == 0L) backend$count else min(backend$n, pool_size(1L))
+}
+
 describe_foreach <- function(backend, item) {
   switch(item,
-    workers = backend$claim$count,
+    workers = count_foreach_slaves(backend),
     name = "doRmpipp",
     version = unname(getNamespaceVersion(topenv()))
   )
@@ -42,13 +52,13 @@ describe_foreach <- function(backend, item) {
 
 run_foreach <- function(obj, expr, envir, data) {
   if (!inherits(obj, "foreach")) refuse("obj", "a foreach object", obj)
-  if (!claim_holds(data$claim)) data$claim <- claim_slaves(data$wanted, "n")
+  if (cpp_comm_size(1L) == 0L) start_implicit(1L, data$count)
   iterator <- iterators::iter(obj)
   bindings <- as.list(iterator)
-  slaves <- data$claim$count
+  slaves <- count_foreach_slaves(data)
   run <- run_job(
-    foreach_job(obj, expr, envir), bindings, balanced_plan(length(bindings), slaves),
-    data$claim$comm, "%dopar%", slaves,
+    foreach_job(obj, expr, envir, bindings), bindings, balanced_plan(length(bindings), slaves),
+    1L, "%dopar%", slaves,
     retries = 2L
   )
   values <- run$values
@@ -68,7 +78,7 @@ run_foreach <- function(obj, expr, envir, data) {
 }
 
 # The loop's body runs below a copy of just those local variables that it uses.
-foreach_job <- function(obj, expr, envir) {
+foreach_job <- function(obj, expr, envir, bindings) {
   locals <- new.env(parent = topenv(envir))
   keep_local <- function(name, value, env) {
     if (identical(environment_of(name, envir), env)) {
@@ -83,17 +93,16 @@ foreach_job <- function(obj, expr, envir) {
   needs <- new_needs(ignore = setdiff(obj$noexport, obj$export))
   exports <- get_named(as.character(obj$export), envir, ".export")
   for (name in names(exports)) need_name(needs, name, envir, keep_local)
-  for (name in setdiff(free_names(expr, envir), c(obj$argnames, needs$ignore))) {
-    need_name(needs, name, envir, keep_local)
-  }
+  need_mentions(needs, expr, envir, keep_local, bound = obj$argnames)
+  need_value(needs, bindings)
   resolve_needs(needs, keep_local)
 
   has_dots <- uses_dots(expr) && exists("...", envir)
   dots <- if (has_dots) eval(as.call(list(dots_values, quote(...))), envir)
   new_job(
     run_iteration, list(expr, if (has_dots) dots_frame(dots, locals) else locals),
-    needs$globals, union(rev(obj$packages), needs$packages),
-    relay_messages = TRUE
+    needs$globals, c(rev(obj$packages), needs$packages),
+    is_map = TRUE
   )
 }
 

@@ -9,21 +9,15 @@ take_apart <- function(code) {
 run_future <- function(task) {
   parts <- lapply(task$code, function(part) if (length(part) > 1L) as.call(part) else part[[1L]])
   if (task$gc) on.exit(gc())
-  immediate <- list()
-  result <- withCallingHandlers(
+  withCallingHandlers(
     eval(as.call(parts), new.env(parent = globalenv())),
-    immediateCondition = function(condition) {
-      immediate[[length(immediate) + 1L]] <<- condition
-      tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
-    }
+    immediateCondition = relay_at_once
   )
-  list(result = result, immediate = immediate)
 }
 
 submit_future <- function(backend, future) {
   rank <- free_workers(backend)[[1L]]
   future$era <- pool_submit(backend$claim$comm, rank, "run_future", future$task, "future")
-  future$task <- NULL
   future$rank <- rank
   backend$running[[rank]] <- future
 }
@@ -56,17 +50,29 @@ collect_futures <- function(backend, patience = Inf) {
     lost <- new_error("The master could not take in the result of the future.")
     for (future in futures) fail_future(backend, future, lost)
   }
-  for (reply in replies) {
-    future <- backend$running[[reply$rank]]
-    if (reply$outcome != "value") {
-      fail_future(backend, future, loss_condition(reply))
-    } else {
-      state <- if (inherits(reply$value$result, "error")) "failed" else "finished"
-      settle_future(backend, future, reply$value$result, state)
-    }
-  }
+  are_interim <- vapply(replies, function(reply) reply$outcome == "interim", NA)
+  for (reply in replies[!are_interim]) take_future_reply(backend, reply)
   submit_waiting_futures(backend)
-  for (reply in replies) relay_conditions(reply$value$immediate, reply$rank)
+  # Last, since a handler may leave this function.
+  for (reply in replies[are_interim]) relay_conditions(list(reply$value), reply$rank)
+}
+
+take_future_reply <- function(backend, reply) {
+  future <- backend$running[[reply$rank]]
+  if (reply$outcome == "value") {
+    state <- if (inherits(reply$value, "error")) "failed" else "finished"
+    return(settle_future(backend, future, reply$value, state))
+  }
+  is_given_up <- isTRUE(reply$condition$given_up)
+  is_last <- length(union(backend$given_up, reply$rank)) == length(backend$running)
+  if (is_given_up && !is_last) backend$given_up <- c(backend$given_up, reply$rank)
+  if (reply$outcome != "died" || reply$started || (is_given_up && is_last)) {
+    return(fail_future(backend, future, loss_condition(reply)))
+  }
+  # The slave was dead before this future reached it.
+  backend$running[reply$rank] <- list(NULL)
+  future$rank <- NULL
+  backend$waiting <- c(list(future), backend$waiting)
 }
 
 fail_future <- function(backend, future, cause) {

@@ -7,8 +7,9 @@
 #' this one started them. A slave runs one future at a time, and `future()` waits for a free one.
 #' `resolved()` never waits. `cancel()` interrupts the slave, which is replaced if it does not stop.
 #'
-#' Output and conditions, including the updates of \pkg{progressr}, reach the master when a future
-#' ends.
+#' Output and conditions reach the master when a future ends. Those of class `immediateCondition`,
+#' such as the updates of \pkg{progressr}, come while it runs, whenever the master waits for a
+#' future or calls `resolved()`.
 #'
 #' If a slave dies, `value()` raises a `FutureError` that is also an `rmpipp_slave_died`. The slave
 #' restarts, and `reset()` lets the future run again.
@@ -70,7 +71,9 @@ register_future_methods <- function() {
   ))
 }
 
-free_workers <- function(backend) which(vapply(backend$running, is.null, NA))
+free_workers <- function(backend) {
+  setdiff(which(vapply(backend$running, is.null, NA)), backend$given_up)
+}
 
 count_free_workers <- function(evaluator, background = FALSE, ...) {
   collect_futures(evaluator, patience = 0)
@@ -83,6 +86,7 @@ launch_future <- function(backend, future, ...) {
     collect_futures(backend, patience = 0)
     backend$claim <- claim_slaves(backend$wanted, "workers")
     backend$running <- vector("list", backend$claim$count)
+    backend$given_up <- NULL
   }
   future$task <- list(code = take_apart(future::getExpression(future)), gc = isTRUE(future$gc))
   if (length(free_workers(backend)) == 0L && is_inside_resolved()) {

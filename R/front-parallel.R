@@ -7,10 +7,12 @@
 #' It uses the slaves on communicator 1, or starts them. [parallel::stopCluster()] closes the slaves
 #' only if the cluster started them, and only when all its nodes have been stopped.
 #'
-#' Results and errors are those of a socket cluster, and warnings are relayed as well. If a slave
-#' dies, the call raises `rmpipp_slave_died` and the cluster stays usable: the new slave has the
-#' packages that were attached and the variables from [parallel::clusterExport()]. A death or
-#' Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
+#' Results and errors are those of a socket cluster, except that warnings are relayed as well, and
+#' a result that is a connection comes back as `NULL`.
+#'
+#' If a slave dies, the call raises `rmpipp_slave_died` and the cluster stays usable: the new slave
+#' has the packages that were attached and the variables from [parallel::clusterExport()]. A death
+#' or Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
 #'
 #' @param n The number of nodes, a whole number. `NULL` means all the running slaves, or if there
 #'   are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -26,8 +28,7 @@ mpi_cluster <- function(n = NULL) {
   claim <- claim_slaves(n, "n")
   shared <- list2env(parent = emptyenv(), list(
     claim = claim, open = rep(TRUE, claim$count), export = NULL, export_home = export_home(),
-    # The calls whose answers have not been read, oldest first. The era is NA once one is here.
-    ranks = integer(), eras = double(), answers = list()
+    id = scheduler$jobs <- scheduler$jobs + 1
   ))
   new_node <- function(rank) structure(list(rank = rank, shared = shared), class = "rmpipp_node")
   structure(lapply(seq_len(claim$count), new_node), class = c("rmpipp_cluster", "cluster"))
@@ -69,86 +70,58 @@ send_to_node <- function(node, data) {
   if (data$type != "EXEC") {
     return(invisible())
   }
-  node <- unclass(node)
-  shared <- node$shared
-  if (!shared$open[[node$rank]] || !claim_holds(shared$claim)) {
+  rank <- .subset2(node, "rank")
+  shared <- .subset2(node, "shared")
+  if (!shared$open[[rank]] || !claim_holds(shared$claim)) {
     abort("This cluster has been stopped.", details = "Make a new one with mpi_cluster().")
   }
   on.exit(drop_unread(shared))
   call <- data$data
-  if (identical(environment(call$fun), shared$export_home) && length(call$args) == 2L) {
-    queue_export(shared, node$rank, call$args)
-    era <- NA_real_
-  } else {
-    if (!is.null(shared$export)) flush_export(shared)
-    era <- pool_submit(
-      shared$claim$comm, node$rank, "run_node_call", call[c("fun", "args")], "mpi_cluster"
-    )
+  if (length(call$args) == 2L && identical(environment(call$fun), shared$export_home)) {
+    queue_export(shared, rank, call$args)
+    call <- NULL
+  } else if (!is.null(shared$export)) {
+    flush_export(shared)
   }
-  answer <- list(type = "VALUE", value = NULL, success = TRUE, time = c(0, 0, 0), tag = call$tag)
-  shared$ranks <- c(shared$ranks, node$rank)
-  shared$eras <- c(shared$eras, era)
-  shared$answers <- c(shared$answers, list(answer))
+  cpp_call_node(shared$id, 1L, rank, call[c("fun", "args")], data$data$tag)
   on.exit()
-  invisible()
 }
 
 receive_from_node <- function(node) {
-  node <- unclass(node)
-  next_answer(node$shared, node$rank)$value
+  next_answer(.subset2(node, "shared"), .subset2(node, "rank"))$value
 }
 
 receive_from_cluster <- function(cl) {
-  nodes <- unclass(cl)
-  ranks <- integer(length(nodes))
-  for (i in seq_along(nodes)) ranks[[i]] <- .subset2(nodes[[i]], "rank")
-  next_answer(.subset2(nodes[[1L]], "shared"), ranks)
+  ranks <- NULL
+  for (node in cl) ranks[length(ranks) + 1L] <- .subset2(node, "rank")
+  next_answer(.subset2(node, "shared"), ranks)
 }
 
 # The answer to the oldest call of one of `ranks`, and the position of that rank.
 next_answer <- function(shared, ranks) {
   on.exit(drop_unread(shared))
   if (!is.null(shared$export)) flush_export(shared)
-  oldest <- match(ranks, shared$ranks)
-  oldest <- oldest[!is.na(oldest)]
-  if (length(oldest) == 0L) abort("No node of this cluster has a call to answer.")
-  if (!anyNA(shared$eras[oldest])) await_answers(shared, shared$eras[oldest])
-  call <- min(oldest[is.na(shared$eras[oldest])])
-  answer <- list(node = match(shared$ranks[[call]], ranks), value = shared$answers[[call]])
-  keep_unread(shared, -call)
-  on.exit()
-  answer
-}
-
-await_answers <- function(shared, eras) {
-  for (reply in pool_await(shared$claim$comm, eras, "mpi_cluster")) {
-    call <- match(reply$era, shared$eras)
-    shared$eras[[call]] <- NA_real_
-    if (reply$outcome != "value") {
-      if (reply$outcome != "error" || is_masters_error(reply)) stop(loss_condition(reply))
-      # parallel knows an error by this class.
-      text <- conditionMessage(reply$condition)
-      reply$value <- structure(text, class = c("snow-try-error", "try-error"))
-      shared$answers[[call]]$success <- FALSE
-    }
-    shared$answers[[call]]["value"] <- list(reply$value)
+  read <- cpp_read_node(shared$id, 1L, ranks)
+  reply <- open_reply(read[[3L]])
+  success <- reply$outcome == "value"
+  if (!success) {
+    if (reply$outcome != "error" || is_masters_error(reply)) stop(loss_condition(reply))
+    # parallel knows an error by this class.
+    text <- conditionMessage(reply$condition)
+    reply$value <- structure(text, class = c("snow-try-error", "try-error"))
   }
-}
-
-keep_unread <- function(shared, calls) {
-  shared$ranks <- shared$ranks[calls]
-  shared$eras <- shared$eras[calls]
-  shared$answers <- shared$answers[calls]
+  on.exit()
+  list(node = read[[1L]], value = list(
+    type = "VALUE", value = reply$value, success = success, time = c(0, 0, 0), tag = read[[2L]]
+  ))
 }
 
 # parallel pairs replies with calls by their order alone. After an error or Ctrl-C its caller will
 # not read the replies that are due, so they must not stay for the next caller.
-drop_unread <- function(shared, ranks = shared$ranks) {
-  dropped <- shared$ranks %in% ranks
-  eras <- shared$eras[dropped]
-  keep_unread(shared, !dropped)
+drop_unread <- function(shared, ranks = seq_along(shared$open)) {
+  eras <- cpp_drop_node_calls(shared$id, ranks)
   shared$export <- NULL
-  if (claim_holds(shared$claim)) pool_cancel(shared$claim$comm, eras[!is.na(eras)])
+  if (claim_holds(shared$claim)) pool_cancel(1L, eras)
 }
 
 close_node <- function(node) {
@@ -182,4 +155,10 @@ flush_export <- function(shared) {
 }
 
 # The handler on the slave.
-run_node_call <- function(call) do.call(call$fun, call$args, quote = TRUE, envir = globalenv())
+run_node_call <- function(call) {
+  has_code <- FALSE
+  for (i in seq_along(call$args)) has_code <- has_code || is_code(call$args[[i]])
+  value <- do.call(call$fun, call$args, quote = has_code, envir = globalenv())
+  # As from clusterEvalQ(cl, log <- file(...)), where nobody wants the value.
+  if (!is.object(value) || !inherits(value, "connection")) value
+}

@@ -4,9 +4,21 @@
 #' variables and attached packages that `FUN` uses, balances the load, gives each element its own
 #' random numbers, and runs an element again if its slave dies.
 #'
-#' It uses the slaves on communicator 1. If there are none it starts them, and they stay for later
-#' calls until [mpi.close.Rslaves()] or the end of R. The map leaves the slaves' own global
-#' variables and random streams as it found them.
+#' @section Slaves:
+#' It uses the slaves on communicator 1, and leaves their global variables and random streams as it
+#' found them. If there are none it starts its own, as many as [mpi.spawn.Rslaves()] would.
+#'
+#' Those are kept for the next map, out of the script's way: `mpi.comm.size(1)` stays 0, and they
+#' end when anything else starts slaves, at [mpi.close.Rslaves()], or with R. A change of the
+#' working directory or the library paths replaces them. [mpi_status()] and [tailslave.log()] show
+#' them. To choose their number, or to command them, spawn the slaves yourself.
+#'
+#' @section Global variables:
+#' `mpi_map()` reads the code of `FUN`, of the functions and formulas in `X` and `...`, and of those
+#' that these use, also inside lists, environments and R6 objects. It ships a global S3 method if it
+#' meets the method's generic or class. It misses names that are computed, as in `get(name)`, and a
+#' variable that the code may assign before it reads it: give those in `.globals`. Define S4 and
+#' reference classes on the slaves with [mpi_setup()].
 #'
 #' @section Random numbers:
 #' Element `i` gets the `i`th `"L'Ecuyer-CMRG"` stream after `set.seed(.seed)`, as made by
@@ -23,13 +35,14 @@
 #' * `ranks` and `traceback`: the slave, and the calls that it was in.
 #'
 #' An error in `FUN` also inherits from `rmpipp_slave_error`. An element that has used up its
-#' retries gives `rmpipp_slave_died` or `rmpipp_timeout`. A hang, or a value that cannot travel,
-#' such as a connection, stops the map whatever `.on_error` says.
+#' retries gives `rmpipp_slave_died` or `rmpipp_timeout`, and one whose result cannot travel, such
+#' as a connection, `rmpipp_unshippable`. A hang, or input that cannot travel, stops the map
+#' whatever `.on_error` says. Those errors and an interrupt carry `results` and `finished` too.
 #'
 #' Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
-#' element. Each retry is a warning of class `rmpipp_retry`. A death also loses the finished
-#' elements of its batch, which run again without using up retries, so side effects of `FUN` should
-#' be safe to repeat.
+#' element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
+#' `rmpipp_retry`. A death also loses the finished elements of its batch, which run again without
+#' using up retries, so side effects of `FUN` should be safe to repeat.
 #'
 #' @inheritParams mpi.apply
 #' @param .seed A whole number, or `NULL` to draw one from the master's stream, so that
@@ -42,10 +55,9 @@
 #'   element and go on, with one warning.
 #' @param .progress `TRUE` to show a progress bar. In a log it is a line for each tenth of the work,
 #'   and at least one line a minute while results arrive.
-#' @param .globals `TRUE` to find the global variables by reading the code of `FUN` and of the
-#'   functions in `X` and `...`. Reading cannot see `get("x")` or S3 methods: give their names as a
-#'   character vector to ship them as well. A named list ships those values and no others. `FALSE`
-#'   ships nothing, which suits large data that [mpi.bcast.Robj2slave()] has already sent.
+#' @param .globals `TRUE` to find the global variables. A character vector names more of them to
+#'   ship. A named list ships those values and no others. `FALSE` ships nothing, which suits large
+#'   data that [mpi.bcast.Robj2slave()] has already sent.
 #' @return The list that `lapply(X, FUN, ...)` gives.
 #' @export
 #' @examples
@@ -75,7 +87,7 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
     return(lapply(elements, identity))
   }
 
-  comm <- ensure_slaves()$comm
+  comm <- slaves_for_map()
   if (is.finite(limit) && !cpp_comm_facts(comm)$supervised) {
     abort(
       "`.timeout` needs supervised slaves, since nothing else can stop an element.",
@@ -85,12 +97,15 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
   job <- new_job(
     fun, args, needs$globals, needs$packages,
     seed = first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
-    limit = limit, relay_messages = TRUE, stop_on_error = stop_on_error
+    limit = limit, is_map = TRUE, stop_on_error = stop_on_error
   )
   plan <- balanced_plan(length(elements), pool_size(comm))
   run <- new_run(job, elements, plan, comm, "mpi_map", retries = retries)
   on_progress <- if (show_progress) progress_reporter(length(elements), environment())
-  tryCatch(finish_run(run, on_progress), rmpipp_error = function(e) stop(with_results(e, run)))
+  withCallingHandlers(
+    tryCatch(finish_run(run, on_progress), error = function(e) stop(with_results(e, run))),
+    interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
+  )
   if (stop_on_error && length(run$failed) > 0L) stop(with_results(element_error(run), run))
   values_of_run(run)
 }
@@ -116,8 +131,7 @@ map_needs <- function(globals, fun, args, elements, caller) {
   given <- if (is.character(globals)) get_named(globals, caller, ".globals") else list()
   if (is_named_list) given <- as.list(globals)
   needs$globals <- given
-  for (value in list(fun, given, args[!vapply(args, is.symbol, NA)])) need_value(needs, value, 4L)
-  need_value(needs, elements, 2L)
+  need_value(needs, list(fun, given, args, elements))
   resolve_needs(needs)
   list(globals = if (is_named_list) given else needs$globals, packages = needs$packages)
 }

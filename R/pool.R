@@ -26,8 +26,7 @@ pool_size <- function(comm) {
 
 ensure_slaves <- function(n = NULL) {
   started <- cpp_comm_size(1L) == 0L
-  if (started && is.null(n)) mpi.spawn.Rslaves(quiet = TRUE)
-  if (started && !is.null(n)) mpi.spawn.Rslaves(nslaves = n, quiet = TRUE)
+  if (started) spawn_quietly(1L, n)
   list(comm = 1L, started = started)
 }
 

@@ -7,7 +7,13 @@ max_blameless_losses <- 8L
 take_loss <- function(run, index, reply) {
   rank <- reply$rank
   condition <- loss_condition(reply, run$job$limit)
-  if (reply$outcome == "error") raise_for(index, condition)
+  if (reply$outcome == "error") {
+    # The slave or the master has no memory for the result.
+    if (is.null(run$retries) || !nzchar(reply$problem)) raise_for(index, condition)
+    if (length(index) == 1L) give_up_element(run, index, rank, condition)
+    if (length(index) > 1L) retry_blameless(run, index, rank, condition)
+    return()
+  }
   if (is.null(run$retries)) raise_for(guilty_element(index, reply), condition)
 
   if (isTRUE(condition$given_up)) {

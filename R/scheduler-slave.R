@@ -18,6 +18,7 @@ run_batch <- function(batch) {
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
   cpp_mark_element(0, Inf)
+  if (job$is_map) result <- fail_unshippable(result, batch$index)
   result$seconds <- cpp_steady_seconds() - started
   result
 }
@@ -28,7 +29,7 @@ job_of <- function(batch) {
     if (!identical(job$id, batch$id)) {
       return(NULL)
     }
-    if (length(job$packages) > 0L) attach_again(paste0("package:", job$packages))
+    if (length(job$packages) > 0L) attach_again(job$packages)
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
     scheduler$current <- job
@@ -44,7 +45,7 @@ forget_job <- function(nothing) {
 # An environment below `parent` whose `...` holds `values`.
 dots_frame <- function(values, parent) {
   for (i in seq_along(values)) {
-    if (!is_empty_argument(values[i]) && is.language(values[[i]])) {
+    if (!is_empty_argument(values[i]) && is_code(values[[i]])) {
       values[[i]] <- call("quote", values[[i]])
     }
   }
@@ -52,6 +53,9 @@ dots_frame <- function(values, parent) {
   environment(capture) <- parent
   do.call(capture, values, envir = baseenv())
 }
+
+# True for what a call would evaluate if it were put there as an argument.
+is_code <- function(value) !is.atomic(value) && (is.language(value) || typeof(value) == "bytecode")
 
 # Assigns `values` in the global environment, and gives a function that undoes it.
 set_globals <- function(values) {
@@ -72,27 +76,32 @@ run_elements <- function(job, elements, index, deadline) {
   on.exit(frame$X <- NULL)
   values <- vector("list", length(index))
   failed <- integer()
-  heard <- condition_collector(job$relay_messages, function() index[[frame$i]])
+  heard <- condition_collector(job$is_map, function() index[[frame$i]])
   done <- 0L
   repeat {
     traceback <- NULL
-    outcome <- tryCatch(
-      withCallingHandlers(
-        cpp_run_elements(
-          quote(FUN(X[[i]], ...)), frame, values, index, done, job$seed, deadline, job$limit
+    outcome <- withRestarts(
+      tryCatch(
+        withCallingHandlers(
+          cpp_run_elements(
+            quote(FUN(X[[i]], ...)), frame, values, index, done, job$seed, deadline, job$limit
+          ),
+          error = function(e) traceback <<- capture_traceback(),
+          immediateCondition = function(condition) if (job$is_map) relay_at_once(condition),
+          warning = heard$warning,
+          message = heard$message
         ),
-        error = function(e) traceback <<- capture_traceback(),
-        warning = heard$warning,
-        message = heard$message
+        error = identity
       ),
-      error = identity
+      # Where stop() ends with a condition that is no error.
+      abort = function() simpleError(sub("^Error: ", "", trimws(geterrmessage())))
     )
     if (is.integer(outcome)) {
       done <- outcome
       break
     }
     done <- frame$i
-    values[[done]] <- try_error_value(outcome, traceback)
+    values[[done]] <- try_error_value(portable_condition(outcome), traceback)
     failed[[length(failed) + 1L]] <- index[[done]]
     if (job$stop_on_error || cpp_steady_seconds() > deadline) break
   }
@@ -117,7 +126,7 @@ condition_collector <- function(keep_messages, current_element, most = 1000L) {
         sprintf("A task made more than %d warnings and messages; the rest are dropped.", most)
       )
     }
-    if (count <= most + 1L) kept[[length(kept) + 1L]] <<- slim_condition(condition)
+    if (count <= most + 1L) kept[[length(kept) + 1L]] <<- portable_condition(condition)
     tryInvokeRestart(restart)
   }
   list(

@@ -11,11 +11,12 @@ shipped_job <- ".rmpipp_job"
 
 # `args` come from dots_values(). `globals` and `packages` are put in place on the slave. `seed` is
 # a .Random.seed from which element i gets stream i. `limit` is the seconds an element may take.
+# With `is_map`, messages are relayed too, and a result that cannot travel fails only its element.
 new_job <- function(fun, args = list(), globals = list(), packages = character(), seed = NULL,
-                    limit = Inf, relay_messages = FALSE, stop_on_error = FALSE) {
+                    limit = Inf, is_map = FALSE, stop_on_error = FALSE) {
   list(
     FUN = fun, `...` = args, globals = globals, packages = packages, seed = seed, limit = limit,
-    relay_messages = relay_messages, stop_on_error = stop_on_error
+    is_map = is_map, stop_on_error = stop_on_error
   )
 }
 
@@ -73,7 +74,12 @@ finish_run <- function(run, on_progress = NULL) {
   withCallingHandlers(
     work_through(run, on_progress),
     rmpipp_hang = function(error) stop(with_earlier_failure(error, run)),
-    rmpipp_unshippable = function(error) stop(with_users_path(error, run))
+    rmpipp_unshippable = function(error) stop(with_users_path(error, run)),
+    rmpipp_stray_pointer = function(stray) {
+      if (!is.null(stray$rank)) stray$index <- run$batches[[stray$rank]]
+      warning(with_users_path(stray, run))
+      invokeRestart("muffleWarning")
+    }
   )
   run
 }
@@ -130,8 +136,12 @@ hand_out <- function(run) {
 
 take_replies <- function(run, patience = Inf) {
   replies <- pool_await(run$comm, run$eras[!is.na(run$eras)], run$call, patience)
-  for (reply in replies) run$eras[[reply$rank]] <- NA_real_
+  for (reply in replies) if (reply$outcome != "interim") run$eras[[reply$rank]] <- NA_real_
   for (reply in replies) {
+    if (reply$outcome == "interim") {
+      relay_conditions(list(reply$value), reply$rank)
+      next
+    }
     index <- run$batches[[reply$rank]]
     run$idle <- c(run$idle, reply$rank)
     if (reply$outcome == "value") {

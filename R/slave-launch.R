@@ -8,6 +8,7 @@ supervisor_path <- function() file.path(dirname(shared_object()), "rmpipp-superv
 plan_launch <- function(comm, daemon, supervised, needlog) {
   folder <- job_directory()
   log_name <- if (comm == 1L) "slave-" else sprintf("comm-%d-slave-", comm)
+  if (comm == map_comm) log_name <- "map-slave-"
   program <- if (is.null(daemon)) c("-e", "rmpipp:::slave_main()") else daemon
   list(
     command = c(rscript_path(), "--no-init-file", program),

@@ -6,7 +6,7 @@ slave_main <- function() {
 }
 
 serve_master <- function() {
-  attach_again(c("package:rmpipp", paste0("package:", getOption("defaultPackages"))))
+  attach_again(c("rmpipp", getOption("defaultPackages")))
   cpp_begin_slave()
   restore_options()
   list2env(list(.comm = 1, .intercomm = 2, .nonblock = TRUE, .sleep = 0.1), globalenv())
@@ -26,12 +26,21 @@ seed_from_system <- function() {
   state$.Random.seed[-(1:2)] <- replace(words, is.na(words), 0L)
 }
 
-# `path` is as search() gives it.
-attach_again <- function(path) {
-  wanted <- sub("^package:", "", grep("^package:", setdiff(path, search()), value = TRUE))
-  for (package in rev(wanted)) {
-    suppressPackageStartupMessages(library(package, character.only = TRUE))
+# Each of `packages` is a name, or the folder in a library that it was attached from.
+attach_again <- function(packages) {
+  for (package in rev(packages[!sprintf("package:%s", basename(packages)) %in% search()])) {
+    is_there <- basename(package) != package && dir.exists(file.path(package, "Meta"))
+    libraries <- c(if (is_there) dirname(package), .libPaths())
+    suppressPackageStartupMessages(
+      library(basename(package), character.only = TRUE, lib.loc = libraries)
+    )
   }
+}
+
+# For attach_again(), in the order of search().
+attached_packages <- function() {
+  attached <- startsWith(search(), "package:")
+  file.path(dirname(searchpaths()[attached]), sub("^package:", "", search()[attached]))
 }
 
 # The handlers are set up once, and again only after a command has failed. Gives NULL at the end,

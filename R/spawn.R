@@ -55,6 +55,7 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
     pools[[pool_key(comm)]]$from_profile <- FALSE
     return(announce_slaves(comm, quiet))
   }
+  make_way_for_slaves(comm)
   if (cpp_comm_size(comm) > 0L) {
     abort(sprintf(
       "Communicator %d has slaves already. Close them first, or give another `comm`.", comm
@@ -83,7 +84,7 @@ most_slaves <- 100000L
 #' @export
 mpi.close.Rslaves <- function(dellog = TRUE, comm = 1) {
   dellog <- check_flag(dellog)
-  comm <- check_whole(comm)
+  comm <- comm_or_map(check_whole(comm))
   pool_size(comm)
   logs <- pools[[pool_key(comm)]]$logs
   has_seen_fault <- cpp_close_pool(comm)

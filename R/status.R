@@ -31,7 +31,7 @@
 #' mpi.close.Rslaves()
 #' }
 #' @export
-mpi_status <- function(comm = 1) cpp_status(comm)
+mpi_status <- function(comm = 1) cpp_status(comm_or_map(comm))
 
 #' @rdname mpi_status
 #' @export
@@ -54,6 +54,7 @@ slave.hostinfo <- function(comm = 1, short = TRUE) {
 #' @export
 tailslave.log <- function(nlines = 3, comm = 1) {
   nlines <- check_whole(nlines)
+  comm <- comm_or_map(comm)
   pool_size(comm)
   logs <- pools[[pool_key(comm)]]$logs
   if (is.null(logs)) abort("These slaves write no logs. Spawn them with `needlog = TRUE`.")

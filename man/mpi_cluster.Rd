@@ -22,10 +22,12 @@ does the same once rmpipp is loaded.
 It uses the slaves on communicator 1, or starts them. \code{\link[parallel:makeCluster]{parallel::stopCluster()}} closes the slaves
 only if the cluster started them, and only when all its nodes have been stopped.
 
-Results and errors are those of a socket cluster, and warnings are relayed as well. If a slave
-dies, the call raises \code{rmpipp_slave_died} and the cluster stays usable: the new slave has the
-packages that were attached and the variables from \code{\link[parallel:clusterApply]{parallel::clusterExport()}}. A death or
-Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
+Results and errors are those of a socket cluster, except that warnings are relayed as well, and
+a result that is a connection comes back as \code{NULL}.
+
+If a slave dies, the call raises \code{rmpipp_slave_died} and the cluster stays usable: the new slave
+has the packages that were attached and the variables from \code{\link[parallel:clusterApply]{parallel::clusterExport()}}. A death
+or Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
 }
 \examples{
 \donttest{

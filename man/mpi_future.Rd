@@ -25,8 +25,9 @@ It uses the slaves on communicator 1, or starts them. The next \code{plan()} clo
 this one started them. A slave runs one future at a time, and \code{future()} waits for a free one.
 \code{resolved()} never waits. \code{cancel()} interrupts the slave, which is replaced if it does not stop.
 
-Output and conditions, including the updates of \pkg{progressr}, reach the master when a future
-ends.
+Output and conditions reach the master when a future ends. Those of class \code{immediateCondition},
+such as the updates of \pkg{progressr}, come while it runs, whenever the master waits for a
+future or calls \code{resolved()}.
 
 If a slave dies, \code{value()} raises a \code{FutureError} that is also an \code{rmpipp_slave_died}. The slave
 restarts, and \code{reset()} lets the future run again.

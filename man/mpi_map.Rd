@@ -38,10 +38,9 @@ element and go on, with one warning.}
 \item{.progress}{\code{TRUE} to show a progress bar. In a log it is a line for each tenth of the work,
 and at least one line a minute while results arrive.}
 
-\item{.globals}{\code{TRUE} to find the global variables by reading the code of \code{FUN} and of the
-functions in \code{X} and \code{...}. Reading cannot see \code{get("x")} or S3 methods: give their names as a
-character vector to ship them as well. A named list ships those values and no others. \code{FALSE}
-ships nothing, which suits large data that \code{\link[=mpi.bcast.Robj2slave]{mpi.bcast.Robj2slave()}} has already sent.}
+\item{.globals}{\code{TRUE} to find the global variables. A character vector names more of them to
+ship. A named list ships those values and no others. \code{FALSE} ships nothing, which suits large
+data that \code{\link[=mpi.bcast.Robj2slave]{mpi.bcast.Robj2slave()}} has already sent.}
 }
 \value{
 The list that \code{lapply(X, FUN, ...)} gives.
@@ -51,11 +50,26 @@ The list that \code{lapply(X, FUN, ...)} gives.
 variables and attached packages that \code{FUN} uses, balances the load, gives each element its own
 random numbers, and runs an element again if its slave dies.
 }
-\details{
-It uses the slaves on communicator 1. If there are none it starts them, and they stay for later
-calls until \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}} or the end of R. The map leaves the slaves' own global
-variables and random streams as it found them.
+\section{Slaves}{
+
+It uses the slaves on communicator 1, and leaves their global variables and random streams as it
+found them. If there are none it starts its own, as many as \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}} would.
+
+Those are kept for the next map, out of the script's way: \code{mpi.comm.size(1)} stays 0, and they
+end when anything else starts slaves, at \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}}, or with R. A change of the
+working directory or the library paths replaces them. \code{\link[=mpi_status]{mpi_status()}} and \code{\link[=tailslave.log]{tailslave.log()}} show
+them. To choose their number, or to command them, spawn the slaves yourself.
 }
+
+\section{Global variables}{
+
+\code{mpi_map()} reads the code of \code{FUN}, of the functions and formulas in \code{X} and \code{...}, and of those
+that these use, also inside lists, environments and R6 objects. It ships a global S3 method if it
+meets the method's generic or class. It misses names that are computed, as in \code{get(name)}, and a
+variable that the code may assign before it reads it: give those in \code{.globals}. Define S4 and
+reference classes on the slaves with \code{\link[=mpi_setup]{mpi_setup()}}.
+}
+
 \section{Random numbers}{
 
 Element \code{i} gets the \code{i}th \code{"L'Ecuyer-CMRG"} stream after \code{set.seed(.seed)}, as made by
@@ -75,13 +89,14 @@ half a second to finish. The error keeps its class, and has these fields:
 }
 
 An error in \code{FUN} also inherits from \code{rmpipp_slave_error}. An element that has used up its
-retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}. A hang, or a value that cannot travel,
-such as a connection, stops the map whatever \code{.on_error} says.
+retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}, and one whose result cannot travel, such
+as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel, stops the map
+whatever \code{.on_error} says. Those errors and an interrupt carry \code{results} and \code{finished} too.
 
 Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
-element. Each retry is a warning of class \code{rmpipp_retry}. A death also loses the finished
-elements of its batch, which run again without using up retries, so side effects of \code{FUN} should
-be safe to repeat.
+element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
+\code{rmpipp_retry}. A death also loses the finished elements of its batch, which run again without
+using up retries, so side effects of \code{FUN} should be safe to repeat.
 }
 
 \examples{

@@ -19,10 +19,13 @@ batches, warnings and messages are relayed, and an iteration whose slave dies is
 twice.
 }
 \details{
-It uses the slaves on communicator 1. If there are none it starts them, and they stay until
-\code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}} or the end of R. The variables and attached packages that a loop uses are
-found and shipped; \code{.export}, \code{.noexport} and \code{.packages} adjust that. For repeatable random
-numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
+It uses the slaves on communicator 1, or starts them. Those that it started end at
+\code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}} or with R, and give way to a later \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}} or to a
+\code{registerDoRmpipp()} with another number.
+
+The variables and attached packages that a loop uses are found and shipped; \code{.export},
+\code{.noexport} and \code{.packages} adjust that. For repeatable random numbers use \pkg{doRNG}. Results
+are combined in order, when all have arrived.
 }
 \examples{
 \donttest{

@@ -10,6 +10,16 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_find_code
+SEXP cpp_find_code(SEXP value);
+RcppExport SEXP _rmpipp_cpp_find_code(SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_code(value));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_set_segment_threshold
 double cpp_set_segment_threshold(double bytes);
 RcppExport SEXP _rmpipp_cpp_set_segment_threshold(SEXP bytesSEXP) {
@@ -465,6 +475,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_survey
+void cpp_survey(SEXP value, std::string name);
+RcppExport SEXP _rmpipp_cpp_survey(SEXP valueSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    cpp_survey(value, name);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_assert_smaller
 void cpp_assert_smaller(SEXP value, double limit);
 RcppExport SEXP _rmpipp_cpp_assert_smaller(SEXP valueSEXP, SEXP limitSEXP) {
@@ -644,6 +664,42 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type left(leftSEXP);
     Rcpp::traits::input_parameter< SEXP >::type right(rightSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_multiply(left, right));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_call_node
+void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag);
+RcppExport SEXP _rmpipp_cpp_call_node(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP, SEXP callSEXP, SEXP tagSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
+    cpp_call_node(cluster, comm, rank, call, tag);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_read_node
+SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks);
+RcppExport SEXP _rmpipp_cpp_read_node(SEXP clusterSEXP, SEXP commSEXP, SEXP ranksSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_node(cluster, comm, ranks));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_drop_node_calls
+std::vector<double> cpp_drop_node_calls(int cluster, std::vector<int> ranks);
+RcppExport SEXP _rmpipp_cpp_drop_node_calls(SEXP clusterSEXP, SEXP ranksSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_drop_node_calls(cluster, ranks));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -908,6 +964,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_send_interim
+void cpp_send_interim(SEXP body);
+RcppExport SEXP _rmpipp_cpp_send_interim(SEXP bodySEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type body(bodySEXP);
+    cpp_send_interim(body);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_leave
 void cpp_leave();
 RcppExport SEXP _rmpipp_cpp_leave() {
@@ -984,6 +1049,7 @@ RcppExport SEXP mpi_finalize();
 RcppExport SEXP mpi_initialize();
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_rmpipp_cpp_find_code", (DL_FUNC) &_rmpipp_cpp_find_code, 1},
     {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
     {"_rmpipp_cpp_mapped_bytes", (DL_FUNC) &_rmpipp_cpp_mapped_bytes, 0},
     {"_rmpipp_cpp_encode", (DL_FUNC) &_rmpipp_cpp_encode, 3},
@@ -1024,6 +1090,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_status_count", (DL_FUNC) &_rmpipp_cpp_status_count, 2},
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
+    {"_rmpipp_cpp_survey", (DL_FUNC) &_rmpipp_cpp_survey, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_sample_frames", (DL_FUNC) &_rmpipp_cpp_sample_frames, 1},
     {"_rmpipp_cpp_rewrite_frame", (DL_FUNC) &_rmpipp_cpp_rewrite_frame, 1},
@@ -1043,6 +1110,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
+    {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},
+    {"_rmpipp_cpp_read_node", (DL_FUNC) &_rmpipp_cpp_read_node, 3},
+    {"_rmpipp_cpp_drop_node_calls", (DL_FUNC) &_rmpipp_cpp_drop_node_calls, 2},
     {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},
     {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
     {"_rmpipp_cpp_check_root", (DL_FUNC) &_rmpipp_cpp_check_root, 3},
@@ -1064,6 +1134,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
     {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},
     {"_rmpipp_cpp_slave_stage", (DL_FUNC) &_rmpipp_cpp_slave_stage, 0},
+    {"_rmpipp_cpp_send_interim", (DL_FUNC) &_rmpipp_cpp_send_interim, 1},
     {"_rmpipp_cpp_leave", (DL_FUNC) &_rmpipp_cpp_leave, 0},
     {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},
     {"_rmpipp_cpp_become_supervisor", (DL_FUNC) &_rmpipp_cpp_become_supervisor, 1},

@@ -4,6 +4,7 @@
 
 #include "base/random_streams.h"
 #include "codec/r_call.h"
+#include "codec/survey.h"
 #include "engine/clock.h"
 #include "session/session.h"
 
@@ -43,22 +44,36 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
     }
     with_r([&] {
       SEXP position = Rf_install("i");
+      SEXP counter = R_NilValue;
+      PROTECT_INDEX counter_slot = 0;
+      PROTECT_WITH_INDEX(counter, &counter_slot);
       while (done < count) {
         if (stream) {
           stream->next();
           set_random_seed(INTEGER(seed)[0], *stream);
         }
         session::mark_element(INTEGER_ELT(index, done), limit);
-        Rf_defineVar(position, PROTECT(Rf_ScalarInteger(done + 1)), frame);
-        UNPROTECT(1);
+        // Like lapply(), this reuses the counter unless the last element has kept hold of it.
+        if (counter == R_NilValue || MAYBE_SHARED(counter)) {
+          REPROTECT(counter = Rf_ScalarInteger(0), counter_slot);
+          Rf_defineVar(position, counter, frame);
+        }
+        INTEGER(counter)[0] = done + 1;
         SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
         ++done;
-        if (monotonic_now() > deadline) break;
+        if (deadline < kForever && monotonic_now() > deadline) break;
       }
+      UNPROTECT(1);
       return R_NilValue;
     });
     return done;
   });
+}
+
+// Raises the errors and warnings that sending `value` would, and calls it `name` in them.
+// [[Rcpp::export(rng = false)]]
+void cpp_survey(SEXP value, std::string name) {
+  session::guarded([&] { codec::survey(value, name); });
 }
 
 // Raises an R error as soon as `value` proves to serialize to more than `limit` bytes. An error is

@@ -4,6 +4,7 @@
 #include <Rcpp/Lightest>
 #include <cstring>
 
+#include "codec/codec.h"
 #include "engine/pool/launch_code.h"
 #include "profile/hooks.h"
 #include "session/backend.h"
@@ -34,6 +35,14 @@ SEXP cpp_serve(int comm, int from, bool hands_over, SEXP state, SEXP failure) {
 std::string cpp_slave_stage() {
   constexpr std::array<const char*, 4> kNames{"between", "receiving", "running", "returning"};
   return kNames.at(static_cast<std::size_t>(session::slave_stage()));
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_send_interim(SEXP body) {
+  session::guarded([&] {
+    if (session::is_forked()) return;
+    session::perform("signalCondition", Interim{}, {codec::encode(body, Format::tree, "")});
+  });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -135,6 +135,7 @@ class Engine {
   void run(const CancelCommands& cancel, Payloads& /*none*/, Reply& reply);
   void run(const AskStatus& ask, Payloads& /*none*/, Reply& reply);
   void run(const NextCommand& next, Payloads& payloads, Reply& reply);
+  void run(const Interim& /*interim*/, Payloads& payloads, Reply& /*reply*/);
   void run(const Leave& /*leave*/, Payloads& /*none*/, Reply& reply);
   Job& commanded_job(CommNumber number);
   void await_all_replies(Job& job, const std::vector<Era>& eras);

@@ -265,8 +265,11 @@ struct AskStatus {
   RMPIPP_FIELDS(comm)
 };
 
-enum class Outcome : std::uint8_t { value, error, cancelled, timed_out, died };
-constexpr Outcome last_of(Outcome /*unused*/) { return Outcome::died; }
+enum class Outcome : std::uint8_t { value, error, cancelled, timed_out, died, interim };
+constexpr Outcome last_of(Outcome /*unused*/) { return Outcome::interim; }
+
+// A slave sends one payload ahead of the reply to its command, as Outcome::interim.
+struct Interim {};
 
 // A slave ends its command, with one payload if that replies, and waits for the next from `from`.
 // Gives one item and `order`.
@@ -289,7 +292,7 @@ using Action =
     std::variant<Send, Receive, Probe, Complete, CancelTicket, Collect, Forfeit, Describe,
                  Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, CountSlots,
                  BalanceGrid, Abort, Finalize, OpenPool, Adopt, ClosePool, Command, AwaitReplies,
-                 CancelCommands, AskStatus, NextCommand, Leave>;
+                 CancelCommands, AskStatus, NextCommand, Interim, Leave>;
 
 struct Request {
   std::string call;  // the R function, such as "mpi.bcast"

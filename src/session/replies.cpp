@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kSurelyPlain = 96;
 
 const char* name_of(Outcome outcome) {
-  constexpr std::array<const char*, 5> kNames{"value", "error", "cancelled", "timed_out", "died"};
+  constexpr std::array kNames{"value", "error", "cancelled", "timed_out", "died", "interim"};
   return kNames.at(static_cast<std::size_t>(outcome));
 }
 

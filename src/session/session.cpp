@@ -119,7 +119,9 @@ void mark_element(Count element, Seconds limit) {
   OverLink* supervisor = supervisor_link();
   if (supervisor == nullptr || is_forked()) return;
   Board& board = supervisor->link().board();
-  board.element_serial.fetch_add(1, std::memory_order_release);
+  // R alone writes it, so this needs no locked instruction for each element.
+  board.element_serial.store(board.element_serial.load(std::memory_order_relaxed) + 1,
+                             std::memory_order_release);
   board.element_limit.store(limit, std::memory_order_release);
   board.element.store(element, std::memory_order_release);
 }

@@ -63,7 +63,13 @@ void add_result(Ending& ending, SEXP result, SEXP state, bool has_reply) {
   const Rcpp::Shield<SEXP> conditions(take_conditions(state));
   if (has_reply) {
     stage = Stage::returning;
-    ending.payloads.push_back(encode_reply(result, conditions));
+    Payload payload = encode_reply(result, conditions);
+    // A warning about the result itself belongs in this reply, not in the next.
+    if (const Rcpp::Shield<SEXP> late(take_conditions(state)); late != R_NilValue) {
+      payload = encode_reply(result, Rcpp::Shield<SEXP>(call_package("c", {conditions, late})));
+      take_conditions(state);
+    }
+    ending.payloads.push_back(std::move(payload));
   } else if (conditions != R_NilValue) {
     ending.report.warnings = Rcpp::as<Strings>(call_package("condition_messages", {conditions}));
   }
@@ -100,7 +106,7 @@ void note_packages(NextCommand& report) {
   }
   if (is_same) return;
   known = Rcpp::as<Strings>(path);
-  report.packages = known;
+  report.packages = Rcpp::as<Strings>(Rcpp::Shield<SEXP>(call_package("attached_packages")));
 }
 
 Reply next_command(const Shift& shift, Ending ending) {

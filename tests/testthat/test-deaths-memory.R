@@ -53,6 +53,14 @@ test_that("a slave at its limit of address space reports it and goes on", {
     expect_says(raised(on_slaves(double(2^25))), "Slave 1", "memory")
     expect_says(raised(mpi.remote.exec(length, double(2^25))), "Slave 1", "memory")
     expect_slaves_answer()
+    large <- function(i) if (i == 30) double(2^25) else i
+    expect_warning(values <- mpi_map(1:40, large, .on_error = "collect"), "30 on slave 1.*memory")
+    expect_identical(values[-30], as.list(1:40)[-30])
+
+    cap(family[[1]])
+    hungry <- function(i) if (i == 2) length(double(2^28)) else i
+    error <- raised(mpi_map(1:2, hungry), "rmpipp_slave_error")
+    expect_says(error, "cannot allocate", "element 2")
     expect_equal(mpi_status()$restarts, 0)
   })
 })

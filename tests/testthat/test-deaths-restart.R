@@ -11,7 +11,9 @@ for (mode in c("supervised", "adopted")) {
       mpi.bcast.Robj2slave(dropped)
       mpi_setup(prepared <- list(.restarted, small))
       mpi.bcast.cmd({
-        library(splines)
+        dir.create(private <- paste0("library", mpi.comm.rank()))
+        file.copy(find.package("codetools"), private, recursive = TRUE)
+        library(codetools, lib.loc = private)
         rm(dropped)
         large[[1]] <- 0
         not_replayed <- TRUE
@@ -35,12 +37,13 @@ for (mode in c("supervised", "adopted")) {
         expect_says(error, cause, Sys.info()[["nodename"]], "MB", "last words", "mpi_setup")
         expect_identical(
           on_slaves(list(
-            small, sum(large), prepared, "package:splines" %in% search(), exists("dropped"),
+            small, sum(large), prepared, "package:codetools" %in% search(), exists("dropped"),
             exists("not_replayed")
           ))[[2]],
           list("last", sum(large), list(TRUE, "last"), TRUE, FALSE, FALSE)
         )
       }
+      expect_match(on_slaves(path.package("codetools"))[[2]], "library2/codetools")
       expect_equal(mpi_status()$restarts, c(0, 4))
       expect_identical(on_slaves(large[[1]]), list(0, 1.5))
     })

@@ -3,6 +3,7 @@ test_that("%dopar% gives what %do% gives", {
   expect_in_job({
     library(foreach)
     library(iterators)
+    registerDoRmpipp(1)
     registerDoRmpipp(2)
     expect_identical(list(getDoParName(), getDoParWorkers()), list("doRmpipp", 2L))
 
@@ -47,6 +48,12 @@ test_that("%dopar% gives what %do% gives", {
       i
     })
     expect_identical(values, 1:5)
+    values <- foreach(i = 1:3, .errorhandling = "remove") %dopar% if (i == 2) stdout() else i
+    expect_identical(values, list(1L, 3L))
+
+    mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
+    expect_identical(foreach(i = 1:2) %dopar% mpi.comm.size(), list(2L, 2L))
+    expect_says(raised(registerDoRmpipp(2)), "has 1")
   })
 })
 

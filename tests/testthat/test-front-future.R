@@ -35,16 +35,29 @@ test_that("futures run on the slaves, and can be canceled or die", {
     expect_s3_class(raised(value(fatal), "FutureError"), "rmpipp_slave_died")
     expect_identical(value(reset(fatal)), "second time")
 
+    expect_says(raised(value(future(stdout())), "FutureError"), "is a connection")
+    tools::pskill(mpi_status()$pid[[1]], tools::SIGKILL)
+    while (mpi_status()$state[[1]] != "dead") Sys.sleep(0.01)
+    expect_identical(value(future("not its fault")), "not its fault")
+
     draws <- function() future.apply::future_lapply(1:9, rnorm, future.seed = 1)
     on_slaves <- draws()
+    # Each step waits until the master has seen it, so it cannot have come with the result.
     steps <- 0
+    take_step <- function(step, name) {
+      step(name)
+      while (!dir.exists(name)) Sys.sleep(0.01)
+    }
     options(progressr.enable = TRUE)
     progressr::with_progress(handlers = progressr::handler_void(), withCallingHandlers(
       {
         step <- progressr::progressor(6)
-        future.apply::future_lapply(1:6, function(i) step())
+        future.apply::future_lapply(paste0("step", 1:4), take_step, step = step)
+        mpi_map(paste0("step", 5:6), take_step, step = step)
       },
-      progression = function(condition) steps <<- steps + (condition$type == "update")
+      progression = function(update) {
+        if (update$type == "update") steps <<- steps + dir.create(update$message)
+      }
     ))
     expect_identical(steps, 6)
 

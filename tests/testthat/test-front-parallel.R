@@ -45,6 +45,11 @@ test_that("a cluster borrows running slaves, and outlives a death", {
     expect_output(print(cl), "slaves 1-2")
     expect_warning(clusterCall(cl[1], as.integer, "a"), "NAs introduced")
 
+    expect_identical(clusterEvalQ(cl, log <- file(tempfile(), "w")), list(NULL, NULL))
+    compiled <- compiler::compile(quote(stop("evaluated")))
+    expect_identical(clusterCall(cl[1], typeof, compiled), list("bytecode"))
+    expect_identical(clusterApplyLB(cl[c(2, 1, 2)], 1:9, sqrt), lapply(1:9, sqrt))
+
     kept <- 1:3
     clusterExport(cl, "kept")
     fatal <- function(i) if (i == 1) tools::pskill(Sys.getpid(), tools::SIGKILL) else "stale"

@@ -4,7 +4,22 @@ test_that("mpi_map() starts slaves, and finds what FUN needs", {
     scale <- 10
     helper <- function(x) toTitleCase(paste("n", x * scale))
     expect_identical(mpi_map(c(a = 1, b = 2), function(x) helper(x)), list(a = "n 10", b = "n 20"))
-    expect_gt(mpi.comm.size(), 1)
+
+    # The map's own slaves stay for the next map, and out of the script's way.
+    expect_equal(mpi.comm.size(1), 0)
+    pids <- mpi_status()$pid
+    expect_setequal(unlist(mpi_map(1:2, function(i) Sys.getpid())), pids)
+    dir.create("elsewhere")
+    home <- setwd("elsewhere")
+    expect_identical(mpi_map(1, function(i) getwd()), list(getwd()))
+    mpi.close.Rslaves()
+    raised(mpi_status())
+    setwd(home)
+    mpi_map(1, identity)
+    mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE, needlog = FALSE)
+    expect_length(dir(pattern = "[.]log$", recursive = TRUE), 0)
+    expect_identical(mpi_map(1, function(i) Sys.getpid()), list(mpi_status()$pid))
+    expect_says(raised(mpi_map(1, function(i) mpi_map(1, sqrt))), "on a slave", "lapply()")
 
     mpi.bcast.cmd(scale <- "the slave's own")
     maker <- function(f) function(x) f(x)
@@ -18,7 +33,17 @@ test_that("mpi_map() starts slaves, and finds what FUN needs", {
 
     format.odd <- function(x, ...) "odd"
     odd <- list(structure(1, class = "odd"))
-    expect_identical(mpi_map(odd, format, .globals = "format.odd"), list("odd"))
+    expect_identical(mpi_map(odd, format), list("odd"))
+    size <- function(x) UseMethod("size")
+    size.default <- function(x) scale
+    expect_identical(mpi_map(1, size), list(10))
+    expect_identical(mpi_map(1, function(x) do.call("helper", list(x))), list("n 10"))
+    expect_identical(mpi_map(1, function(x) get("scale")), list(10))
+    expect_identical(mpi_map("scale", get, .globals = "scale"), list(10))
+    object <- list2env(list(parts = list(list(list(list(method = helper))))))
+    expect_identical(mpi_map(1, function(x) unlist(object$parts)$method(x)), list("n 10"))
+    compiled <- compiler::compile(quote(stop("evaluated")))
+    expect_identical(mpi_map(1, function(x, code) typeof(code), compiled), list("bytecode"))
     expect_identical(mpi_map(1, function(x) scale, .globals = list(scale = 3)), list(3))
     expect_identical(mpi_map(1, function(x) scale, .globals = FALSE), list("the slave's own"))
 
@@ -81,6 +106,36 @@ test_that("each element has its own stream, and failures lose no work", {
     expect_warning(mpi_map("a", as.integer), "NAs introduced")
     expect_setequal(capture_messages(mpi_map(1:9, message)), paste0(1:9, "\n"))
 
+    runs <- tempfile()
+    opener <- function(i) {
+      cat(paste0(i, "\n"), file = runs, append = TRUE)
+      if (i == 200) stdout() else if (i == 250) stop(simpleCondition("no error")) else i
+    }
+    expect_warning(values <- mpi_map(1:300, opener, .on_error = "collect"), "Elements 200,250")
+    expect_identical(values[-c(200, 250)], as.list(1:300)[-c(200, 250)])
+    expect_s3_class(attr(values[[200]], "condition"), "rmpipp_unshippable")
+    expect_identical(sort(scan(runs, 0L, quiet = TRUE)), 1:300)
+    error <- raised(mpi_map(1:240, opener), "rmpipp_unshippable")
+    expect_identical(error$index, 200L)
+    expect_says(error, "`result[[200]]`")
+    laden <- function(i) stop(errorCondition("bad", class = "laden", log = stdout(), row = i))
+    expect_identical(raised(mpi_map(7, laden), "laden")$row, 7)
+    pointer <- function(i) if (i == 90) getLoadedDLLs()$base[["info"]]
+    expect_warning(mpi_map(1:99, pointer), "`result[[90]]` is an external pointer", fixed = TRUE)
+
+    old <- options(warn = 2)
+    strict <- function(i) if (i == 50) as.integer("a") else i
+    error <- raised(mpi_map(1:50, strict), "error")
+    options(old)
+    expect_true(error$finished[[50]])
+    master <- Sys.getpid()
+    impatient <- function(i) {
+      if (i == 4 && tools::pskill(master, tools::SIGINT)) Sys.sleep(600)
+      i
+    }
+    interrupt <- tryCatch(mpi_map(1:4, impatient), interrupt = identity)
+    expect_gt(sum(interrupt$finished), 0)
+
     # The error does not wait for an element that takes long.
     expect_identical(raised(mpi_map(list(600, "a"), Sys.sleep))$index, 2L)
     expect_slaves_answer()
@@ -118,6 +173,8 @@ test_that("elements that are lost run again", {
     expect_identical(values, as.list(1:5))
     error <- raised(mpi_map(c(0, 600), Sys.sleep, .timeout = 0.5, .retries = 0), "rmpipp_timeout")
     expect_identical(error$index, 2L)
+    halfway <- function(i) tryCatch(Sys.sleep(600), interrupt = function(e) "half done")
+    raised(mpi_map(1, halfway, .timeout = 0.2, .retries = 0), "rmpipp_timeout")
     expect_slaves_answer()
   })
 })

@@ -6,10 +6,7 @@ namespace rmpipp {
 
 void History::record(const Request& request) {
   const Action& action = request.action;
-  if (std::holds_alternative<Describe>(action) || std::holds_alternative<NextCommand>(action) ||
-      std::holds_alternative<AwaitReplies>(action)) {
-    return;
-  }
+  if (is_one_of<Describe, NextCommand, Interim, AwaitReplies>(action)) return;
   Entry& entry = entries_[count_++ % entries_.size()];
   entry.call = request.call;
   entry.at = monotonic_now();

@@ -213,6 +213,13 @@ void Engine::run(const NextCommand& next, Payloads& payloads, Reply& reply) {
   item.problem = std::move(task->problem);
 }
 
+void Engine::run(const Interim& /*interim*/, Payloads& payloads, Reply& /*reply*/) {
+  const Task* task = home().inbox().running();
+  if (task == nullptr || !task->reply_owed) return;
+  home().send(task->from, Result{task->era, Outcome::interim, 0, {}}, std::move(payloads));
+  progress();
+}
+
 void Engine::run(const Leave& /*leave*/, Payloads& /*none*/, Reply& /*reply*/) {
   home().inbox().finish({}, {});
   home().roster().has_left = true;

@@ -94,7 +94,9 @@ void Inbox::report_without_reply(const NextCommand& report) {
 void Inbox::reply(const NextCommand& report, std::vector<Payload> payloads) {
   Result result{running_->era, report.outcome, 0, {}};
   if (stop_ && stop_->outcome == Outcome::cancelled) return;
-  if (stop_ && report.outcome != Outcome::value) {
+  if (stop_) {
+    // Code that caught the interrupt may have made a value of half its work.
+    payloads.clear();
     result.outcome = stop_->outcome;
     result.element = stop_->element;
   } else if (payloads.empty() && report.outcome != Outcome::cancelled && !is_shipment(*running_)) {

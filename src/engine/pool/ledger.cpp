@@ -37,7 +37,8 @@ Ledger::Entry* Ledger::find(Era era) {
 void Ledger::accept(Delivery& delivery) {
   auto& result = std::get<Result>(delivery.message);
   Entry* entry = find(result.era);
-  if (entry == nullptr || !strike(*entry, delivery.from)) return;
+  if (entry == nullptr) return;
+  if (result.outcome != Outcome::interim && !strike(*entry, delivery.from)) return;
   Item& item = add_reply(*entry, result.era, delivery.from);
   item.outcome = result.outcome;
   item.element = result.element;

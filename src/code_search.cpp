@@ -1,0 +1,83 @@
+// Looks through values for the user's code, whose global variables R/find-globals.R then finds.
+#include <Rcpp/Lightest>
+#include <unordered_set>
+#include <vector>
+
+#include "codec/closures.h"
+#include "codec/nesting.h"
+#include "codec/r_api.h"
+#include "codec/r_call.h"
+#include "session/session.h"
+
+using namespace rmpipp;
+
+namespace {
+
+// Runs no R code, so all that it finds stays reachable from the value.
+struct CodeSearch {
+  std::vector<SEXP> code;
+  std::vector<SEXP> classes;
+  std::unordered_set<SEXP> seen;
+
+  void visit(SEXP value, bool in_object, int depth) {
+    codec::check_depth(depth);
+    if (Rf_isObject(value)) note_classes(value);
+    switch (TYPEOF(value)) {
+      case CLOSXP:
+        // Objects of one class share their methods' code, and one of them tells enough.
+        if (seen.insert(in_object ? R_ClosureExpr(value) : value).second) code.push_back(value);
+        break;
+      case LANGSXP:
+        if (Rf_inherits(value, "formula") && seen.insert(value).second) code.push_back(value);
+        break;
+      case VECSXP:
+        for (R_xlen_t i = 0; ALTREP(value) == 0 && i < XLENGTH(value); ++i) {
+          visit(VECTOR_ELT(value, i), in_object, depth + 1);
+        }
+        break;
+      case ENVSXP:
+        if (!codec::travels_by_name(value) && seen.insert(value).second) visit_frame(value, depth);
+        break;
+      default:
+        break;
+    }
+  }
+
+  void visit_frame(SEXP environment, int depth) {
+    SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
+      if (SEXP value = codec::stored_binding(environment, symbol)) visit(value, true, depth + 1);
+    }
+    UNPROTECT(1);
+  }
+
+  void note_classes(SEXP object) {
+    SEXP names = Rf_getAttrib(object, R_ClassSymbol);
+    for (R_xlen_t i = 0; TYPEOF(names) == STRSXP && i < XLENGTH(names); ++i) {
+      if (seen.insert(STRING_ELT(names, i)).second) classes.push_back(STRING_ELT(names, i));
+    }
+  }
+};
+
+}  // namespace
+
+// The functions and formulas in `value`, its lists and its environments, and then their classes.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_find_code(SEXP value) {
+  return session::guarded([&] {
+    CodeSearch search;
+    return with_r([&] {
+      search.visit(value, false, 0);
+      SEXP found = PROTECT(Rf_allocVector(VECSXP, 2));
+      const auto codes = static_cast<R_xlen_t>(search.code.size());
+      const auto classes = static_cast<R_xlen_t>(search.classes.size());
+      SEXP list = SET_VECTOR_ELT(found, 0, Rf_allocVector(VECSXP, codes));
+      for (R_xlen_t i = 0; i < codes; ++i) SET_VECTOR_ELT(list, i, search.code[i]);
+      SEXP names = SET_VECTOR_ELT(found, 1, Rf_allocVector(STRSXP, classes));
+      for (R_xlen_t i = 0; i < classes; ++i) SET_STRING_ELT(names, i, search.classes[i]);
+      UNPROTECT(1);
+      return found;
+    });
+  });
+}

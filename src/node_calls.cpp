@@ -1,0 +1,113 @@
+// The calls that the parallel package has given to nodes of mpi_cluster(), until it reads their
+// answers. It sends tasks one by one, so this bookkeeping decides their speed.
+#include <Rcpp/Lightest>
+#include <algorithm>
+#include <list>
+#include <optional>
+
+#include "codec/codec.h"
+#include "codec/pin.h"
+#include "codec/r_call.h"
+#include "session/replies.h"
+#include "session/session.h"
+
+using namespace rmpipp;
+
+namespace {
+
+constexpr const char* kNodeCall = "mpi_cluster";
+
+struct NodeCall {
+  int cluster = 0;
+  Rank rank = 0;
+  Era era{};
+  codec::Pin tag;
+  std::optional<Item> reply;
+};
+
+// Oldest first. Never freed, since R has gone by then.
+std::list<NodeCall>& unread_calls() {
+  static auto* calls = new std::list<NodeCall>;
+  return *calls;
+}
+
+// The oldest call of one of `ranks` that has its reply, after a wait if need be.
+std::list<NodeCall>::iterator await_node_call(int cluster, CommNumber comm,
+                                              const std::vector<Rank>& ranks) {
+  std::list<NodeCall>& calls = unread_calls();
+  for (;;) {
+    std::vector<bool> is_wanted(*std::max_element(ranks.begin(), ranks.end()) + 1);
+    for (const Rank rank : ranks) is_wanted[rank] = true;
+    AwaitReplies wanted{comm, {}, Quorum::some};
+    for (auto call = calls.begin(); call != calls.end(); ++call) {
+      const auto rank = static_cast<std::size_t>(call->rank);
+      if (call->cluster != cluster || rank >= is_wanted.size() || !is_wanted[rank]) continue;
+      if (call->reply) return call;
+      is_wanted[rank] = false;
+      wanted.eras.push_back(call->era);
+    }
+    std::vector<Item> items;
+    if (!wanted.eras.empty()) items = session::perform(kNodeCall, std::move(wanted)).items;
+    if (items.empty()) throw Error("No node of this cluster has a call to answer.");
+    for (Item& item : items) {
+      const auto asked = std::find_if(calls.begin(), calls.end(), [&](const NodeCall& call) {
+        return call.cluster == cluster && call.era == item.era;
+      });
+      if (asked != calls.end()) asked->reply = std::move(item);
+    }
+  }
+}
+
+}  // namespace
+
+// A `call` that is NULL goes nowhere, and its answer is NULL.
+// [[Rcpp::export(rng = false)]]
+void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag) {
+  session::guarded([&] {
+    std::list<NodeCall> fresh(1);
+    NodeCall& added = fresh.front();
+    added.cluster = cluster;
+    added.rank = rank;
+    with_r([&] {
+      added.tag.hold(tag);
+      return R_NilValue;
+    });
+    if (call == R_NilValue) {
+      added.reply.emplace();
+    } else {
+      Command order{CommNumber{comm}, CommandKind::ask, {rank}, kNodeCall, "run_node_call"};
+      added.era =
+          session::perform(kNodeCall, std::move(order), {codec::encode(call, Format::tree, "")})
+              .era;
+    }
+    unread_calls().splice(unread_calls().end(), fresh);
+  });
+}
+
+// Gives the position in `ranks` of a node that has answered, its call's tag, and the reply.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks) {
+  return session::guarded([&] {
+    std::list<NodeCall> taken;
+    taken.splice(taken.end(), unread_calls(), await_node_call(cluster, CommNumber{comm}, ranks));
+    NodeCall& call = taken.front();
+    const auto node = std::find(ranks.begin(), ranks.end(), call.rank) - ranks.begin() + 1;
+    std::vector<Item> items;
+    items.push_back(std::move(call.reply).value_or(Item{}));
+    const Rcpp::Shield<SEXP> replies(session::replies_to_r(items));
+    return Rcpp::List::create(static_cast<int>(node), call.tag.get(), VECTOR_ELT(replies, 0));
+  });
+}
+
+// Forgets the calls of `ranks`, and gives the eras of those that are still running.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_drop_node_calls(int cluster, std::vector<int> ranks) {
+  std::vector<double> eras;
+  unread_calls().remove_if([&](const NodeCall& call) {
+    const bool is_dropped =
+        call.cluster == cluster && std::find(ranks.begin(), ranks.end(), call.rank) != ranks.end();
+    if (is_dropped && !call.reply) eras.push_back(static_cast<double>(call.era));
+    return is_dropped;
+  });
+  return eras;
+}
