@@ -8,6 +8,8 @@ install_sanitized() {
   mkdir -p "$library"
   export R_LIBS=$library:$R_LIBS
   compile_with -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS "$flags"
+  # R leaves the compiler's flags out when it links a package.
+  echo "LDFLAGS += $flags" >>"$R_MAKEVARS_USER"
   install_package --no-test-load
 }
 
