@@ -26,6 +26,15 @@ sanitized() {
     LD_PRELOAD="$(g++ -print-file-name=libasan.so):$(g++ -print-file-name=libstdc++.so)" "$@"
 }
 
+# The runtime is preloaded into mpirun too, where Open MPI 4.1 has a use after free of its own. So a
+# report counts if this package is on one of its stacks.
 no_sanitizer_reports() {
-  ! grep -rE -A 20 'ERROR: |runtime error: ' "$reports"
+  local report status=0
+  for report in "$reports"/*; do
+    if grep -sqE 'runtime error: |^ *#[0-9]+ .*rmpipp' "$report"; then
+      head -n 40 "$report"
+      status=1
+    fi
+  done
+  return $status
 }
