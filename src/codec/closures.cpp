@@ -83,6 +83,8 @@ void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
 PromiseState inspect_promise(SEXP promise) {
   constexpr std::size_t kEncodingLengthAt = 14;
   constexpr std::uint32_t kHasEnvironment = 1U << 10U;
+  constexpr std::uint32_t kBaseEnvironment = 241;
+  constexpr std::uint32_t kNoValue = 252;
   std::array<std::byte, 128> start{};
   std::size_t filled = 0;
   SEXP found = PROTECT(Rf_cons(R_NilValue, R_NilValue));
@@ -101,6 +103,10 @@ PromiseState inspect_promise(SEXP promise) {
   reader.take(kEncodingLengthAt);
   reader.take(reader.get<std::uint32_t>());
   if ((reader.get<std::uint32_t>() & kHasEnvironment) == 0) return {true, nullptr};
+  // R's reader gives a forced promise the base environment, so there its value has to tell.
+  if (reader.get<std::uint32_t>() == kBaseEnvironment && reader.get<std::uint32_t>() != kNoValue) {
+    return {true, nullptr};
+  }
   return {false, environment == R_NilValue ? nullptr : environment};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codec/data_tables.h"
 #include "codec/r_call.h"
 #include "codec/stream.h"
 #include "codec/stream_check.h"
@@ -38,7 +39,11 @@ SEXP decode(const Payload& payload) {
     case Format::strings:
     case Format::raw:
       check_stream(payload.parts);
-      return with_r([&] { return read_stream(payload.parts, 0); });
+      return with_r([&] {
+        bool has_data_table = false;
+        SEXP value = read_stream(payload.parts, 0, has_data_table);
+        return has_data_table ? revive_data_tables(value) : value;
+      });
     default:
       throw Malformed("it holds no R object");
   }

@@ -1,15 +1,26 @@
 #include "codec/stream.h"
 
 #include "codec/codec.h"
+#include "codec/data_tables.h"
 #include "codec/tree.h"
 
 namespace rmpipp::codec {
 namespace {
 
+struct StreamSource {
+  PartCursor cursor;
+  bool& has_data_table;
+};
+
 void read_bytes(R_inpstream_t stream, void* into, int size) {
   R_CheckStack();
-  if (size < 0 || !static_cast<PartCursor*>(stream->data)->read(into, size)) {
+  auto& source = *static_cast<StreamSource*>(stream->data);
+  if (size < 0 || !source.cursor.read(into, size)) {
     Rf_error("a damaged message arrived: it ends too early");
+  }
+  // R reads a symbol's name in one piece.
+  if (std::string_view(static_cast<const char*>(into), size) == kSelfReference) {
+    source.has_data_table = true;
   }
 }
 
@@ -75,10 +86,10 @@ std::uint64_t stream_checksum(const std::vector<Part>& parts, std::size_t first)
   return sum;
 }
 
-SEXP read_stream(const std::vector<Part>& parts, std::size_t first) {
-  PartCursor cursor(parts, first);
+SEXP read_stream(const std::vector<Part>& parts, std::size_t first, bool& has_data_table) {
+  StreamSource source{{parts, first}, has_data_table};
   R_inpstream_st stream{};
-  R_InitInPStream(&stream, &cursor, R_pstream_any_format, read_char, read_bytes, nullptr,
+  R_InitInPStream(&stream, &source, R_pstream_any_format, read_char, read_bytes, nullptr,
                   R_NilValue);
   return R_Unserialize(&stream);
 }

@@ -82,6 +82,7 @@ class Survey {
       case VECSXP:
       case EXPRSXP:
         visit_list(value, trail, reach);
+        if (Rf_inherits(value, "data.table")) forget_columns(value);
         break;
       case LANGSXP:
       case LISTSXP:
@@ -116,9 +117,11 @@ class Survey {
   void visit_attributes(SEXP owner, const Trail& trail, Reach reach) {
     static SEXP formula_environment = Rf_install(".Environment");
     static SEXP source_reference = Rf_install("srcref");
+    // The definition of an S4 or reference class has a pointer that nothing follows.
+    static SEXP class_version = Rf_install("versionKey");
     const Move move = Rf_isS4(owner) ? Move::slot : Move::attribute;
     for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
-      if (symbol == source_reference) return;
+      if (symbol == source_reference || (symbol == class_version && move == Move::slot)) return;
       const Reach limit = symbol == formula_environment ? Reach::captured : Reach::given;
       visit(PROTECT(value), trail.then(move, symbol), std::min(reach, limit));
       UNPROTECT(1);
@@ -209,6 +212,14 @@ class Survey {
     if (element == Element::bytes || XLENGTH(vector) * size_of(element) < threshold_) return;
     const void* data = DATAPTR_OR_NULL(vector);
     if (data != nullptr && large_.count(data) == 0) borrow_into(large_[data], vector);
+  }
+
+  // data.table changes its columns in place, perhaps while a send still waits to be received.
+  void forget_columns(SEXP table) {
+    for (R_xlen_t i = 0; i < XLENGTH(table); ++i) {
+      SEXP column = VECTOR_ELT(table, i);
+      if (Rf_isVectorAtomic(column) != FALSE) large_.erase(DATAPTR_OR_NULL(column));
+    }
   }
 
   void visit_connection(SEXP connection, const Trail& trail, Reach reach) {

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "codec/buffer.h"
+#include "codec/data_tables.h"
 #include "codec/nesting.h"
 #include "codec/r_call.h"
 #include "codec/stream.h"
@@ -44,12 +45,14 @@ class TreeReader {
     const std::size_t pool_start = sizeof header_ + header_.node_bytes;
     const Reader pool(parts_[0].data + pool_start, parts_[0].size - pool_start);
     strings_ = STRING_PTR_RO(PROTECT(read_strings(pool, header_.strings)));
-    streamed_ = PROTECT(header_.stream_parts > 0 ? read_stream(parts_, stream_start_) : R_NilValue);
+    streamed_ =
+        PROTECT(header_.stream_parts > 0 ? read_stream(parts_, stream_start_, has_data_table_)
+                                         : R_NilValue);
     SEXP value = read(0);
     if (nodes_.left() > 0 || next_segment_ != stream_start_)
       throw Malformed("it has parts to spare");
     UNPROTECT(2);
-    return value;
+    return has_data_table_ ? revive_data_tables(value) : value;
   }
 
  private:
@@ -217,6 +220,8 @@ class TreeReader {
   }
 
   void read_attribute(SEXP owner, SEXP symbol, int depth) {
+    static SEXP self_reference = Rf_install(std::string(kSelfReference).c_str());
+    if (symbol == self_reference) has_data_table_ = true;
     Rf_setAttrib(owner, symbol, PROTECT(read(depth + 1)));
     UNPROTECT(1);
   }
@@ -238,6 +243,7 @@ class TreeReader {
   const SEXP* strings_ = nullptr;
   SEXP streamed_ = nullptr;
   R_xlen_t next_streamed_ = 0;
+  bool has_data_table_ = false;
   std::array<SEXP, kNameSlots> named_{};  // protected as parts of the result
 };
 

@@ -42,12 +42,31 @@ test_that("live external pointers give one warning, and dead ones none", {
   expect_length(warnings_of(unserialize(serialize(pointers, NULL))), 0)
 })
 
-test_that("a data.table travels without a warning, and can be changed by reference", {
+test_that("a data.table arrives without a warning, ready to be changed by reference", {
   skip_if_not_installed("data.table")
-  table <- data.table::data.table(a = 1:3)
-  expect_silent(copy <- round_trip(table))
-  expect_silent(evalq(copy[, b := a * 2L], list2env(list(copy = copy), parent = globalenv())))
-  expect_identical(as.data.frame(copy)["a"], data.frame(a = 1:3))
+  table <- data.table::data.table(a = 1:3, key = "a")
+  holder <- methods::setClass("TableHolder", list(item = "ANY"), where = new.env())
+  locked <- list2env(list(table = table), parent = emptyenv())
+  lockEnvironment(locked, bindings = TRUE)
+  keeper <- at_top_level(function(table) function() table)(table)
+  for (tree in c(TRUE, FALSE)) {
+    expect_silent(bare <- round_trip(table, tree))
+    expect_true(identical(bare, table))
+    got <- round_trip(list(list(table), holder(item = table), locked, keeper), tree)
+    for (copy in list(bare, got[[1]][[1]], got[[2]]@item, got[[3]]$table, got[[4]]())) {
+      data.table::set(copy, j = "b", value = 4:6)
+      expect_identical(as.list(copy)[c("a", "b")], list(a = 1:3, b = 4:6))
+      expect_identical(data.table::key(copy), "a")
+    }
+    expect_named(got[[4]](), c("a", "b"))
+    expect_true(bindingIsLocked("table", got[[3]]))
+  }
+})
+
+test_that("the definition of a reference class holds no pointer worth a warning", {
+  account <- methods::setRefClass("Account", list(balance = "numeric"), where = globalenv())
+  withr::defer(methods::removeClass("Account", globalenv()))
+  expect_length(warnings_of(account$new(balance = 1)), 0)
 })
 
 test_that("the promises that a closure mentions are forced, and no others", {

@@ -29,6 +29,17 @@ for (mode in slave_modes) {
       mpi.bcast.Robj2slave(counter)
       mpi.bcast.cmd(counter$use())
       expect_identical(on_slaves(counter$calls()), list(2e5, 2e5))
+
+      if (requireNamespace("data.table", quietly = TRUE)) {
+        table <- data.table::data.table(a = as.double(1e5:1))
+        mpi.bcast.Robj2slave(table)
+        mpi.bcast.cmd((function(rows) rows[, b := 2 * a])(table))
+        mpi.bcast.cmd(if (mpi.comm.rank() == 1) data.table::setkey(table[1, a := 0], a))
+        expect_identical(on_slaves(unlist(table[1])), list(c(a = 0, b = 2e5), c(a = 1e5, b = 2e5)))
+        mpi.send.Robj(table, 0, 1)
+        table[1, a := 0]
+        expect_identical(mpi.recv.Robj(0, 1)$a[[1]], 1e5)
+      }
     })
   })
 

@@ -1,0 +1,96 @@
+#include "codec/data_tables.h"
+
+#include "codec/closures.h"
+#include "codec/r_api.h"
+#include "codec/r_call.h"
+
+namespace rmpipp::codec {
+namespace {
+
+// Has nothing to destroy, so an R jump may pass over it.
+class Revival {
+ public:
+  explicit Revival(R_hashtab_type seen) : seen_(seen) {}
+
+  // Gives `value`, or the table that is to take its place.
+  SEXP visit(SEXP value) {
+    R_CheckStack();
+    if (TYPEOF(value) == VECSXP) visit_list(value);
+    if (TYPEOF(value) == ENVSXP) visit_environment(value);
+    if (TYPEOF(value) == CLOSXP) visit_environment(environment_of(value));
+    if (TYPEOF(value) != ENVSXP && has_attributes(value)) visit_attributes(value);
+    return TYPEOF(value) == VECSXP && Rf_inherits(value, "data.table") ? revived(value) : value;
+  }
+
+ private:
+  // data.table would copy the columns that are in shared memory, so it gets stand-ins for all.
+  static SEXP revived(SEXP table) {
+    const R_xlen_t count = XLENGTH(table);
+    SEXP shell = PROTECT(Rf_allocVector(VECSXP, count));
+    for (R_xlen_t i = 0; i < count; ++i) SET_VECTOR_ELT(shell, i, Rf_allocVector(LGLSXP, 0));
+    SHALLOW_DUPLICATE_ATTRIB(shell, table);
+    SEXP fresh = call_package("with_spare_columns", {shell});
+    UNPROTECT(1);
+    if (TYPEOF(fresh) != VECSXP || XLENGTH(fresh) != count) return table;
+    for (R_xlen_t i = 0; i < count; ++i) SET_VECTOR_ELT(fresh, i, VECTOR_ELT(table, i));
+    return fresh;
+  }
+
+  void visit_list(SEXP list) {
+    for (R_xlen_t i = 0; i < XLENGTH(list); ++i) {
+      SET_VECTOR_ELT(list, i, visit(VECTOR_ELT(list, i)));
+    }
+  }
+
+  void visit_attributes(SEXP owner) {
+    for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
+      SEXP fresh = PROTECT(visit(value));
+      if (fresh != value) Rf_setAttrib(owner, symbol, fresh);
+      UNPROTECT(1);
+    });
+  }
+
+  void visit_environment(SEXP environment) {
+    for (; !travels_by_name(environment) && R_gethash(seen_, environment, nullptr) == nullptr;
+         environment = parent_of(environment)) {
+      R_sethash(seen_, environment, R_NilValue);
+      SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
+      for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+        visit_variable(Rf_installTrChar(STRING_ELT(names, i)), environment);
+      }
+      UNPROTECT(1);
+    }
+  }
+
+  void visit_variable(SEXP symbol, SEXP environment) {
+    SEXP value = stored_binding(environment, symbol);
+    if (value == nullptr || (TYPEOF(value) == PROMSXP && !inspect_promise(value).forced)) return;
+    value = PROTECT(TYPEOF(value) == PROMSXP ? Rf_eval(value, R_BaseEnv) : value);
+    SEXP fresh = PROTECT(visit(value));
+    if (fresh != value) {
+      const bool is_locked = R_BindingIsLocked(symbol, environment) != FALSE;
+      if (is_locked) R_unLockBinding(symbol, environment);
+      Rf_defineVar(symbol, fresh, environment);
+      if (is_locked) R_LockBinding(symbol, environment);
+    }
+    UNPROTECT(2);
+  }
+
+  R_hashtab_type seen_;
+};
+
+}  // namespace
+
+SEXP revive_data_tables(SEXP value) {
+  PROTECT(value);
+  if (Rf_asLogical(call_package("has_data_table")) == TRUE) {
+    const R_hashtab_type seen = R_mkhashtab(HT_TYPE_ADDRESS, 0);
+    PROTECT(R_HashtabSEXP(seen));
+    value = Revival(seen).visit(value);
+    UNPROTECT(1);
+  }
+  UNPROTECT(1);
+  return value;
+}
+
+}  // namespace rmpipp::codec
