@@ -29,6 +29,11 @@ std::optional<Fault> explain_collective(const Snapshot& snapshot) {
 std::optional<Fault> explain(const Snapshot& snapshot, const std::string& verdict, Rank rank,
                              Seconds limit) {
   if (verdict == "stuck") return explain_stuck(snapshot, find_stuck(snapshot), rank);
+  if (verdict == "shared") {
+    const std::vector<Rank> stuck = find_stuck(snapshot);
+    Waits waits(snapshot);
+    return share_fault(explain_stuck(snapshot, stuck, 0), snapshot, waits, stuck, 0, rank);
+  }
   if (verdict == "mismatch") return explain_collective(snapshot);
   if (verdict == "timeout") return explain_timeout(snapshot, rank, limit);
   if (verdict == "slow") return explain_slow(snapshot, rank);

@@ -6,12 +6,18 @@
 
 #include "watch/fault.h"
 #include "watch/verdict.h"
+#include "watch/waits.h"
 
 namespace rmpipp {
 
 // Why the wait of `rank`, one of `stuck`, cannot end: a deadlock, or else the slave's error or
 // death that it comes from.
 Fault explain_stuck(const Snapshot& snapshot, const std::vector<Rank>& stuck, Rank rank);
+
+// The fault of `explained`, for one more rank of a stuck set that is too large to explain it anew
+// to each, which takes quadratic time.
+Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits,
+                  const std::vector<Rank>& stuck, Rank explained, Rank rank);
 
 // The same text for every rank.
 Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch);

@@ -1,5 +1,6 @@
 // Why a wait can never end.
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -104,6 +105,13 @@ class Deadlock {
       return waits_in_collective(state(rank));
     });
     if (in_collective != waiters_.end()) {
+      const auto is_elsewhere = [&](Rank rank) {
+        return waits_in_collective(state(rank)) &&
+               state(rank).wait.comm != state(*in_collective).wait.comm;
+      };
+      if (std::any_of(waiters_.begin(), waiters_.end(), is_elsewhere)) {
+        fault.details.emplace_back("These collectives are on different communicators.");
+      }
       fault.details.push_back(call_text(state(*in_collective).call) +
                               " is a collective: every rank has to call it.");
     } else if (!has_near_match) {
@@ -114,6 +122,10 @@ class Deadlock {
 
   [[nodiscard]] const char* advice() const {
     if (ends_.empty()) return "One of the ranks has to send before it receives.";
+    if (waiters_.size() == 1 && state(caller_).wait.kind == WaitKind::results) {
+      return "A slave that has left its loop takes no more commands. Close the slaves, and spawn "
+             "new ones.";
+    }
     if (waiters_.size() == 1 && activity_of(state(ends_.front())) == Activity::idle) {
       return "A slave sends only when a command tells it to, as in "
              "mpi.bcast.cmd(mpi.send.Robj(...)).";
@@ -232,6 +244,23 @@ class Deadlock {
 
 Fault explain_stuck(const Snapshot& snapshot, const std::vector<Rank>& stuck, Rank rank) {
   return Deadlock(snapshot, stuck, rank).explain();
+}
+
+Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits,
+                  const std::vector<Rank>& stuck, Rank explained, Rank rank) {
+  const std::string call = call_text(state_of(snapshot, explained).call);
+  fault.headline.replace(0, call.size(), call_text(state_of(snapshot, rank).call));
+  if (fault.kind != FaultKind::deadlock) return fault;
+  const std::vector<Rank> awaited = waits.targets(rank).list();
+  fault.ranks.clear();
+  std::set_intersection(awaited.begin(), awaited.end(), stuck.begin(), stuck.end(),
+                        std::back_inserter(fault.ranks));
+  // What holds up the other rank may be another knot than this one's.
+  fault.details.push_back("So many ranks are stuck that this explains the wait of " +
+                          name_rank(snapshot, explained) + ". " +
+                          capitalize(name_rank(snapshot, rank)) + " waits for " +
+                          Party(snapshot, fault.ranks).name() + ".");
+  return fault;
 }
 
 }  // namespace rmpipp

@@ -30,6 +30,11 @@ test_that("deadlocks are explained", {
   anybody <- made_up_job(states = rep(list(receiving(any_source, -1)), 50), has_master = FALSE)
   requests <- made_up_job(receiving(1:2, quorum = "any", call = "mpi.waitany"), idle, idle)
   oneself <- made_up_job(receiving(0), idle)
+  apart <- made_up_job(collecting(), collecting())
+  apart$ranks[[2]]$wait$comm <- 5
+  expect_match(conditionMessage(explained(apart)), "on different communicators")
+  left <- made_up_job(awaiting_replies(1), in_state("finished"))
+  expect_match(conditionMessage(explained(left)), "has left its loop")
   expect_snapshot({
     show_summary(stray)
     show_summary(pair)
@@ -43,6 +48,14 @@ test_that("deadlocks are explained", {
     show_summary(requests)
     show_summary(oneself)
   })
+})
+
+test_that("a rank that shares another's explanation keeps its own call and culprits", {
+  pairs <- lapply(bitwXor(0:199, 1L), receiving)
+  pairs[[78]]$call <- "mpi.probe"
+  error <- explained(made_up_job(states = pairs, has_master = FALSE), "shared", rank = 77)
+  expect_identical(error$ranks, 76L)
+  expect_match(conditionMessage(error), "^mpi.probe\\(\\) can never.*Rank 77 waits for rank 76")
 })
 
 test_that("a slave's error or death is quoted as the cause", {

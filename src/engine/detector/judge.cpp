@@ -38,20 +38,6 @@ Seconds stagger(const Job& job) {
   return job.rank() == 0 ? 0 : 0.2 + 0.4 * std::log2(job.rank()) / std::log2(job.size());
 }
 
-// The same fault for one more rank of a large stuck set, for which explaining it anew would take
-// quadratic time in all.
-Fault share_fault(Fault fault, const Snapshot& snapshot, const std::vector<Rank>& stuck,
-                  Rank explained, Rank rank) {
-  const std::string call = call_text(snapshot.ranks[explained].call);
-  fault.headline.replace(0, call.size(), call_text(snapshot.ranks[rank].call));
-  if (fault.kind != FaultKind::deadlock) return fault;
-  const std::vector<Rank> awaited = waits_for(snapshot, rank);
-  fault.ranks.clear();
-  std::set_intersection(awaited.begin(), awaited.end(), stuck.begin(), stuck.end(),
-                        std::back_inserter(fault.ranks));
-  return fault;
-}
-
 }  // namespace
 
 bool Judge::needs_master() const {
@@ -205,10 +191,11 @@ void Judge::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck) {
     const Wait& wait = snapshot.ranks[rank].wait;
     if (wait.kind == WaitKind::collective) voided.push_back({rank, wait.id});
   }
+  Waits waits(snapshot);
   for (const Rank rank : waiting) {
     const bool is_single = waiting.size() <= kMostExplainedSingly || rank == first || rank == 0;
     Fault fault = is_single ? explain_stuck(snapshot, stuck, rank)
-                            : share_fault(filed, snapshot, stuck, first, rank);
+                            : share_fault(filed, snapshot, waits, stuck, first, rank);
     fault.log = filed.log;
     if (is_single) fault.status = status;
     job_.send(rank, Condemn{snapshot.ranks[rank].wait.id, std::move(fault), stuck, voided});

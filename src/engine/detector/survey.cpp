@@ -8,6 +8,7 @@
 namespace rmpipp {
 namespace {
 
+// For the next answer, not for all: on a crowded host, ranks answer one after the other.
 constexpr Seconds kBriefPatience = 0.2;
 constexpr Seconds kFullPatience = 0.45;
 // A supervisor answers at once, so one that has not for this long is out of reach.
@@ -64,6 +65,7 @@ void Survey::accept(Delivery& delivery) {
   }
   run_->states[from] = std::move(answer.state);
   --run_->missing;
+  run_->last_news = job_.context().clock.now();
 }
 
 RankState Survey::stand_in(Rank rank) const {
@@ -109,7 +111,7 @@ void Survey::tend() {
   if (!run_ && wanted_) begin();
   if (!run_) return;
   const bool detailed = run_->query.detailed;
-  const Seconds waited = job_.context().clock.now() - run_->began;
+  const Seconds waited = job_.context().clock.now() - run_->last_news;
   const bool is_located = !detailed || host.locate(run_->began_really);
   if ((run_->missing <= 0 && is_located) || waited > (detailed ? kFullPatience : kBriefPatience)) {
     end();

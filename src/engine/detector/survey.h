@@ -42,7 +42,7 @@ class Survey {
   };
   struct Run {
     Query query;
-    Seconds began = 0;
+    Seconds last_news = 0;  // its start, or its latest answer
     Seconds began_really = 0;
     Rank missing = 0;
     std::vector<RankState> states;
