@@ -20,12 +20,25 @@ as_buffer <- function(code, value, caller) {
   if (is.symbol(code)) {
     return(list(value, code, caller))
   }
-  if (!is_element(code) || came_through_dots(code, sys.call(sys.parent()))) {
+  place <- unwrap_place(code)
+  if (is.null(place) || came_through_dots(code, sys.call(sys.parent()))) {
     return(list(value, NULL, NULL))
   }
+  if (is.symbol(place)) {
+    return(list(value, place, caller))
+  }
   # `value` stays unevaluated, or an index such as next_row() would be evaluated twice.
-  place <- pin_indices(code, caller)
+  place <- pin_indices(place, caller)
   list(eval(place, caller), place, caller)
+}
+
+# The variable or element that `code` stands for, as `x` in `(x)` or `x <- double(n)`, or NULL.
+unwrap_place <- function(code) {
+  if (is.symbol(code) || is_element(code)) {
+    return(code)
+  }
+  name <- if (is.call(code)) function_name(code) else ""
+  if (name == "(" || (name %in% c("<-", "=") && is.symbol(code[[2L]]))) unwrap_place(code[[2L]])
 }
 
 is_element <- function(code) {

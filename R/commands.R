@@ -57,12 +57,22 @@ mpi.bcast.cmd <- function(cmd = NULL, ..., rank = 0, comm = 1, nonblock = FALSE,
   code <- substitute(cmd)
   if (identical(code, quote(break))) {
     cpp_give_code(list(code), comm, "leave", "mpi.bcast.cmd")
-  } else if (...length() == 0L && "break" %in% all.names(code) && runs_our_loop(comm)) {
+  } else if (...length() == 0L && breaks_out(code) && runs_our_loop(comm)) {
     pool_post(comm, integer(), "run_or_leave", code, "mpi.bcast.cmd", command_label(code))
   } else {
     cpp_give_code(list(code, ...), comm, "run", "mpi.bcast.cmd")
   }
   invisible()
+}
+
+# True if `code` has a `break` outside its own loops.
+breaks_out <- function(code) {
+  if (!is.call(code) || !"break" %in% all.names(code)) {
+    return(FALSE)
+  }
+  name <- function_name(code)
+  name == "break" ||
+    (!name %in% c("for", "while", "repeat") && any(vapply(as.list(code), breaks_out, NA)))
 }
 
 runs_our_loop <- function(comm) {

@@ -79,7 +79,9 @@ value_label <- function(value) {
 
 slim_condition <- function(condition) {
   if (is.list(condition) && is.call(condition[["call"]])) {
-    condition[["call"]] <- slim_call(condition[["call"]])
+    call <- condition[["call"]]
+    # R blames a command's top level on the call by which the slave runs it.
+    condition["call"] <- list(if (!identical(call, quote(eval(code, globalenv())))) slim_call(call))
   }
   condition
 }

@@ -31,6 +31,7 @@ mpi.bcast.Robj2slave <- function(obj, comm = 1, all = FALSE) {
     return(ship_all(comm, global_values(), "mpi.bcast.Robj2slave"))
   }
   if (missing(obj)) abort("`obj` is missing: name the variable to ship, or use `all = TRUE`.")
+  obj # An error in it is this call's.
   pool_ship(comm, name_to_ship(substitute(obj)), obj, "mpi.bcast.Robj2slave")
 }
 
@@ -44,6 +45,7 @@ mpi.bcast.Rfun2slave <- function(comm = 1) {
 #' @export
 mpi.bcast.data2slave <- function(obj, comm = 1, buffunit = 100) {
   if (missing(obj)) abort("`obj` is missing: name the variable to ship.")
+  obj # An error in it is this call's.
   pool_ship(comm, name_to_ship(substitute(obj)), obj, "mpi.bcast.data2slave")
 }
 

@@ -111,7 +111,15 @@ SEXP to_text(const Payload& payload) {
     throw Error("The message is too long for a string. Receive it as type 4 (raw).");
   }
   return with_r([&] {
-    return Rf_ScalarString(Rf_mkCharLenCE(bytes.data(), static_cast<int>(bytes.size()), CE_UTF8));
+    const int size = static_cast<int>(bytes.size());
+    SEXP text = PROTECT(Rf_ScalarString(Rf_mkCharLenCE(bytes.data(), size, CE_UTF8)));
+    // R marks only what is not ASCII. Bytes that are no UTF-8 were in the sender's own encoding.
+    if (Rf_getCharCE(STRING_ELT(text, 0)) == CE_UTF8 &&
+        Rf_asLogical(call_package("validUTF8", {text})) == FALSE) {
+      SET_STRING_ELT(text, 0, Rf_mkCharLenCE(bytes.data(), size, CE_NATIVE));
+    }
+    UNPROTECT(1);
+    return text;
   });
 }
 

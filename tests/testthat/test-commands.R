@@ -36,6 +36,9 @@ for (mode in slave_modes) {
       expect_identical(attr(values[[2]], "traceback")[[1]], "fit()")
 
       expect_warning(on_slaves(if (mpi.comm.rank() == 1) warning("odd")), "odd")
+      expect_null(conditionCall(capture_warning(on_slaves(warning("at the top")))))
+      mpi.bcast.cmd(repeat if (fit()) break)
+      expect_identical(capture_warning(on_slaves(0))$traceback[[1]], "fit()")
       mpi.bcast.cmd(fit())
       expect_warning(expect_slaves_answer(), "singular", class = "rmpipp_slave_warning")
 

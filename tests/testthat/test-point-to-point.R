@@ -70,6 +70,13 @@ test_that("a receive fills the variable or element that was named, and no other"
     from_inside()
     expect_identical(unname(buffer), 1:3)
 
+    mpi.irecv(made_here <- integer(1), 1, 0, 0, 0)
+    post(4)
+    mpi.wait(0)
+    post(5:7)
+    mpi.recv((buffer), 1, 0, 0, 0)
+    expect_identical(c(made_here, unname(buffer)), 4:7)
+
     state <- list(rows = list(0L, 0L, 0L))
     before <- state
     row <- 0
@@ -115,7 +122,8 @@ test_that("a receive fills the variable or element that was named, and no other"
     expect_identical(c(one, two), 1:2)
 
     latin <- iconv("caf\u00e9", "UTF-8", "latin1")
-    for (text in list("", "na\u00efve", latin, NA_character_, character(), c("a", NA, "bc"))) {
+    unmarked <- rawToChar(as.raw(0xe9))
+    for (text in list("", "na\u00efve", latin, unmarked, NA_character_, character(), c("a", NA))) {
       post(text, 3)
       word <- string(1)
       mpi.recv(word, 3, 0, 0, 0)
