@@ -43,9 +43,13 @@ mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
 #' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 #' mpi.bcast.cmd(mpi.gather(mpi.comm.rank()^2, 2, NULL))
 #' mpi.gather(0, 2, double(3))
+#' mpi.bcast.cmd(mpi.allgather(1L, 1, integer(3)))
+#' mpi.allgather(0L, 1, integer(3))
 #'
 #' mpi.bcast.cmd(mpi.allgatherv(seq_len(mpi.comm.rank()), 1, integer(3), 0:2))
 #' mpi.allgatherv(integer(0), 1, integer(3), 0:2)
+#' mpi.bcast.cmd(mpi.gatherv(1:2, 1, NULL, NULL))
+#' mpi.gatherv(0L, 1, integer(5), c(1, 2, 2))
 #' mpi.close.Rslaves()
 #' }
 #' @export

@@ -17,6 +17,8 @@
 #' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 #' mpi.comm.size()
 #' mpi.remote.exec(mpi.comm.rank())
+#' mpi.comm.set.errhandler()
+#' mpi.comm.c2f(0)
 #' mpi.close.Rslaves()
 #' }
 #' mpi.comm.is.null(1)
@@ -72,6 +74,8 @@ mpi.comm.set.errhandler <- function(comm = 1) {
 #' mpi.comm.dup(0, 5)
 #' mpi.comm.size(5)
 #' mpi.comm.free(5)
+#' mpi.comm.dup(0, 5)
+#' mpi.comm.disconnect(5)
 #' }
 #' @export
 mpi.comm.dup <- function(comm, newcomm) {

@@ -27,7 +27,7 @@ prepare_mpi <- function() {
 #'   not return.
 #' @examples
 #' # In an R of its own, since MPI ends for good.
-#' script <- "library(rmpipp); mpi.finalize(); mpi.quit()"
+#' script <- "library(rmpipp); mpi.finalize(); mpi.exit(); rmpipp::mpi.quit()"
 #' system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(script)))
 #' @export
 mpi.quit <- function(save = "no") {

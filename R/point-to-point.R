@@ -34,6 +34,10 @@
 #' mpi.irecv(second, type = 1, source = 2, tag = 7, request = 0)
 #' mpi.wait(0)
 #' second
+#'
+#' mpi.isend(pi, type = 2, dest = 1, tag = 8, request = 0)
+#' mpi.remote.exec(if (mpi.comm.rank() == 1) mpi.recv(double(1), 2, 0, 8))
+#' mpi.wait(0)
 #' mpi.close.Rslaves()
 #' }
 #' @export
@@ -114,6 +118,7 @@ mpi.recv.Robj <- function(source, tag, comm = 1, status = 0) {
 #'   me <- mpi.comm.rank()
 #'   mpi.sendrecv(10 * me, 2, 3 - me, 0, double(1), 2, 3 - me, 0)
 #' })
+#' mpi.remote.exec(mpi.sendrecv.replace(me, 1, 3 - me, 0, 3 - me, 0))
 #' mpi.close.Rslaves()
 #' }
 #' @export

@@ -29,8 +29,12 @@ undefined <- -32766L
 #' rows <- list(double(2), double(2))
 #' for (i in 1:2) mpi.irecv(rows[[i]], 2, source = i, tag = 0, request = i - 1)
 #' mpi.testall(2)
+#' mpi.test(0)
+#' mpi.testany(2)
+#' mpi.testsome(2)
 #' mpi.bcast.cmd(mpi.send(runif(2), 2, 0, 0))
 #' mpi.waitany(2)
+#' mpi.waitsome(2)
 #' mpi.waitall(2)
 #' rows
 #'

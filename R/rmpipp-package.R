@@ -26,12 +26,24 @@
 #' starts, and `rmpipp.supervise` at a spawn. The interval between slow reports doubles each time. A
 #' job's folder is named by the scheduler's job id, else by the master's host and pid.
 #'
+#' @section Other environment variables:
+#' | Variable | Meaning |
+#' |---|---|
+#' | `RMPIPP_MPI_HOME` | At installation: the folder in which Open MPI is installed. |
+#' | `RMPIPP_SHARED_MEMORY` | The most bytes of shared memory that a process makes for data. |
+#' | `RMPIPP_SHORTCUTS` | `0` makes ranks on one host exchange data as if they were on several. |
+#' | `OMP_NUM_THREADS` and its kin | If set, slaves keep it, in place of their share of the cores. |
+#' | `SLURM_JOB_ID`, `PBS_JOBID`, `LSB_JOBID`, `JOB_ID` | The first that is set names the job. |
+#'
+#' Any other variable that begins with `RMPIPP_` is internal.
+#'
 #' @section Errors:
-#' All inherit from `rmpipp_error`. Their `$ranks` holds the ranks at fault.
+#' All inherit from `rmpipp_error`. Where ranks are at fault, `$ranks` holds them.
 #'
 #' | Class | Meaning |
 #' |---|---|
 #' | `rmpipp_spawn_error` | The slaves could not start. |
+#' | `rmpipp_bad_hostfile` | A host file cannot be read, or has a line that makes no sense. |
 #' | `rmpipp_unshippable` | A value holds a connection, which the message names by its path. |
 #' | `rmpipp_slave_error` | An error on a slave has made a wait hopeless. |
 #' | `rmpipp_slave_died` | A slave's R has died. `$deaths` says how. |
@@ -40,8 +52,14 @@
 #' | `rmpipp_mismatch` | The ranks disagree about a collective. `$ranks` are the minority. |
 #' | `rmpipp_timeout` | `rmpipp.timeout` or `rmpipp.silence` has passed. |
 #'
-#' Warnings inherit from `rmpipp_warning`. An `rmpipp_slave_warning` tells of trouble on a slave,
-#' and an `rmpipp_stray_pointer` of an external pointer that will not work where it arrives.
+#' @section Warnings:
+#' All inherit from `rmpipp_warning`. A slave's own warning keeps its class, and gains `$rank`.
+#'
+#' | Class | Meaning |
+#' |---|---|
+#' | `rmpipp_slave_warning` | A command or element failed on `$ranks`, or their R was replaced. |
+#' | `rmpipp_retry` | The elements `$index` are run again, because of the error `$cause`. |
+#' | `rmpipp_stray_pointer` | The external pointer at `$path` will not work where it arrives. |
 #'
 #' @section Limits:
 #' Values may be nested 5,000 deep. A pool has at most 100,000 slaves. MPI calls cannot be made in

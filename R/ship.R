@@ -23,6 +23,9 @@
 #' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
 #' mpi.bcast.Robj2slave(cars)
 #' mpi.remote.exec(nrow(cars))
+#' mpi.bcast.data2slave(volcano)
+#' summit <- function() max(volcano)
+#' mpi.bcast.Rfun2slave()
 #' mpi.close.Rslaves()
 #' }
 #' @export

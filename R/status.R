@@ -20,15 +20,19 @@
 #'   | `cpu`, `rss` | percent of a core lately, and bytes of memory |
 #'   | `restarts` | how often its R was replaced |
 #'
-#'   A slave counts as `dead` until a call of the master has raised its death. The other two
-#'   functions give `NULL` invisibly.
+#'   A slave counts as `dead` until a call of the master has raised its death. A slave that has left
+#'   its loop, or an SPMD rank in [mpi.quit()], is `finished`. The other two functions give `NULL`
+#'   invisibly.
 #' @examples
 #' \donttest{
-#' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
+#' old <- options(rmpipp.log_dir = tempdir())
+#' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 #' mpi.bcast.cmd(Sys.sleep(0.5))
 #' mpi_status()
 #' slave.hostinfo()
+#' tailslave.log(1)
 #' mpi.close.Rslaves()
+#' options(old)
 #' }
 #' @export
 mpi_status <- function(comm = 1) cpp_status(comm_or_map(comm))

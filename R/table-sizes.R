@@ -11,6 +11,9 @@ table_sizes <- list2env(list(comm = 10L, request = 2000L, status = 2000L))
 #' @examples
 #' mpi.realloc.request(5000)
 #' mpi.request.maxsize()
+#' mpi.realloc.status(5000)
+#' mpi.realloc.comm(20)
+#' c(mpi.status.maxsize(), mpi.comm.maxsize())
 #' @export
 mpi.comm.maxsize <- function() table_sizes$comm
 

@@ -49,6 +49,8 @@ mpi.scatter.Robj(list(0, 1, 2))
 
 mpi.bcast.cmd(mpi.gather.Robj(start + days))
 mpi.gather.Robj(as.Date("2024-02-28"))
+mpi.bcast.cmd(mpi.allgather.Robj("slave"))
+mpi.allgather.Robj("master")
 mpi.close.Rslaves()
 }
 }

@@ -44,6 +44,9 @@ warning, since it will not work on the slaves.
 mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
 mpi.bcast.Robj2slave(cars)
 mpi.remote.exec(nrow(cars))
+mpi.bcast.data2slave(volcano)
+summit <- function() max(volcano)
+mpi.bcast.Rfun2slave()
 mpi.close.Rslaves()
 }
 }

@@ -31,5 +31,7 @@ that each side can end without the other.
 mpi.comm.dup(0, 5)
 mpi.comm.size(5)
 mpi.comm.free(5)
+mpi.comm.dup(0, 5)
+mpi.comm.disconnect(5)
 }
 }

@@ -35,4 +35,7 @@ sizes that scripts ask for and read back, which start at 10, 2000 and 2000.
 \examples{
 mpi.realloc.request(5000)
 mpi.request.maxsize()
+mpi.realloc.status(5000)
+mpi.realloc.comm(20)
+c(mpi.status.maxsize(), mpi.comm.maxsize())
 }

@@ -42,6 +42,8 @@ mpi.comm.size()
 mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 mpi.comm.size()
 mpi.remote.exec(mpi.comm.rank())
+mpi.comm.set.errhandler()
+mpi.comm.c2f(0)
 mpi.close.Rslaves()
 }
 mpi.comm.is.null(1)

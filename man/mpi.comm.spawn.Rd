@@ -78,6 +78,7 @@ writeLines(c(
 ), child)
 mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), child, nslaves = 2)
 mpi.comm.remote.size(2)
+mpi.comm.test.inter(2)
 mpi.intercomm.merge(2, FALSE, 3)
 mpi.comm.disconnect(2)
 mpi.reduce(0, comm = 3)

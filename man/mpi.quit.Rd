@@ -34,6 +34,6 @@ nothing, and \code{mpi.quit()} is a death like any other.
 }
 \examples{
 # In an R of its own, since MPI ends for good.
-script <- "library(rmpipp); mpi.finalize(); mpi.quit()"
+script <- "library(rmpipp); mpi.finalize(); mpi.exit(); rmpipp::mpi.quit()"
 system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(script)))
 }

@@ -63,6 +63,10 @@ second <- integer(3)
 mpi.irecv(second, type = 1, source = 2, tag = 7, request = 0)
 mpi.wait(0)
 second
+
+mpi.isend(pi, type = 2, dest = 1, tag = 8, request = 0)
+mpi.remote.exec(if (mpi.comm.rank() == 1) mpi.recv(double(1), 2, 0, 8))
+mpi.wait(0)
 mpi.close.Rslaves()
 }
 }

@@ -73,6 +73,7 @@ mpi.remote.exec({
   me <- mpi.comm.rank()
   mpi.sendrecv(10 * me, 2, 3 - me, 0, double(1), 2, 3 - me, 0)
 })
+mpi.remote.exec(mpi.sendrecv.replace(me, 1, 3 - me, 0, 3 - me, 0))
 mpi.close.Rslaves()
 }
 }

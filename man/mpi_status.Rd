@@ -33,8 +33,9 @@ rank):\tabular{ll}{
 }
 
 
-A slave counts as \code{dead} until a call of the master has raised its death. The other two
-functions give \code{NULL} invisibly.
+A slave counts as \code{dead} until a call of the master has raised its death. A slave that has left
+its loop, or an SPMD rank in \code{\link[=mpi.quit]{mpi.quit()}}, is \code{finished}. The other two functions give \code{NULL}
+invisibly.
 }
 \description{
 \code{mpi_status()} asks every slave's supervisor, so it answers within a moment whatever R is doing,
@@ -43,10 +44,13 @@ end of each slave's log.
 }
 \examples{
 \donttest{
-mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
+old <- options(rmpipp.log_dir = tempdir())
+mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
 mpi.bcast.cmd(Sys.sleep(0.5))
 mpi_status()
 slave.hostinfo()
+tailslave.log(1)
 mpi.close.Rslaves()
+options(old)
 }
 }

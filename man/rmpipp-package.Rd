@@ -34,11 +34,26 @@ starts, and \code{rmpipp.supervise} at a spawn. The interval between slow report
 job's folder is named by the scheduler's job id, else by the master's host and pid.
 }
 
+\section{Other environment variables}{
+\tabular{ll}{
+   Variable \tab Meaning \cr
+   \code{RMPIPP_MPI_HOME} \tab At installation: the folder in which Open MPI is installed. \cr
+   \code{RMPIPP_SHARED_MEMORY} \tab The most bytes of shared memory that a process makes for data. \cr
+   \code{RMPIPP_SHORTCUTS} \tab \code{0} makes ranks on one host exchange data as if they were on several. \cr
+   \code{OMP_NUM_THREADS} and its kin \tab If set, slaves keep it, in place of their share of the cores. \cr
+   \code{SLURM_JOB_ID}, \code{PBS_JOBID}, \code{LSB_JOBID}, \code{JOB_ID} \tab The first that is set names the job. \cr
+}
+
+
+Any other variable that begins with \code{RMPIPP_} is internal.
+}
+
 \section{Errors}{
 
-All inherit from \code{rmpipp_error}. Their \verb{$ranks} holds the ranks at fault.\tabular{ll}{
+All inherit from \code{rmpipp_error}. Where ranks are at fault, \verb{$ranks} holds them.\tabular{ll}{
    Class \tab Meaning \cr
    \code{rmpipp_spawn_error} \tab The slaves could not start. \cr
+   \code{rmpipp_bad_hostfile} \tab A host file cannot be read, or has a line that makes no sense. \cr
    \code{rmpipp_unshippable} \tab A value holds a connection, which the message names by its path. \cr
    \code{rmpipp_slave_error} \tab An error on a slave has made a wait hopeless. \cr
    \code{rmpipp_slave_died} \tab A slave's R has died. \verb{$deaths} says how. \cr
@@ -47,10 +62,16 @@ All inherit from \code{rmpipp_error}. Their \verb{$ranks} holds the ranks at fau
    \code{rmpipp_mismatch} \tab The ranks disagree about a collective. \verb{$ranks} are the minority. \cr
    \code{rmpipp_timeout} \tab \code{rmpipp.timeout} or \code{rmpipp.silence} has passed. \cr
 }
+}
 
+\section{Warnings}{
 
-Warnings inherit from \code{rmpipp_warning}. An \code{rmpipp_slave_warning} tells of trouble on a slave,
-and an \code{rmpipp_stray_pointer} of an external pointer that will not work where it arrives.
+All inherit from \code{rmpipp_warning}. A slave's own warning keeps its class, and gains \verb{$rank}.\tabular{ll}{
+   Class \tab Meaning \cr
+   \code{rmpipp_slave_warning} \tab A command or element failed on \verb{$ranks}, or their R was replaced. \cr
+   \code{rmpipp_retry} \tab The elements \verb{$index} are run again, because of the error \verb{$cause}. \cr
+   \code{rmpipp_stray_pointer} \tab The external pointer at \verb{$path} will not work where it arrives. \cr
+}
 }
 
 \section{Limits}{
