@@ -158,12 +158,13 @@ launch_status <- function(launch) {
   }
   own <- c(launch$statuses[launch$statuses != 0L], 0L)[[1L]]
   status <- launch$process$get_exit_status()
-  is_complete <- length(launch$statuses) >= launch$job$n
+  needed <- if (survives_failures(launch$job$flags)) 1L else launch$job$n
+  is_complete <- length(launch$statuses) >= needed
   # Open MPI 5's mpirun can crash once the job is over, and exits with 0 if it loses a host.
   if (is.null(status) || (status < 0L && is_complete)) {
     return(own)
   }
-  if (status == 0L && !is_complete && !survives_failures(launch$job$flags)) {
+  if (status == 0L && !is_complete) {
     message("mpirun has ended with status 0, but the script has not run to its end.")
     return(max(own, 1L))
   }

@@ -23,8 +23,10 @@ std::optional<int> first_number(std::initializer_list<const char*> variables) {
 
 }  // namespace
 
-// Without mpirun, MPI_Init forks a daemon that would pass this R's input on to the first slave.
 void start() {
+  // Under ULFM, a rank on another host that never spoke to a lost one would not hear of the loss.
+  if (OMPI_MAJOR_VERSION >= 5) setenv("OMPI_MCA_mpi_ft_propagator_with_rbcast", "1", 0);
+  // Without mpirun, MPI_Init forks a daemon that would pass this R's input on to the first slave.
   const Descriptor input(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   if (input && nothing) dup2(nothing.get(), STDIN_FILENO);
