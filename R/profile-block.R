@@ -7,12 +7,12 @@
 #' before the recording starts, and work that `expr` leaves them with ends before it stops. In an
 #' SPMD job every rank must call it, and every rank gets the whole profile.
 #'
-#' A slave that dies within the block loses its record. `RMPIPP_PROFILE` (see [mpi_read_profile()])
-#' survives that, and also covers spawning and closing.
+#' A slave that starts or dies within the block has no record, which gives a warning.
+#' `RMPIPP_PROFILE` (see [mpi_read_profile()]) keeps those, and also covers spawning and closing.
 #'
 #' @param expr The code to run. It is evaluated in the caller's environment, as by [system.time()].
-#' @param comm A whole number: the communicator whose ranks are recorded. The default is 1 if there
-#'   are slaves, and else 0.
+#' @param comm A whole number: the communicator whose ranks are recorded. The default is that of
+#'   the running slaves, and else 0.
 #' @return An [rmpipp_profile].
 #' @seealso `vignette("profiling", package = "rmpipp")`
 #' @examples
@@ -29,9 +29,14 @@
 #' @export
 mpi_profile <- function(expr, comm = NULL) {
   if (missing(expr)) abort("`expr` is missing. Give the code to profile.")
-  comm <- if (is.null(comm)) as.integer(mpi.comm.size(1L) > 0L) else check_whole(comm)
+  comm <- if (is.null(comm)) profiled_comm() else check_whole(comm)
   texts <- if (cpp_comm_facts(comm)$pool) profile_pool(expr, comm) else profile_ranks(expr, comm)
   new_profile(lapply(texts, parse_profile, source = "mpi_profile()"))
+}
+
+profiled_comm <- function() {
+  comm <- comm_or_map(1L)
+  if (mpi.comm.size(comm) > 0L) comm else 0L
 }
 
 # The first rounds only let the ranks compare their clocks, and are then dropped.
@@ -42,8 +47,15 @@ profile_ranks <- function(expr, comm) {
   on.exit(cpp_profile_stop())
   for (round in seq_len(clock_rounds)) mpi.barrier(comm)
   cpp_profile_restart()
+  pools_before <- pools$opened
   force(expr)
   text <- cpp_profile_stop()
+  if (pools$opened > pools_before) {
+    warn(
+      "The profile lacks the slaves that were started inside mpi_profile().",
+      details = "Call mpi.spawn.Rslaves() before it, or set RMPIPP_PROFILE to a folder."
+    )
+  }
   as.character(mpi.allgather.Robj(text, comm = comm))
 }
 

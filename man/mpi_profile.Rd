@@ -9,8 +9,8 @@ mpi_profile(expr, comm = NULL)
 \arguments{
 \item{expr}{The code to run. It is evaluated in the caller's environment, as by \code{\link[=system.time]{system.time()}}.}
 
-\item{comm}{A whole number: the communicator whose ranks are recorded. The default is 1 if there
-are slaves, and else 0.}
+\item{comm}{A whole number: the communicator whose ranks are recorded. The default is that of
+the running slaves, and else 0.}
 }
 \value{
 An \link{rmpipp_profile}.
@@ -24,8 +24,8 @@ On a master it covers the master and its slaves. Work that the slaves were given
 before the recording starts, and work that \code{expr} leaves them with ends before it stops. In an
 SPMD job every rank must call it, and every rank gets the whole profile.
 
-A slave that dies within the block loses its record. \code{RMPIPP_PROFILE} (see \code{\link[=mpi_read_profile]{mpi_read_profile()}})
-survives that, and also covers spawning and closing.
+A slave that starts or dies within the block has no record, which gives a warning.
+\code{RMPIPP_PROFILE} (see \code{\link[=mpi_read_profile]{mpi_read_profile()}}) keeps those, and also covers spawning and closing.
 }
 \examples{
 \donttest{

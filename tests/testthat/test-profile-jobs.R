@@ -74,6 +74,13 @@ test_that("mpi_profile() survives an error, nesting, a death and closing", {
   })
 })
 
+test_that("mpi_profile() covers the slaves that mpi_map() has started, or says that it cannot", {
+  expect_in_job(slots = 3, {
+    expect_warning(mpi_profile(mpi_map(1:2, sqrt)), "slaves that were started inside")
+    expect_identical(expect_silent(mpi_profile(mpi_map(1:2, sqrt)))$ranks$rank, 0:2)
+  })
+})
+
 test_that("mpi_profile() in an SPMD job gives every rank exact bytes and traffic", {
   expect_in_job(ranks = 3, data = helpers, {
     rank <- mpi.comm.rank(0)
