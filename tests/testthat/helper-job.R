@@ -9,6 +9,8 @@ job_environment <- function() {
   c(
     R_LIBS = paste(.libPaths(), collapse = ":"),
     R_TESTS = "",
+    # A job that is killed leaves its temporary files behind.
+    TMPDIR = tempdir(),
     OMPI_MCA_btl_tcp_if_include = "lo",
     OMPI_MCA_oob_tcp_if_include = "lo",
     # Skips the search for fast fabrics, which takes up to a second.

@@ -22,6 +22,10 @@ sanitized() {
   mkdir -p "$reports"
   local common="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
   local address=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0
+  # The tests that measure memory would count what is freed but held back, by default 256 MiB.
+  address+=:quarantine_size_mb=16
+  # Stack frames are several times larger, and values at the limit of nesting still have to fit.
+  ulimit -s 65536
   on_loopback env ASAN_OPTIONS="$common:$address" UBSAN_OPTIONS="$common:print_stacktrace=1" \
     LD_PRELOAD="$(g++ -print-file-name=libasan.so):$(g++ -print-file-name=libstdc++.so)" "$@"
 }

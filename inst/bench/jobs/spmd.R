@@ -14,7 +14,8 @@ world <- if (contender == "pbdMPI") {
   list(
     rank = mpi.comm.rank(0), size = mpi.comm.size(0), barrier = function() mpi.barrier(0),
     close = mpi.quit, sum = function(x) mpi.allreduce(x, 2, "sum", 0),
-    max = function(x) mpi.allreduce(x, 2, "max", 0), broadcast = function(x) mpi.bcast.Robj(x, 0, 0),
+    max = function(x) mpi.allreduce(x, 2, "max", 0),
+    broadcast = function(x) mpi.bcast.Robj(x, 0, 0),
     send = function(x, to) mpi.send(x, 2, to, 0, 0),
     receive = function(from) mpi.recv(double(1), 2, from, 0, 0)
   )
