@@ -171,5 +171,9 @@ test_that("like notices give one warning", {
     list(kind = kind, rank = rank, call = "fit(x)", message = message, traceback = "read(x)")
   }
   notices <- c(lapply(c(3L, 1L, 2L), notice), list(notice(4L, "replaced", "")))
-  expect_snapshot(rmpipp:::raise_notices(notices))
+  expect_s3_class(capture_warning(rmpipp:::raise_notices(notices)), "rmpipp_slave_warning")
+  # As plain text, since versions of testthat lay out conditions differently.
+  warnings <- capture_warnings(rmpipp:::raise_notices(notices))
+  expect_length(warnings, 2)
+  expect_snapshot(writeLines(warnings))
 })
