@@ -38,7 +38,9 @@ void Job::accept_letter(Delivery& delivery) {
   const Era era = delivery.stamp.era;
   const bool is_for_the_dead =
       deaths_.is_pending(rank_) || deaths_.predates(delivery.from, era, rank_);
-  if (is_for_the_dead || assemblies_.count(letter.comm) == 0) return;
+  if (is_for_the_dead) return;
+  // A receive that was posted before its communicator was freed still completes.
+  if (assemblies_.count(letter.comm) == 0 && !mailbox_.has_claim_on(letter.comm)) return;
   mailbox_.deliver({delivery.from, letter.tag, letter.comm, era, 0,
                     std::move(delivery.payloads.at(0)), std::move(delivery.problem)});
 }

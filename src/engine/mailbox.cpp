@@ -110,6 +110,13 @@ void Mailbox::post(const std::shared_ptr<Claim>& claim) {
   if (serve(*claim, *found.mail)) found.queue->erase(found.mail);
 }
 
+bool Mailbox::has_claim_on(CommId comm) const {
+  return std::any_of(claims_.begin(), claims_.end(), [comm](const std::weak_ptr<Claim>& posted) {
+    const std::shared_ptr<Claim> claim = posted.lock();
+    return claim && !claim->item && claim->need.comm == comm;
+  });
+}
+
 std::optional<Item> Mailbox::peek(const Claim& claim) {
   const Found found = find(claim);
   if (found.queue == nullptr) return std::nullopt;

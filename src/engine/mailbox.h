@@ -41,6 +41,7 @@ class Mailbox {
   void put_back(Mail mail) { by_sender_[mail.from].push_front(std::move(mail)); }
   // Claims are served in the order in which they are posted. One that its owner drops is gone.
   void post(const std::shared_ptr<Claim>& claim);
+  [[nodiscard]] bool has_claim_on(CommId comm) const;
   std::optional<Item> peek(const Claim& claim);
 
   void discard(const std::function<bool(const Mail&)>& is_void);

@@ -53,6 +53,19 @@ test_that("misused communicators and grids give errors that say why", {
     mpi.send(1L, 1, other, 0, 0)
     mpi.send(2L, 1, other, 0, 3)
     expect_identical(c(mpi.recv(0L, 1, other, 0, 3), mpi.recv(0L, 1, other, 0, 0)), 2:1)
+
+    # A pending receive outlives its communicator.
+    late <- 0L
+    if (other == 1) {
+      mpi.irecv(late, 1, 1, 0, 3, request = 0)
+      mpi.comm.free(3)
+      mpi.barrier(0)
+      mpi.wait(0)
+      expect_identical(late, 5L)
+    } else {
+      mpi.barrier(0)
+      mpi.send(5L, 1, 0, 0, 3)
+    }
   })
 })
 
