@@ -33,6 +33,7 @@ struct Memory {
   Rank rank = 0;
   std::string directory;
   Seconds taken_at = 0;
+  std::string later_command;
 };
 
 struct Shared {
@@ -74,14 +75,15 @@ void report_termination(Memory& memory) {
     own.seconds = 0;
     own.where = {};
   }
+  std::vector<std::string> details;
+  if (!memory.later_command.empty()) {
+    details.push_back("Slaves shown as idle may be running a later command: " +
+                      memory.later_command);
+  }
   const SavedReport saved =
-      save_report({Occasion::terminated,
-                   "terminated",
+      save_report({Occasion::terminated, "terminated",
                    "The job got SIGTERM, as at a scheduler's time limit or after a rank failed.",
-                   {},
-                   find_culprits(memory.snapshot, memory.rank),
-                   memory.snapshot,
-                   age},
+                   details, find_culprits(memory.snapshot, memory.rank), memory.snapshot, age},
                   memory.directory);
   write_to_stderr(saved.path.empty()
                       ? saved.unsaved
@@ -164,7 +166,7 @@ void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::str
     action.sa_flags = SA_RESTART;
     sigaction(SIGTERM, &action, &shared->previous);
   });
-  Memory fresh{snapshot, rank, directory, monotonic_now()};
+  Memory fresh{snapshot, rank, directory, monotonic_now(), {}};
   if (!detailed && shared->memory) keep_details(*shared->memory, fresh.snapshot);
   refresh_at = fresh.taken_at + kBetweenRefreshes;
   shared->memory = std::move(fresh);
@@ -178,6 +180,11 @@ bool wants_fresh_state() {
 }
 
 void note_waiting(bool is_waiting) { waiting.store(is_waiting, std::memory_order_relaxed); }
+
+void note_command(const std::string& command) {
+  const std::lock_guard lock(start().mutex);
+  if (shared->memory) shared->memory->later_command = command;
+}
 
 void forget() {
   const std::lock_guard lock(start().mutex);

@@ -26,6 +26,8 @@ void spare_this_process();
 // The state to report on SIGTERM. Stacks and logs of an earlier, detailed one are kept for ranks
 // that are still in the same command.
 void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
+// The slaves were given `command`, so the remembered state may call them idle when they are not.
+void note_command(const std::string& command);
 void forget();
 // True, once, when the remembered state has grown too old or there is none.
 bool wants_fresh_state();

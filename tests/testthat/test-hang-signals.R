@@ -54,7 +54,7 @@ terminated_report <- function(lines, ...) {
   tools::pskill(job_pids(job), tools::SIGTERM)
   expect_false(finish_job(job, limit = 20)$status == 0)
   expect_length(reports_of(job, "terminated.log"), 1)
-  jsonlite::fromJSON(reports_of(job, "terminated.json"))$ranks
+  jsonlite::fromJSON(reports_of(job, "terminated.json"))
 }
 
 test_that("SIGTERM leaves a report, and restarts no slave", {
@@ -65,19 +65,21 @@ test_that("SIGTERM leaves a report, and restarts no slave", {
       file.create("ready")
       Sys.sleep(600)
     })
-  }))
+  }))$ranks
   expect_identical(ranks$state, c("waiting", "idle", "running"))
   expect_identical(ranks$waiting_for[[1]], "2")
   expect_identical(ranks$restarts, c(0L, 0L, 0L))
 })
 
 test_that("SIGTERM leaves a report while the master computes", {
-  ranks <- terminated_report(script({
+  report <- terminated_report(script({
     mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)
+    mpi.bcast.cmd(Sys.sleep(600))
     file.create("ready")
     repeat sqrt(2)
   }))
-  expect_identical(ranks$state, c("running", "idle", "idle"))
+  expect_identical(report$ranks$state, c("running", "idle", "idle"))
+  expect_match(report$details, "later command: Sys.sleep(600)", fixed = TRUE)
 })
 
 test_that("SIGTERM leaves a report of an SPMD job", {
@@ -89,7 +91,7 @@ test_that("SIGTERM leaves a report of an SPMD job", {
       Sys.sleep(600)
     }
     mpi.barrier(0)
-  }))
+  }))$ranks
   expect_identical(ranks$state, c("running", "waiting", "waiting"))
 })
 

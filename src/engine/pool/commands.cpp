@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/engine.h"
+#include "engine/watchdog.h"
 #include "watch/explain.h"
 
 namespace rmpipp {
@@ -76,6 +77,7 @@ void Engine::run(Command& command, Payloads& payloads, Reply& reply) {
   }
   // What has happened so far belongs to the earlier commands.
   if (command.kind == CommandKind::run) progress();
+  if (command.kind == CommandKind::run && !job.is_slave()) watchdog::note_command(command.name);
 
   reply.era = job.ledger().open(command.kind, group, to);
   const Directive directive{reply.era,
