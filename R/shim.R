@@ -97,6 +97,15 @@ load_as_rmpi <- function() {
   dyn.load(link)
 }
 
+# True within another package's call of mpi.send.Robj(). snow's workers send whatever the user's code
+# gave, and an error there would end the job.
+is_sent_through_shim <- function() {
+  is_send <- function(frame) identical(sys.function(frame), mpi.send.Robj)
+  send <- Find(is_send, seq_len(sys.nframe()), right = TRUE)
+  !is.null(send) && isNamespaceLoaded("Rmpi") &&
+    isNamespace(topenv(sys.frame(sys.parents()[[send]])))
+}
+
 # doMPI asks for its rank in a communicator before it has made it, and then ignores the answer.
 rank_or_undefined <- function(comm) {
   if (mpi.comm.is.null(comm)) undefined else mpi.comm.rank(comm)

@@ -2,6 +2,9 @@
 # the steps that lead there from the value called `name`.
 
 refuse_connection <- function(name, steps, ...) {
+  if (is_sent_through_shim()) {
+    return()
+  }
   path <- describe_path(name, steps)
   abort(
     sprintf("`%s` is a connection, which works only in the process that opened it.", path),
@@ -9,6 +12,12 @@ refuse_connection <- function(name, steps, ...) {
     "Send the file's name or its contents instead, and open it where it is needed.",
     path = path
   )
+}
+
+# R gives a closed connection's number to the next one, so the number alone does not tell.
+is_closed_connection <- function(connection) {
+  current <- tryCatch(getConnection(connection), error = function(e) NULL)
+  is.null(current) || !identical(attr(current, "conn_id"), attr(connection, "conn_id"))
 }
 
 warn_of_stray <- function(name, steps, is_connection, count) {

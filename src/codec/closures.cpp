@@ -1,5 +1,6 @@
 #include "codec/closures.h"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstring>
@@ -76,6 +77,35 @@ void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
   const Scope scope{formals_of(closure), nullptr};
   add_mentions(scope.formals, &scope, mentions, 0);
   add_mentions(R_ClosureExpr(closure), &scope, mentions, 0);
+}
+
+void find_terms(SEXP formula, std::vector<SEXP>& mentions) {
+  add_mentions(formula, nullptr, mentions, 0);
+}
+
+bool looks_up_names(SEXP symbol) {
+  static const std::array<SEXP, 11> kLookUps{
+      Rf_install("get"),      Rf_install("get0"),       Rf_install("mget"),
+      Rf_install("do.call"),  Rf_install("match.fun"),  Rf_install("parse"),
+      Rf_install("str2lang"), Rf_install("as.name"),    Rf_install("as.formula"),
+      Rf_install("formula"),  Rf_install("reformulate")};
+  return std::find(kLookUps.begin(), kLookUps.end(), symbol) != kLookUps.end();
+}
+
+void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
+  static SEXP substitute = Rf_install("substitute");
+  for (; !travels_by_name(environment); environment = parent_of(environment)) {
+    SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
+      SEXP value = stored_binding(environment, symbol);
+      if (value == nullptr || TYPEOF(value) != PROMSXP) continue;
+      SEXP call = PROTECT(Rf_lang3(substitute, symbol, environment));
+      if (TYPEOF(Rf_eval(call, R_BaseEnv)) == SYMSXP) mentions.push_back(symbol);
+      UNPROTECT(1);
+    }
+    UNPROTECT(1);
+  }
 }
 
 // R's interface has no way to ask a promise, but its serialized form tells: a promise drops its

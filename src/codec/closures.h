@@ -17,6 +17,16 @@ SEXP stored_binding(SEXP environment, SEXP symbol);
 // `..1` and the like count as `...`.
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions);
 
+// Adds the variables in a formula.
+void find_terms(SEXP formula, std::vector<SEXP>& mentions);
+
+// True for get(), as.formula() and the like, by which code reaches variables that it does not name.
+bool looks_up_names(SEXP symbol);
+
+// Adds the arguments, in `environment` and those around it, that were given as a mere name. Forcing
+// any other could run code that was only meant to be quoted.
+void find_aliases(SEXP environment, std::vector<SEXP>& mentions);
+
 struct PromiseState {
   bool forced = false;
   SEXP environment = nullptr;  // of one that is not forced, unless it travels by name

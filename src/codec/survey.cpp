@@ -32,6 +32,11 @@ bool is_live(SEXP pointer) {
   return address != nullptr && address != R_NilValue;
 }
 
+SEXP formula_environment() {
+  static SEXP symbol = Rf_install(".Environment");
+  return symbol;
+}
+
 class Survey {
  public:
   explicit Survey(std::string_view name) : name_(name) {}
@@ -85,6 +90,8 @@ class Survey {
         if (Rf_inherits(value, "data.table")) forget_columns(value);
         break;
       case LANGSXP:
+        if (reach > Reach::incidental) force_terms(value, trail);
+        [[fallthrough]];
       case LISTSXP:
       case DOTSXP:
         visit_cells(value, trail, reach);
@@ -115,14 +122,13 @@ class Survey {
   }
 
   void visit_attributes(SEXP owner, const Trail& trail, Reach reach) {
-    static SEXP formula_environment = Rf_install(".Environment");
     static SEXP source_reference = Rf_install("srcref");
     // The definition of an S4 or reference class has a pointer that nothing follows.
     static SEXP class_version = Rf_install("versionKey");
     const Move move = Rf_isS4(owner) ? Move::slot : Move::attribute;
     for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
       if (symbol == source_reference || (symbol == class_version && move == Move::slot)) return;
-      const Reach limit = symbol == formula_environment ? Reach::captured : Reach::given;
+      const Reach limit = symbol == formula_environment() ? Reach::captured : Reach::given;
       visit(PROTECT(value), trail.then(move, symbol), std::min(reach, limit));
       UNPROTECT(1);
     });
@@ -175,8 +181,24 @@ class Survey {
   void force_mentions(SEXP closure, const Trail& trail) {
     const std::size_t first = mentions_.size();
     find_mentions(closure, mentions_);
+    if (std::any_of(mentions_.begin() + static_cast<std::ptrdiff_t>(first), mentions_.end(),
+                    looks_up_names)) {
+      find_aliases(environment_of(closure), mentions_);
+    }
+    force_from(first, environment_of(closure), trail);
+  }
+
+  void force_terms(SEXP call, const Trail& trail) {
+    SEXP environment = Rf_getAttrib(call, formula_environment());
+    if (TYPEOF(environment) != ENVSXP || travels_by_name(environment)) return;
+    const std::size_t first = mentions_.size();
+    find_terms(call, mentions_);
+    force_from(first, environment, trail.then(Move::attribute, formula_environment()));
+  }
+
+  void force_from(std::size_t first, SEXP environment, const Trail& trail) {
     for (std::size_t i = first; i < mentions_.size(); ++i) {
-      force_variable(mentions_[i], environment_of(closure), trail);
+      force_variable(mentions_[i], environment, trail);
     }
     mentions_.resize(first);
   }
@@ -223,6 +245,7 @@ class Survey {
   }
 
   void visit_connection(SEXP connection, const Trail& trail, Reach reach) {
+    if (LOGICAL_ELT(call_package("is_closed_connection", {connection}), 0) != 0) return;
     if (reach == Reach::given) complain("refuse_connection", list_steps(trail));
     note_stray(connection, trail);
   }

@@ -45,6 +45,9 @@ test_that("snow and parallel make MPI clusters that idle without spinning and st
       unlist(parallel::clusterEvalQ(cluster, isNamespaceLoaded("rmpipp"))),
       identical(parallel::clusterApplyLB(cluster, 1:5, sqrt), lapply(1:5, sqrt))
     )
+    opened <- parallel::clusterEvalQ(cluster, journal <- file(tempfile(), "w"))
+    stopifnot(inherits(opened[[1]], "connection"))
+    stopifnot(inherits(try(Rmpi::mpi.send.Robj(stdout(), 1, 0), silent = TRUE), "try-error"))
     cpu <- function() unlist(parallel::clusterEvalQ(cluster, sum(proc.time()[1:2])))
     before <- cpu()
     Sys.sleep(1)

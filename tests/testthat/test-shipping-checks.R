@@ -22,6 +22,15 @@ test_that("a connection among the values is refused by its path", {
   expect_identical(refused_path(list(quote(f), 1, list(log = log)), ""), "..2$log")
 })
 
+test_that("a closed connection is only a number, also once another has taken that", {
+  closed <- rawConnection(raw(), "w")
+  close(closed)
+  expect_length(warnings_of(list(closed)), 0)
+  successor <- withr::local_connection(rawConnection(raw(), "w"))
+  expect_equal(as.integer(successor), as.integer(closed))
+  expect_identical(refused_path(list(closed, successor)), "x[[2]]")
+})
+
 test_that("a captured connection gives one warning, unless it is also given", {
   log <- withr::local_connection(rawConnection(raw(), "w"))
   writer <- at_top_level(function(con) function() cat("", file = con))(log)
@@ -93,6 +102,13 @@ test_that("the promises that a closure mentions are forced, and no others", {
   expect_forces("a", (function(f) function() f())((function(a) function() a)(note("a"))))
   expect_forces("a", list2env(list(f = (function(a) function() a)(note("a"))), NULL, emptyenv()))
   expect_forces(character(), (function(a) environment())(note("a")))
+  expect_forces("a", (function(a, b) a ~ x)(note("a"), note("b")))
+
+  # Code that looks names up gets the arguments that are mere names, and runs no others.
+  expect_forces("a", {
+    by_name <- function(a, b) function() get(letters[[1]])
+    (function(given) by_name(given, note("b")))(note("a"))
+  })
 })
 
 test_that("a promise that fails, a missing argument and an active binding are left alone", {
