@@ -229,8 +229,8 @@ cpp_adopt <- function() {
     invisible(.Call(`_rmpipp_cpp_adopt`))
 }
 
-cpp_open_pool <- function(comm, count, hosts, supervised, supervisor, launch) {
-    .Call(`_rmpipp_cpp_open_pool`, comm, count, hosts, supervised, supervisor, launch)
+cpp_open_pool <- function(comm, count, hosts, supervised, supervisor, launch, keeps_world) {
+    .Call(`_rmpipp_cpp_open_pool`, comm, count, hosts, supervised, supervisor, launch, keeps_world)
 }
 
 cpp_close_pool <- function(comm) {
@@ -339,6 +339,10 @@ cpp_serve <- function(comm, from, hands_over, state, failure) {
 
 cpp_slave_stage <- function() {
     .Call(`_rmpipp_cpp_slave_stage`)
+}
+
+cpp_owes_reply <- function() {
+    .Call(`_rmpipp_cpp_owes_reply`)
 }
 
 cpp_send_interim <- function(body) {

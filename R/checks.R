@@ -6,7 +6,10 @@ refuse <- function(name, wanted, value) {
 
 describe_value <- function(value) {
   if (is.null(value) || (is.atomic(value) && length(value) == 1L && !is.object(value))) {
-    return(one_line(value))
+    text <- one_line(value)
+    # 0.07 * 100 would otherwise be refused as "7".
+    is_rounded <- is.double(value) && is.finite(value) && as.double(as.character(value)) != value
+    return(if (is_rounded && !grepl(".", text, fixed = TRUE)) sprintf("%.17g", value) else text)
   }
   if (is.function(value)) {
     return("a function")

@@ -52,6 +52,12 @@ mpi.bcast.cmd <- function(cmd = NULL, ..., rank = 0, comm = 1, nonblock = FALSE,
   own_rank <- cpp_comm_rank(comm)
   if (!missing(rank)) rank <- check_whole(rank, max = cpp_comm_size(comm) - 1L)
   if (own_rank != rank) {
+    if (cpp_owes_reply()) {
+      abort(
+        "On a slave, mpi.bcast.cmd() waits for the next command, but this one has yet to answer.",
+        details = "Call mpi.bcast.cmd() on the master."
+      )
+    }
     return(c(serve_commands(comm, rank, hands_over = TRUE), list(quote(break)))[[1L]])
   }
   code <- substitute(cmd)
@@ -106,7 +112,8 @@ command_label <- function(code) enc2utf8(one_line(slim_call(code)))
 #' Runs `expr` on all slaves, and again in each new R that replaces a dead one. A new R gets the
 #' attached packages and the shipped objects back by itself; use this for the rest, such as opening
 #' a database or compiling code. On a slave, `.restarted` is `FALSE` the first time and `TRUE` after
-#' a restart. A restarted slave runs the code alone, so it cannot call a collective then.
+#' a restart. A restarted slave runs the code alone, so it cannot call a collective then. If the
+#' code fails there, that R ends and another is tried; after five failures the slave is given up.
 #'
 #' @param expr R code, unquoted. It runs in each slave's global environment.
 #' @param comm A whole number: the communicator. Slaves are started if 1 has none.
@@ -126,7 +133,16 @@ mpi_setup <- function(expr, comm = 1) {
   if (missing(expr)) abort("`expr` is missing: give the code for the slaves to run.")
   if (check_whole(comm) == 1L) ensure_slaves()
   era <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
-  replies <- lapply(cpp_await(comm, era, TRUE, Inf, "mpi_setup"), open_reply)
+  replies <- withCallingHandlers(
+    lapply(cpp_await(comm, era, TRUE, Inf, "mpi_setup"), open_reply),
+    rmpipp_slave_died = function(error) {
+      error$message <- join_lines(error$message, sprintf(
+        "That leaves out the code of this call. Call it again to set up %s.",
+        number_list("slave", error$ranks)
+      ))
+      stop(error)
+    }
+  )
   failed <- Filter(function(reply) reply$outcome != "value", replies)
   fatal <- Filter(is_masters_error, failed)
   if (length(fatal) > 0L) raise_reply_errors(fatal)

@@ -103,6 +103,6 @@ describe_notice <- function(notice, ranks) {
       sprintf("R on %s ignored the interrupt%s and was replaced.", slaves, within), quoted, lost,
       "options(rmpipp.grace) sets how long a slave may take to stop."
     ),
-    died = c(sprintf("R on %s died%s and was restarted.", slaves, within), quoted, lost)
+    died = c(sprintf("R on %s has died%s.", slaves, within), notice$traceback[1L])
   )
 }

@@ -55,13 +55,13 @@ serve_commands <- function(comm, from, hands_over) {
     )
   }
   # stop() with a condition that is no error then takes the restart below, and does not end R.
-  old <- options(error = expression(NULL))
+  old <- options(error = function() aborts$message <- geterrmessage())
   on.exit(options(old))
   # An interrupt between two rounds would end this R.
   suspendInterrupts(repeat {
     ending <- withRestarts(
       tryCatch(allowInterrupts(serve()), error = identity, interrupt = identity),
-      abort = function() simpleError(sub("^Error: ", "", trimws(geterrmessage())))
+      abort = abort_error
     )
     if (!inherits(ending, "condition")) break
     stage <- cpp_slave_stage()
@@ -69,6 +69,21 @@ serve_commands <- function(comm, from, hands_over) {
     state$failure <- if (stage != "between") describe_failure(ending, stage, state)
   })
   ending[[1L]]
+}
+
+aborts <- new.env(parent = emptyenv())
+
+# For the restart "abort". Unless stop() has led there, R's last error message is an unrelated one.
+abort_error <- function() {
+  message <- c(aborts$message, "The code has invoked the restart \"abort\".")[[1L]]
+  aborts$message <- NULL
+  simpleError(sub("^Error: ", "", trimws(message)))
+}
+
+# A new R that lacks a package, an object or the work of the setup code could give wrong results.
+quit_unrestored <- function() {
+  cat("This R could not be restored, so it ends.\n", file = stderr())
+  quit(save = "no", status = 1L, runLast = FALSE)
 }
 
 # A command is a list of its code alone, or of a function and its arguments.
@@ -109,7 +124,7 @@ describe_failure <- function(condition, stage, state) {
     state$conditions <- NULL
     condition <- shipping_error(condition, stage)
   }
-  value <- try_error_value(condition, traceback)
+  value <- try_error_value(portable_condition(condition), traceback)
   cat(value, if (length(traceback)) paste("Traceback:", paste(traceback, collapse = " > "), "\n"),
     sep = "", file = stderr()
   )

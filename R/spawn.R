@@ -126,7 +126,9 @@ check_hosts <- function(hosts) {
 open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   launch <- plan_launch(comm, daemon, supervised, needlog)
   if (needlog) dir.create(launch$report_directory, showWarnings = FALSE, recursive = TRUE)
-  beyond <- cpp_open_pool(comm, count, hosts, supervised, supervisor_path(), launch)
+  beyond <- cpp_open_pool(
+    comm, count, hosts, supervised, supervisor_path(), launch, isTRUE(pools$is_adopting)
+  )
   started <- pool_size(comm)
   pools$opened <- pools$opened + 1L
   pools[[pool_key(comm)]] <- list(
@@ -154,6 +156,8 @@ adopt_from_profile <- function() {
   if (is_rank && isTRUE(facts$size > 1L)) {
     Sys.setenv(RMPIPP_RANKS_ADOPTED = "1")
     if (!"package:rmpipp" %in% search()) attachNamespace("rmpipp")
+    pools$is_adopting <- TRUE
+    on.exit(pools$is_adopting <- FALSE)
     mpi.spawn.Rslaves(quiet = TRUE)
   }
 }

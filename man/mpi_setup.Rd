@@ -19,7 +19,8 @@ The slaves' values, as a list, invisibly. If the code fails on a slave, that is 
 Runs \code{expr} on all slaves, and again in each new R that replaces a dead one. A new R gets the
 attached packages and the shipped objects back by itself; use this for the rest, such as opening
 a database or compiling code. On a slave, \code{.restarted} is \code{FALSE} the first time and \code{TRUE} after
-a restart. A restarted slave runs the code alone, so it cannot call a collective then.
+a restart. A restarted slave runs the code alone, so it cannot call a collective then. If the
+code fails there, that R ends and another is tried; after five failures the slave is given up.
 }
 \examples{
 \donttest{

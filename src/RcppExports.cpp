@@ -623,8 +623,8 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_open_pool
-int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised, std::string supervisor, Rcpp::List launch);
-RcppExport SEXP _rmpipp_cpp_open_pool(SEXP commSEXP, SEXP countSEXP, SEXP hostsSEXP, SEXP supervisedSEXP, SEXP supervisorSEXP, SEXP launchSEXP) {
+int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised, std::string supervisor, Rcpp::List launch, bool keeps_world);
+RcppExport SEXP _rmpipp_cpp_open_pool(SEXP commSEXP, SEXP countSEXP, SEXP hostsSEXP, SEXP supervisedSEXP, SEXP supervisorSEXP, SEXP launchSEXP, SEXP keeps_worldSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
@@ -633,7 +633,8 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type supervised(supervisedSEXP);
     Rcpp::traits::input_parameter< std::string >::type supervisor(supervisorSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type launch(launchSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_open_pool(comm, count, hosts, supervised, supervisor, launch));
+    Rcpp::traits::input_parameter< bool >::type keeps_world(keeps_worldSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_open_pool(comm, count, hosts, supervised, supervisor, launch, keeps_world));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -964,6 +965,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_owes_reply
+bool cpp_owes_reply();
+RcppExport SEXP _rmpipp_cpp_owes_reply() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_owes_reply());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_send_interim
 void cpp_send_interim(SEXP body);
 RcppExport SEXP _rmpipp_cpp_send_interim(SEXP bodySEXP) {
@@ -1106,7 +1116,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_limits", (DL_FUNC) &_rmpipp_cpp_limits, 0},
     {"_rmpipp_cpp_count_slots", (DL_FUNC) &_rmpipp_cpp_count_slots, 0},
     {"_rmpipp_cpp_adopt", (DL_FUNC) &_rmpipp_cpp_adopt, 0},
-    {"_rmpipp_cpp_open_pool", (DL_FUNC) &_rmpipp_cpp_open_pool, 6},
+    {"_rmpipp_cpp_open_pool", (DL_FUNC) &_rmpipp_cpp_open_pool, 7},
     {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
@@ -1134,6 +1144,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
     {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},
     {"_rmpipp_cpp_slave_stage", (DL_FUNC) &_rmpipp_cpp_slave_stage, 0},
+    {"_rmpipp_cpp_owes_reply", (DL_FUNC) &_rmpipp_cpp_owes_reply, 0},
     {"_rmpipp_cpp_send_interim", (DL_FUNC) &_rmpipp_cpp_send_interim, 1},
     {"_rmpipp_cpp_leave", (DL_FUNC) &_rmpipp_cpp_leave, 0},
     {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},

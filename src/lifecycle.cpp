@@ -73,10 +73,11 @@ void cpp_adopt() {
 // Gives the number of slaves beyond the free slots.
 // [[Rcpp::export(rng = false)]]
 int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised,
-                  std::string supervisor, Rcpp::List launch) {
+                  std::string supervisor, Rcpp::List launch, bool keeps_world) {
   return session::guarded([&] {
-    OpenPool open{CommNumber{comm}, count, std::move(hosts), supervised, std::move(supervisor),
-                  to_launch(launch)};
+    OpenPool open{
+        CommNumber{comm},  count,      std::move(hosts), supervised, std::move(supervisor),
+        to_launch(launch), keeps_world};
     return static_cast<int>(session::perform("mpi.spawn.Rslaves", std::move(open)).numbers.at(0));
   });
 }

@@ -38,6 +38,9 @@ std::string cpp_slave_stage() {
 }
 
 // [[Rcpp::export(rng = false)]]
+bool cpp_owes_reply() { return session::owes_reply(); }
+
+// [[Rcpp::export(rng = false)]]
 void cpp_send_interim(SEXP body) {
   session::guarded([&] {
     if (session::is_forked()) return;

@@ -209,7 +209,9 @@ struct OpenPool {
   bool supervised = true;
   std::string supervisor_path;
   Launch launch;
-  RMPIPP_FIELDS(into, count, hosts, supervised, supervisor_path, launch)
+  // The slaves are all the other ranks of communicator 0, and go on sharing it with the master.
+  bool keeps_world = false;
+  RMPIPP_FIELDS(into, count, hosts, supervised, supervisor_path, launch, keeps_world)
 };
 
 // Every rank of communicator 0 asks for this; all but rank 0 then become supervisors.

@@ -20,6 +20,7 @@ constexpr Seconds kIdleEnough = 0.02;
 
 Stage stage = Stage::between;
 CommandKind running = CommandKind::run;
+bool is_replay = false;
 Seconds idle_since = 0;
 
 bool replies(CommandKind kind) { return kind == CommandKind::ask || kind == CommandKind::setup; }
@@ -82,6 +83,7 @@ Ending end_in_failure(const Rcpp::List& failure, SEXP state) {
     take_conditions(state);
     return ending;
   }
+  if (is_replay) call_package("quit_unrestored");
   ending.report.outcome = Outcome::error;
   ending.report.error = SlaveError{{},
                                    false,
@@ -124,6 +126,7 @@ Reply next_command(const Shift& shift, Ending ending) {
   // A signal that was meant for the last command must not hit this one.
   if (is_slave()) set_interrupt_pending(false);
   running = reply.order->kind;
+  is_replay = reply.order->replay;
   stage = Stage::receiving;
   if (is_slave() && running != CommandKind::leave) follow_limits(reply.order->limits);
   return reply;
@@ -147,6 +150,8 @@ void collect_when_idle() {
 }  // namespace
 
 Stage slave_stage() { return stage; }
+
+bool owes_reply() { return stage == Stage::running && replies(running); }
 
 SEXP serve_commands(const Shift& shift, SEXP failure) {
   set_idle_task(collect_when_idle);

@@ -43,6 +43,9 @@ for (mode in slave_modes) {
       expect_warning(expect_slaves_answer(), "singular", class = "rmpipp_slave_warning")
 
       expect_warning(on_slaves(stop(simpleCondition("no error"))), "no error")
+      expect_warning(on_slaves(invokeRestart("abort")), "invoked the restart")
+      expect_warning(on_slaves(stop(errorCondition("laden", log = stdout()))), "laden")
+      expect_warning(on_slaves(mpi.bcast.cmd(1)), "on the master")
 
       recurse <- function() recurse()
       mpi.bcast.Robj2slave(recurse)
@@ -64,5 +67,6 @@ test_that("a call without slaves, or with bad arguments, says what to do", {
   expect_error(mpi_status(), "mpi.spawn.Rslaves", class = "rmpipp_error")
   expect_error(mpi.remote.exec(), "`cmd` is missing", class = "rmpipp_error")
   expect_error(mpi.remote.exec(1, simplify = NA), "`simplify`", class = "rmpipp_error")
+  expect_error(mpi_setup(1, comm = 0.07 * 100), "not 7.000000000000000", class = "rmpipp_error")
   expect_error(mpi.remote.exec(1, comm = "a"), "`comm`", class = "rmpipp_error")
 })

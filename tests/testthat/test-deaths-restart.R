@@ -50,22 +50,28 @@ for (mode in c("supervised", "adopted")) {
   })
 }
 
-test_that("a slave that keeps dying while it starts is given up", {
-  expect_in_job(slaves = 2, {
-    mpi_setup(if (.restarted) {
-      message("no licence left")
-      quit(status = 9)
+test_that("a slave that keeps dying or failing while it starts is given up", {
+  for (ending in expression(quit(status = 9), stop("cannot go on"))) {
+    expect_in_job(slaves = 2, data = list(ending = ending), {
+      error <- raised(mpi_setup(if (mpi.comm.rank() == 1) quit()), "rmpipp_slave_died")
+      expect_says(error, "again to set up slave 1")
+      mpi.bcast.Robj2slave(ending)
+      mpi_setup(if (.restarted) {
+        message("no licence left")
+        eval(ending)
+      })
+      raised(on_slaves(if (mpi.comm.rank() == 2) quit()), "rmpipp_slave_died")
+      for (start in 1:5) {
+        error <- raised(on_slaves(1), "rmpipp_slave_died")
+        if (error$given_up) break
+      }
+      expect_equal(error$ranks, 2)
+      expect_says(error, "given up", "no licence left")
+      raised(on_slaves(1), "rmpipp_slave_died")
+      expect_identical(suppressWarnings(mpi_map(1:4, sqrt)), lapply(1:4, sqrt))
+      expect_warning(mpi.close.Rslaves(), "slave 2 has died")
     })
-    raised(on_slaves(if (mpi.comm.rank() == 2) quit()), "rmpipp_slave_died")
-    for (start in 1:5) {
-      error <- raised(on_slaves(1), "rmpipp_slave_died")
-      if (error$given_up) break
-    }
-    expect_equal(error$ranks, 2)
-    expect_says(error, "given up", "no licence left")
-    raised(on_slaves(1), "rmpipp_slave_died")
-    expect_identical(suppressWarnings(mpi_map(1:4, sqrt)), lapply(1:4, sqrt))
-  })
+  }
 })
 
 test_that("what a dead R had forked ends with it, and a fork cannot use the link", {

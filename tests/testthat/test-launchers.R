@@ -29,8 +29,16 @@ test_that("the profile adopts before the first line, and leaves any other R alon
     'cat("ranks", mpi.comm.size(1), "\\n")',
     sprintf("system2(%s, c('-e', shQuote('writeLines(search()[[2]])')))", deparse(rscript()))
   )
-  job <- run_script(c(start, summing), ranks = 3, env = profile)
-  expect_success_with(job, "ranks 3 ", "package:stats", "reading", "sum 3 ")
+  shared_world <- script({
+    try(mpi.remote.exec(if (mpi.comm.rank(0) == 2) quit()), silent = TRUE)
+    cat(unlist(mpi.remote.exec(paste(mpi.comm.rank(0), "of", mpi.comm.size(0)))), "\n")
+    mpi.bcast.cmd(mpi.send(mpi.allreduce(10, comm = 0), 2, 0, 0, comm = 0))
+    cat("world", mpi.allreduce(1, comm = 0), mpi.recv(0, 2, 2, 0, comm = 0), "\n")
+  })
+  job <- run_script(c(start, shared_world, summing), ranks = 3, env = profile)
+  expect_success_with(
+    job, "ranks 3 ", "package:stats", "1 of 3 2 of 3 ", "world 21 21 ", "reading", "sum 3 "
+  )
 })
 
 test_that("spawn and close can repeat, and two pools live side by side", {

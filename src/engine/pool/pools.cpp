@@ -74,7 +74,7 @@ void Engine::add_pool(CommNumber number, Job& job, const Open& open) {
       add_checked(number, job, CommId{id}, group, job.comm().range(0, group.size, kPoolTag)).info;
   info.pool = true;
   info.supervised = open.supervised;
-  if (job.rank() == 0) return;
+  if (job.rank() == 0 || open.keeps_world) return;
   // A slave's communicator 0 holds the slaves alone, as it does after MPI's own spawn.
   remove_comm(kWorld);
   add_checked(kWorld, job, CommId{id + 1}, {1, open.count},
@@ -102,8 +102,11 @@ void Engine::run(const OpenPool& wanted, Payloads& /*none*/, Reply& reply) {
   check_unused(wanted.into);
   Job& job = find_crew(wanted, reply);
   const Open open{Epoch{static_cast<std::uint64_t>(job.stamp().epoch) + 1},
-                  std::min(wanted.count, job.capacity() - 1), wanted.supervised, wanted.launch,
-                  context_.limits};
+                  std::min(wanted.count, job.capacity() - 1),
+                  wanted.supervised,
+                  wanted.launch,
+                  context_.limits,
+                  wanted.keeps_world};
   for (Rank rank = 1; rank <= open.count; ++rank) job.send(rank, open);
   deliver(job, 1);
   add_pool(wanted.into, job, open);

@@ -124,7 +124,8 @@ struct Open {
   bool supervised = true;
   Launch launch;
   Limits limits;
-  RMPIPP_FIELDS(epoch, count, supervised, launch, limits)
+  bool keeps_world = false;  // see OpenPool
+  RMPIPP_FIELDS(epoch, count, supervised, launch, limits, keeps_world)
 };
 
 struct Ready {
