@@ -2,14 +2,16 @@
 
 # Collects the `globals` (a named list) and attached `packages` that code and values use, following
 # the functions that it meets. Other variables travel inside their closures. Names in `ignore` are
-# neither collected nor followed.
-new_needs <- function(ignore = character()) {
+# neither collected nor followed. `home` is where the code runs.
+new_needs <- function(home, ignore = character()) {
   needs <- new.env(parent = emptyenv())
+  needs$home <- home
   needs$globals <- list()
   needs$packages <- character()
-  needs$ignore <- c(ignore, ".Random.seed", "...")
+  needs$ignore <- c(ignore, ".Random.seed")
   needs$seen <- utils::hashtab("identical")
   needs$pending <- list()
+  needs$done <- 0L
   needs$words <- character()
   needs
 }
@@ -25,6 +27,8 @@ need_value <- function(needs, value) {
       need_code(needs, if (is.function(code)) code else as.call(as.list(code)), env)
     }
   }
+  # For eval(), or for update() on a model's call.
+  add_guesses(needs, found[[3L]], needs$home, most_guessed_bytes)
 }
 
 need_code <- function(needs, code, env) {
@@ -35,90 +39,47 @@ need_code <- function(needs, code, env) {
   }
 }
 
-# Works through the queue. `on_local` is called with the name, value and environment of each
-# variable that is neither global nor a package's.
+# Works through the queue, and then through the guesses. `on_local` is called with the name, value
+# and environment of each variable that is neither global nor a package's, and says whether to
+# follow it.
 resolve_needs <- function(needs, on_local = NULL) {
-  done <- 0L
+  # These options travel.
+  guess_named_functions(needs, c(getOption("contrasts"), getOption("na.action")))
+  read_pending(needs, on_local)
   repeat {
-    if (done == length(needs$pending)) need_methods(needs)
-    if (done == length(needs$pending)) break
-    done <- done + 1L
-    need_mentions(needs, needs$pending[[done]][[1L]], needs$pending[[done]][[2L]], on_local)
+    guess_methods(needs)
+    if (length(needs$guesses) == 0L) break
+    follow_guesses(needs, on_local)
   }
   attached <- attached_packages()
   needs$packages <- attached[basename(attached) %in% needs$packages]
   needs
 }
 
+read_pending <- function(needs, on_local) {
+  while (needs$done < length(needs$pending)) {
+    needs$done <- needs$done + 1L
+    key <- needs$pending[[needs$done]]
+    need_mentions(needs, key[[1L]], key[[2L]], on_local)
+  }
+}
+
 need_mentions <- function(needs, code, env, on_local, bound = character()) {
   mentions <- read_mentions(code, env)
   needs$words <- union(needs$words, mentions$words)
-  for (name in setdiff(mentions$names, c(bound, needs$ignore))) {
+  for (name in setdiff(mentions$names, c(bound, needs$ignore, "..."))) {
     need_name(needs, name, env, on_local)
   }
-  for (name in setdiff(mentions$callees, c(bound, needs$ignore))) {
+  for (name in setdiff(mentions$callees, c(bound, needs$ignore, "..."))) {
     need_name(needs, name, env, on_local, hidden = TRUE)
   }
-}
-
-# No code names an S3 method, and without it a slave would quietly run the default one.
-need_methods <- function(needs) {
-  global <- globalenv()
-  dotted <- grep("^[^.].*[.].", names(global), value = TRUE)
-  for (name in setdiff(dotted, c(names(needs$globals), needs$ignore))) {
-    dots <- gregexpr(".", name, fixed = TRUE)[[1L]]
-    halves <- c(substring(name, 1L, dots - 1L), substring(name, dots + 1L))
-    if (any(halves %in% needs$words) && is_s3_method(name, global)) need_name(needs, name, global)
+  add_guesses(needs, mentions$likely, env, Inf, bound)
+  add_guesses(needs, mentions$possibly, env, most_guessed_bytes, bound)
+  guess_named_functions(needs, mentions$strings)
+  # A wrapper such as memoise's takes the user's function out of its own environment.
+  if (is.function(code) && "parent.env" %in% mentions$names && !is_on_search_path(env)) {
+    add_guesses(needs, names(env), env, most_guessed_bytes, hidden = TRUE)
   }
-}
-
-is_s3_method <- function(name, env) {
-  exists(name, env, mode = "function", inherits = FALSE) &&
-    isTRUE(tryCatch(utils::isS3method(name, envir = env), condition = function(problem) FALSE))
-}
-
-# Reading code takes far longer than a small map does, so the answers are kept.
-read_code <- new.env(parent = emptyenv())
-
-# The free `names` in code, the strings that may name `callees`, and all its `words`.
-read_mentions <- function(code, env) {
-  if (is.null(read_code$known) || utils::numhash(read_code$known) > 500L) {
-    read_code$known <- utils::hashtab("identical")
-  }
-  key <- if (is.function(code)) call("function", formals(code), body(code)) else code
-  mentions <- utils::gethash(read_code$known, key)
-  if (is.null(mentions)) {
-    names <- globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore")
-    strings <- quoted_words(key)
-    callers <- names(strings)
-    mentions <- list(
-      names = union(names, strings[callers %in% c("get", "get0")]),
-      callees = unique(strings[grepl("apply$|^(do.call|match.fun|Map|Reduce|outer)$", callers)]),
-      words = union(names, strings)
-    )
-    utils::sethash(read_code$known, key, mentions)
-  }
-  mentions
-}
-
-# The strings in code that could be names, each named by the function that is given it.
-quoted_words <- function(code) {
-  words <- character()
-  pending <- list(list(code))
-  while (length(pending) > 0L) {
-    parts <- pending[[1L]]
-    are_code <- vapply(parts, function(part) is.call(part) || is.pairlist(part), NA)
-    pending <- c(pending[-1L], lapply(parts[are_code], as.list))
-    found <- unlist(parts[vapply(parts, is.character, NA) & lengths(parts) == 1L])
-    found <- found[!is.na(found) & nchar(found, "bytes") %in% 1:256]
-    if (length(found) > 0L) {
-      caller <- function_name(parts)
-      # get("x", other) does not look here.
-      if (startsWith(caller, "get") && length(parts) > 2L) caller <- ""
-      words <- c(words, stats::setNames(found, rep(caller, length(found))))
-    }
-  }
-  words
 }
 
 # A call skips variables that are not functions, so the search goes on until it finds one.
@@ -145,9 +106,13 @@ need_variable <- function(needs, name, value, env, on_local) {
     if (name %in% names(needs$globals)) {
       return()
     }
+    if (!is_worth_shipping(needs, value)) {
+      needs$withheld <- union(needs$withheld, name)
+      return()
+    }
     needs$globals[name] <- list(value)
-  } else if (!is.null(on_local)) {
-    on_local(name, value, env)
+  } else if (!is.null(on_local) && !on_local(name, value, env)) {
+    return()
   }
   need_value(needs, value)
 }

@@ -8,9 +8,9 @@
 #' [mpi.close.Rslaves()] or with R, and give way to a later [mpi.spawn.Rslaves()] or to a
 #' `registerDoRmpipp()` with another number.
 #'
-#' The variables and attached packages that a loop uses are found and shipped; `.export`,
-#' `.noexport` and `.packages` adjust that. For repeatable random numbers use \pkg{doRNG}. Results
-#' are combined in order, when all have arrived.
+#' The variables, S3 methods and attached packages that a loop uses are found and shipped, and a few
+#' options travel, all as for [mpi_map()]; `.export`, `.noexport` and `.packages` adjust that. For
+#' repeatable random numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
 #'
 #' @param n The number of slaves to use, a whole number. `NULL` means all the running slaves, or if
 #'   there are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -80,30 +80,40 @@ run_foreach <- function(obj, expr, envir, data) {
 # The loop's body runs below a copy of just those local variables that it uses.
 foreach_job <- function(obj, expr, envir, bindings) {
   locals <- new.env(parent = topenv(envir))
+  needs <- new_needs(envir, ignore = setdiff(obj$noexport, obj$export))
+  withheld <- character()
   keep_local <- function(name, value, env) {
-    if (identical(environment_of(name, envir), env)) {
-      # Otherwise a local function would drag the whole of the caller's frame along.
-      if (typeof(value) == "closure" && !isS4(value) && identical(environment(value), envir) &&
-        !uses_dots(body(value))) {
-        environment(value) <- locals
-      }
-      locals[[name]] <- value
+    if (!identical(environment_of(name, envir), env)) {
+      return(TRUE)
     }
+    # Otherwise a local function would drag the whole of the caller's frame along.
+    if (is_made_in(value, envir) && !uses_dots(body(value))) {
+      environment(value) <- locals
+    } else if (!is_worth_shipping(needs, value)) {
+      withheld <<- c(withheld, name)
+      return(FALSE)
+    }
+    locals[[name]] <- value
+    TRUE
   }
-  needs <- new_needs(ignore = setdiff(obj$noexport, obj$export))
   exports <- get_named(as.character(obj$export), envir, ".export")
   for (name in names(exports)) need_name(needs, name, envir, keep_local)
   need_mentions(needs, expr, envir, keep_local, bound = obj$argnames)
   need_value(needs, bindings)
   resolve_needs(needs, keep_local)
+  for (name in setdiff(withheld, names(locals))) bind_withheld(name, locals)
+  needs$packages <- c(rev(obj$packages), needs$packages)
 
   has_dots <- uses_dots(expr) && exists("...", envir)
   dots <- if (has_dots) eval(as.call(list(dots_values, quote(...))), envir)
   new_job(
-    run_iteration, list(expr, if (has_dots) dots_frame(dots, locals) else locals),
-    needs$globals, c(rev(obj$packages), needs$packages),
+    run_iteration, list(expr, if (has_dots) dots_frame(dots, locals) else locals), needs,
     is_map = TRUE
   )
+}
+
+is_made_in <- function(value, env) {
+  typeof(value) == "closure" && !isS4(value) && identical(environment(value), env)
 }
 
 uses_dots <- function(code) any(grepl("^[.][.]([.]|[0-9]+$)", all.names(code)))

@@ -15,10 +15,22 @@
 #'
 #' @section Global variables:
 #' `mpi_map()` reads the code of `FUN`, of the functions and formulas in `X` and `...`, and of those
-#' that these use, also inside lists, environments and R6 objects. It ships a global S3 method if it
-#' meets the method's generic or class. It misses names that are computed, as in `get(name)`, and a
-#' variable that the code may assign before it reads it: give those in `.globals`. Define S4 and
-#' reference classes on the slaves with [mpi_setup()].
+#' that these use, also inside lists, environments and R6 objects. It ships an S3 method if it meets
+#' the method's generic or class.
+#'
+#' Some variables are only perhaps needed: one that the code assigns on some paths before it reads
+#' it, or one that is named in quoted code or in the call of a fitted model. Such a variable is
+#' shipped if it can travel and is smaller than 32 MiB. Otherwise reading it is an error, unless the
+#' slave has one of its own.
+#'
+#' Names that are computed or inside text, as in `get(name)`, `parse(text = )` and `glue()`, are
+#' missed, and so is code in an attribute or an S4 slot. Give such variables in `.globals`.
+#'
+#' @section Options and other state:
+#' While an element runs, these options have the master's values: `contrasts`, `na.action`,
+#' `digits`, `digits.secs`, `OutDec`, `scipen`, `width`, `useFancyQuotes`, `matprod`, `ts.eps` and
+#' `ts.S.compat`. Other options do not travel. Nor do the locale, environment variables, methods
+#' registered with [.S3method()], or S4 and reference classes. Set those up with [mpi_setup()].
 #'
 #' @section Random numbers:
 #' Element `i` gets the `i`th `"L'Ecuyer-CMRG"` stream after `set.seed(.seed)`, as made by
@@ -95,7 +107,7 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
     )
   }
   job <- new_job(
-    fun, args, needs$globals, needs$packages,
+    fun, args, needs,
     seed = first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
     limit = limit, is_map = TRUE, stop_on_error = stop_on_error
   )
@@ -127,13 +139,15 @@ map_needs <- function(globals, fun, args, elements, caller) {
   if (!isTRUE(globals) && !is.character(globals) && !is_named_list) {
     refuse(".globals", "TRUE, FALSE, a character vector or a list with distinct names", globals)
   }
-  needs <- new_needs(ignore = if (is_named_list) names(globals))
+  home <- environment(fun)
+  if (is.null(home) || isNamespace(home)) home <- globalenv()
+  needs <- new_needs(home, ignore = if (is_named_list) names(globals))
   given <- if (is.character(globals)) get_named(globals, caller, ".globals") else list()
   if (is_named_list) given <- as.list(globals)
   needs$globals <- given
   need_value(needs, list(fun, given, args, elements))
   resolve_needs(needs)
-  list(globals = if (is_named_list) given else needs$globals, packages = needs$packages)
+  if (is_named_list) list(globals = given, packages = needs$packages) else needs
 }
 
 get_named <- function(names, env, argument) {

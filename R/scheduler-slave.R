@@ -11,9 +11,13 @@ run_batch <- function(batch) {
     restore_seed <- save_random_state()
     on.exit(restore_seed())
   }
-  if (length(job$globals) > 0L) {
-    restore_globals <- set_globals(job$globals)
+  if (length(job$globals) + length(job$withheld) > 0L) {
+    restore_globals <- set_globals(job$globals, job$withheld)
     on.exit(restore_globals(), add = TRUE)
+  }
+  if (job$is_map) {
+    own_options <- options(job$options)
+    on.exit(options(own_options), add = TRUE)
   }
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
@@ -58,13 +62,15 @@ dots_frame <- function(values, parent) {
 is_code <- function(value) !is.atomic(value) && (is.language(value) || typeof(value) == "bytecode")
 
 # Assigns `values` in the global environment, and gives a function that undoes it.
-set_globals <- function(values) {
+set_globals <- function(values, withheld) {
   global <- globalenv()
   existed <- vapply(names(values), exists, NA, envir = global, inherits = FALSE)
-  before <- mget(names(values)[existed], global)
+  before <- mget(as.character(names(values)[existed]), global)
   list2env(values, global)
+  absent <- if (length(withheld) > 0L) setdiff(withheld, names(global))
+  for (name in absent) bind_withheld(name, global)
   function() {
-    rm(list = intersect(names(values)[!existed], names(global)), envir = global)
+    rm(list = intersect(c(names(values)[!existed], absent), names(global)), envir = global)
     list2env(before, global)
   }
 }

@@ -9,14 +9,23 @@ scheduler$jobs <- 0
 # The global variable in which slaves hold a large job.
 shipped_job <- ".rmpipp_job"
 
-# `args` come from dots_values(). `globals` and `packages` are put in place on the slave. `seed` is
+# The options that change what ordinary code computes. ?mpi_map lists them.
+travelling_options <- c(
+  "contrasts", "na.action", "digits", "digits.secs", "OutDec", "scipen", "width", "useFancyQuotes",
+  "matprod", "ts.eps", "ts.S.compat"
+)
+
+# `args` come from dots_values(). `needs` (find-globals.R) are put in place on the slave. `seed` is
 # a .Random.seed from which element i gets stream i. `limit` is the seconds an element may take.
-# With `is_map`, messages are relayed too, and a result that cannot travel fails only its element.
-new_job <- function(fun, args = list(), globals = list(), packages = character(), seed = NULL,
-                    limit = Inf, is_map = FALSE, stop_on_error = FALSE) {
+# With `is_map`, options travel, messages are relayed too, and a result that cannot travel fails
+# only its element.
+new_job <- function(fun, args = list(), needs = NULL, seed = NULL, limit = Inf, is_map = FALSE,
+                    stop_on_error = FALSE) {
   list(
-    FUN = fun, `...` = args, globals = globals, packages = packages, seed = seed, limit = limit,
-    is_map = is_map, stop_on_error = stop_on_error
+    FUN = fun, `...` = args, globals = needs$globals, withheld = needs$withheld,
+    packages = needs$packages, seed = seed, limit = limit, is_map = is_map,
+    stop_on_error = stop_on_error,
+    options = if (is_map) do.call(options, as.list(travelling_options))
   )
 }
 

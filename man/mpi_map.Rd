@@ -64,10 +64,24 @@ them. To choose their number, or to command them, spawn the slaves yourself.
 \section{Global variables}{
 
 \code{mpi_map()} reads the code of \code{FUN}, of the functions and formulas in \code{X} and \code{...}, and of those
-that these use, also inside lists, environments and R6 objects. It ships a global S3 method if it
-meets the method's generic or class. It misses names that are computed, as in \code{get(name)}, and a
-variable that the code may assign before it reads it: give those in \code{.globals}. Define S4 and
-reference classes on the slaves with \code{\link[=mpi_setup]{mpi_setup()}}.
+that these use, also inside lists, environments and R6 objects. It ships an S3 method if it meets
+the method's generic or class.
+
+Some variables are only perhaps needed: one that the code assigns on some paths before it reads
+it, or one that is named in quoted code or in the call of a fitted model. Such a variable is
+shipped if it can travel and is smaller than 32 MiB. Otherwise reading it is an error, unless the
+slave has one of its own.
+
+Names that are computed or inside text, as in \code{get(name)}, \code{parse(text = )} and \code{glue()}, are
+missed, and so is code in an attribute or an S4 slot. Give such variables in \code{.globals}.
+}
+
+\section{Options and other state}{
+
+While an element runs, these options have the master's values: \code{contrasts}, \code{na.action},
+\code{digits}, \code{digits.secs}, \code{OutDec}, \code{scipen}, \code{width}, \code{useFancyQuotes}, \code{matprod}, \code{ts.eps} and
+\code{ts.S.compat}. Other options do not travel. Nor do the locale, environment variables, methods
+registered with \code{\link[=.S3method]{.S3method()}}, or S4 and reference classes. Set those up with \code{\link[=mpi_setup]{mpi_setup()}}.
 }
 
 \section{Random numbers}{

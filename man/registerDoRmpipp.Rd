@@ -23,9 +23,9 @@ It uses the slaves on communicator 1, or starts them. Those that it started end 
 \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}} or with R, and give way to a later \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}} or to a
 \code{registerDoRmpipp()} with another number.
 
-The variables and attached packages that a loop uses are found and shipped; \code{.export},
-\code{.noexport} and \code{.packages} adjust that. For repeatable random numbers use \pkg{doRNG}. Results
-are combined in order, when all have arrived.
+The variables, S3 methods and attached packages that a loop uses are found and shipped, and a few
+options travel, all as for \code{\link[=mpi_map]{mpi_map()}}; \code{.export}, \code{.noexport} and \code{.packages} adjust that. For
+repeatable random numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
 }
 \examples{
 \donttest{

@@ -17,6 +17,7 @@ namespace {
 struct CodeSearch {
   std::vector<SEXP> code;
   std::vector<SEXP> classes;
+  std::vector<SEXP> quoted;
   std::unordered_set<SEXP> seen;
 
   void visit(SEXP value, bool in_object, int depth) {
@@ -28,8 +29,12 @@ struct CodeSearch {
         if (seen.insert(in_object ? R_ClosureExpr(value) : value).second) code.push_back(value);
         break;
       case LANGSXP:
-        if (Rf_inherits(value, "formula") && seen.insert(value).second) code.push_back(value);
+        if (!Rf_inherits(value, "formula")) return note_quoted(value, depth);
+        if (seen.insert(value).second) code.push_back(value);
         break;
+      case SYMSXP:
+        return note_quoted(value, depth);
+      case EXPRSXP:
       case VECSXP:
         for (R_xlen_t i = 0; ALTREP(value) == 0 && i < XLENGTH(value); ++i) {
           visit(VECTOR_ELT(value, i), in_object, depth + 1);
@@ -52,6 +57,16 @@ struct CodeSearch {
     UNPROTECT(1);
   }
 
+  void note_quoted(SEXP part, int depth) {
+    codec::check_depth(depth);
+    if (TYPEOF(part) == SYMSXP && LENGTH(PRINTNAME(part)) > 0 && seen.insert(part).second) {
+      quoted.push_back(PRINTNAME(part));
+    }
+    for (; TYPEOF(part) == LANGSXP || TYPEOF(part) == LISTSXP; part = CDR(part)) {
+      note_quoted(CAR(part), depth + 1);
+    }
+  }
+
   void note_classes(SEXP object) {
     SEXP names = Rf_getAttrib(object, R_ClassSymbol);
     for (R_xlen_t i = 0; TYPEOF(names) == STRSXP && i < XLENGTH(names); ++i) {
@@ -60,22 +75,28 @@ struct CodeSearch {
   }
 };
 
+SEXP to_strings(const std::vector<SEXP>& words) {
+  SEXP strings = Rf_allocVector(STRSXP, static_cast<R_xlen_t>(words.size()));
+  for (R_xlen_t i = 0; i < XLENGTH(strings); ++i) SET_STRING_ELT(strings, i, words[i]);
+  return strings;
+}
+
 }  // namespace
 
-// The functions and formulas in `value`, its lists and its environments, and then their classes.
+// The functions and formulas in `value`, its lists and its environments; then their classes; then
+// the names in its other calls.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_find_code(SEXP value) {
   return session::guarded([&] {
     CodeSearch search;
     return with_r([&] {
       search.visit(value, false, 0);
-      SEXP found = PROTECT(Rf_allocVector(VECSXP, 2));
+      SEXP found = PROTECT(Rf_allocVector(VECSXP, 3));
       const auto codes = static_cast<R_xlen_t>(search.code.size());
-      const auto classes = static_cast<R_xlen_t>(search.classes.size());
       SEXP list = SET_VECTOR_ELT(found, 0, Rf_allocVector(VECSXP, codes));
       for (R_xlen_t i = 0; i < codes; ++i) SET_VECTOR_ELT(list, i, search.code[i]);
-      SEXP names = SET_VECTOR_ELT(found, 1, Rf_allocVector(STRSXP, classes));
-      for (R_xlen_t i = 0; i < classes; ++i) SET_STRING_ELT(names, i, search.classes[i]);
+      SET_VECTOR_ELT(found, 1, to_strings(search.classes));
+      SET_VECTOR_ELT(found, 2, to_strings(search.quoted));
       UNPROTECT(1);
       return found;
     });

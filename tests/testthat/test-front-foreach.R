@@ -12,6 +12,8 @@ test_that("%dopar% gives what %do% gives", {
     loops <- function(`%op%`, ...) {
       k <- 3
       times_k <- function(x) shifted(x * k)
+      format.near <- function(x, ...) k
+      pi <- 3
       picky <- function(i) if (i == 2) stop("bad row", call. = FALSE) else i
       list(
         foreach(i = 1:250) %op% if (i %% 2 == 0) times_k(i),
@@ -27,6 +29,12 @@ test_that("%dopar% gives what %do% gives", {
         tryCatch(foreach(i = 1:3) %op% picky(i), error = conditionMessage),
         foreach(i = 1:2, .export = c("k", "offset")) %op% (get("k") + get("offset")),
         foreach(i = "a.txt", .packages = "tools") %op% file_ext(i),
+        foreach(i = 1) %op% format(structure(i, class = "near")),
+        foreach(i = 1) %op% (function(pi) pi^2)(pi),
+        foreach(i = 1:2) %op% {
+          if (i == 2) pi <- 1
+          pi
+        },
         times(3) %op% k
       )
     }
@@ -42,6 +50,16 @@ test_that("%dopar% gives what %do% gives", {
       foreach(i = 1) %dopar% double(i)
     }
     expect_identical(beside_connection(), list(2))
+    unsure <- function(i, pi = stdout()) {
+      foreach(i = i) %dopar% {
+        if (i == 1) pi <- 1
+        pi
+      }
+    }
+    expect_identical(unsure(1), list(1))
+    expect_says(raised(unsure(2)), "`pi` was not shipped", "`.export`")
+    passing <- function(...) foreach(i = 1) %dopar% sapply(i, ...)
+    expect_identical(passing(shifted), list(101))
 
     expect_warning(class = "rmpipp_retry", values <- foreach(i = 1:5, .combine = c) %dopar% {
       if (i == 3 && dir.create("marker", showWarnings = FALSE)) quit()

@@ -51,6 +51,72 @@ test_that("mpi_map() starts slaves, and finds what FUN needs", {
     error <- raised(mpi_map(1, function(x) isOpen(connection)), "rmpipp_unshippable")
     expect_identical(error$path, "connection")
 
+    x <- c(1, 2, 3)
+    pi <- 3
+    .size <- function(x) UseMethod(".size")
+    .size.default <- function(x) scale
+    passing <- function(...) function(i) sapply(i, ...)
+    wrapping <- function(hidden) function(i) parent.env(environment())$hidden(i)
+    wrapped <- wrapping(helper)
+    with_method <- local({
+      format.near <- function(x, ...) scale
+      function(i) format(structure(i, class = "near"))
+    })
+    quoted <- expression(scale + 1)
+    some_cars <- mtcars[1:20, ]
+    fit <- lm(mpg ~ wt, some_cars)
+    tricky <- list(
+      function(i) optimize(function(x) (x - i)^2, range(x)),
+      function(i) {
+        x <- (function(x) x^2)(x)
+        x
+      },
+      function(i) (function() pi <- 1)() + pi,
+      function(i) {
+        if (i == 2) pi <- 1
+        pi
+      },
+      function(i) {
+        for (j in seq_len(i - 1)) pi <- j
+        local(x <- 0)
+        pi + x
+      },
+      function(i) .size(i), passing(helper), wrapped, with_method,
+      function(i) eval(quote(scale + i)), function(i) eval(quoted),
+      function(i) aggregate(i, list(1), "helper"),
+      function(i) coef(update(fit, . ~ . + hp))
+    )
+    for (f in tricky) expect_identical(mpi_map(1:2, f), lapply(1:2, f))
+
+    # What is only perhaps needed neither stops a map nor is quietly replaced.
+    letters <- double(5e6)
+    logger <- function() isOpen(connection)
+    unsure <- function(i) {
+      if (i == 1) connection <- letters <- logger <- 0
+      length(c(connection, logger, letters))
+    }
+    expect_identical(mpi_map(1, unsure), list(3L))
+    expect_says(raised(mpi_map(2, unsure)), "`connection` was not shipped", "`.globals`")
+    count <- function(i) length(eval(quote(letters)))
+    expect_says(raised(mpi_map(1, count)), "`letters` was not shipped")
+    expect_identical(mpi_map(1, count, .globals = "letters"), list(5000000L))
+    expect_identical(mpi_map(1, function(i) sum(sapply(1, function(letters) 0), letters)), list(0))
+    expect_identical(on_slaves(length(letters)), list(26L))
+    rm(letters)
+
+    own_contrasts <- function(n, ...) contr.sum(n)
+    old <- options(
+      contrasts = c("own_contrasts", "contr.poly"), na.action = "na.exclude", digits = 3,
+      OutDec = ",", scipen = 20
+    )
+    affected <- function(i) {
+      gaps <- lm(Ozone ~ factor(Month), airquality)
+      list(coef(gaps), length(resid(gaps)), format(c(exp(1), 1e10)), format(exp(1)))
+    }
+    expect_identical(mpi_map(1, affected), lapply(1, affected))
+    options(old)
+    expect_identical(on_slaves(format(exp(1))), list("2.718282"))
+
     bad <- list(
       .seed = "a", .retries = -1, .timeout = 0, .on_error = "skip", .progress = NA, .globals = 1,
       .globals = "nowhere"
