@@ -7,11 +7,11 @@
 #' @inheritSection mpi.apply Errors and deaths
 #' @inheritSection mpi.apply Repeating a run
 #' @inheritParams mpi.apply
-#' @param job.num The number of blocks, a whole number from 1 upwards.
+#' @param job.num The number of blocks, from 1 upwards. A fraction is dropped.
 #' @param simplify `TRUE`, `FALSE` or `"array"`, as for [sapply()]. A result that holds an error is
 #'   never simplified, so that the other elements keep their types.
 #' @param USE.NAMES `TRUE` to name the result after a character `X` that has no names.
-#' @param n The number of times to evaluate `expr`, a whole number.
+#' @param n The number of times to evaluate `expr`. A fraction is dropped, as by [replicate()].
 #' @param expr An expression. It sees the caller's local variables and the slave's global ones.
 #' @return What [lapply()], [sapply()] or [replicate()] gives.
 #' @seealso [mpi.parApply()] for arrays.
@@ -63,7 +63,7 @@ mpi.parReplicate <- function(n, expr, job.num = mpi.comm.size(comm) - 1, apply.s
                              simplify = TRUE, comm = 1) {
   fun <- expression_function(substitute(expr), parent.frame())
   values <- apply_in_blocks(
-    integer(check_whole(n)), fun, list(), job.num, apply.seq, comm, "mpi.parReplicate"
+    integer(check_count(n)), fun, list(), job.num, apply.seq, comm, "mpi.parReplicate"
   )
   simplify_values(values, simplify)
 }
@@ -74,7 +74,7 @@ mpi.iparReplicate <- function(n, expr, job.num = mpi.comm.size(comm) - 1, apply.
                               simplify = TRUE, comm = 1, sleep = 0.01) {
   fun <- expression_function(substitute(expr), parent.frame())
   values <- apply_in_blocks(
-    integer(check_whole(n)), fun, list(), job.num, apply.seq, comm, "mpi.iparReplicate"
+    integer(check_count(n)), fun, list(), job.num, apply.seq, comm, "mpi.iparReplicate"
   )
   simplify_values(values, simplify)
 }

@@ -12,8 +12,8 @@
 #' @param rand.gen A function that draws a sample, or its name.
 #' @param rand.arg `NULL`, or a list of further arguments of `rand.gen`.
 #' @param statistic A function of a sample, or its name.
-#' @param nsim The number of samples in a job, a whole number.
-#' @param run The number of jobs for each slave, a whole number.
+#' @param nsim The number of samples in a job. A fraction is dropped.
+#' @param run The number of jobs for each slave, from 1 upwards. The total is rounded up.
 #' @param slaveinfo `TRUE` to print how many jobs each slave did.
 #' @param sim.seq `NULL`, or an integer vector with the slave for each job.
 #' @param simplify `TRUE` to join the jobs' values, `FALSE` to keep them apart.
@@ -34,12 +34,13 @@
 mpi.parSim <- function(n = 100, rand.gen = rnorm, rand.arg = NULL, statistic, nsim = 100, run = 1,
                        slaveinfo = FALSE, sim.seq = NULL, simplify = TRUE, comm = 1, ...) {
   slaves <- pool_size(comm)
-  jobs <- slaves * check_whole(run, min = 1, max = .Machine$integer.max %/% slaves)
+  check_whole(check_count(run, min = 1), 1, .Machine$integer.max %/% slaves, "run")
+  jobs <- as.integer(ceiling(round(slaves * run, 6L)))
   slaveinfo <- check_flag(slaveinfo)
   simplify <- check_flag(simplify)
   design <- list(
     rand.gen = match.fun(rand.gen), rand.arg = c(list(n), as.list(rand.arg)),
-    statistic = match.fun(statistic), args = dots_values(...), nsim = check_whole(nsim, min = 1)
+    statistic = match.fun(statistic), args = dots_values(...), nsim = check_count(nsim, min = 1)
   )
   plan <- if (is.null(sim.seq)) {
     balanced_plan(jobs, slaves)

@@ -13,7 +13,8 @@
 #' elements and slaves. Warnings are relayed to the master; messages go to the slave's log.
 #'
 #' If a slave dies, the call raises `rmpipp_slave_died`, whose `$index` is the element that was
-#' running. [mpi_map()] runs such elements again.
+#' running. [mpi_map()] runs such elements again. Slaves that die within half a second of the first
+#' are named in the same error.
 #'
 #' @section Repeating a run:
 #' When there are more jobs than slaves, the global variable `.mpi.applyLB` records the slave that
@@ -95,7 +96,7 @@ apply_balanced <- function(x, fun, args, replay, comm, call) {
 # Cuts the elements into `jobs` blocks. Up to the number of slaves, block i goes to slave i.
 apply_in_blocks <- function(x, fun, args, jobs, replay, comm, call) {
   slaves <- pool_size(comm)
-  jobs <- check_whole(jobs, min = 1, name = "job.num")
+  jobs <- check_count(jobs, min = 1, name = "job.num")
   elements <- as_elements(x)
   blocks <- .splitIndices(length(elements), min(jobs, length(elements)))
   plan <- if (length(blocks) <= slaves) {
@@ -108,6 +109,11 @@ apply_in_blocks <- function(x, fun, args, jobs, replay, comm, call) {
   run <- run_job(new_job(fun, args), elements, plan, comm, call)
   if (length(blocks) > slaves) publish_record(".mpi.applyLB", run$ranks[cumsum(lengths(blocks))])
   values_of_run(run)
+}
+
+# Like replicate() and Rmpi, this drops a fraction: scripts compute counts, as in n / slaves.
+check_count <- function(value, min = 0, name = deparse(substitute(value))) {
+  check_whole(if (is_number(value) && value >= min) trunc(value) else value, min, name = name)
 }
 
 values_of_run <- function(run) {
@@ -125,8 +131,8 @@ publish_record <- function(name, record) {
 #'
 #' This is how [mpi.parLapply()] and its relatives divide their input.
 #'
-#' @param nx The number of indices, a whole number.
-#' @param ncl The number of blocks, a whole number.
+#' @param nx The number of indices. A fraction is dropped.
+#' @param ncl The number of blocks. A fraction is dropped.
 #' @return A list of `ncl` integer vectors that together run from 1 to `nx`. With fewer indices
 #'   than blocks, the last blocks are empty.
 #' @name splitIndices
@@ -135,8 +141,8 @@ publish_record <- function(name, record) {
 #' @examples
 #' .splitIndices(10, 3)
 .splitIndices <- function(nx, ncl) {
-  nx <- check_whole(nx)
-  ncl <- check_whole(ncl, min = min(nx, 1L))
+  nx <- check_count(nx)
+  ncl <- check_count(ncl, min = min(nx, 1L))
   blocks <- seq_len(ncl)
   # Adding 1 before rounding sends a half to the odd side, which gives the blocks that Rmpi gives.
   ends <- if (nx < ncl) pmin(blocks, nx) else round(1 + blocks * (as.double(nx) / ncl)) - 1

@@ -54,6 +54,9 @@ collect_futures <- function(backend, patience = Inf) {
   for (reply in replies[!are_interim]) take_future_reply(backend, reply)
   submit_waiting_futures(backend)
   # Last, since a handler may leave this function.
+  for (reply in replies) {
+    if (reply$outcome == "died" && !reply$started) warn_of_idle_death(backend$claim$comm, reply)
+  }
   for (reply in replies[are_interim]) relay_conditions(list(reply$value), reply$rank)
 }
 

@@ -12,7 +12,8 @@
 #' future or calls `resolved()`.
 #'
 #' If a slave dies, `value()` raises a `FutureError` that is also an `rmpipp_slave_died`. The slave
-#' restarts, and `reset()` lets the future run again.
+#' restarts, and `reset()` lets the future run again. A slave that died before a future reached it
+#' gives a warning, and the future runs all the same.
 #'
 #' @param ... Further settings that `plan()` passes to `future::FutureBackend()`, such as `gc`.
 #' @param workers The number of slaves to use, as a whole number or a function that gives one.

@@ -13,6 +13,10 @@
 #' If a slave dies, the call raises `rmpipp_slave_died` and the cluster stays usable: the new slave
 #' has the packages that were attached and the variables from [parallel::clusterExport()]. A death
 #' or Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
+#' Slaves that die within half a second of the first are named in the same error.
+#'
+#' The load-balanced functions refuse a cluster that is joined from the nodes of several
+#' `mpi_cluster()` calls. Take subsets of one cluster instead.
 #'
 #' @param n The number of nodes, a whole number. `NULL` means all the running slaves, or if there
 #'   are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -72,10 +76,10 @@ send_to_node <- function(node, data) {
   }
   rank <- .subset2(node, "rank")
   shared <- .subset2(node, "shared")
+  on.exit(abandon_call(shared))
   if (!shared$open[[rank]] || !claim_holds(shared$claim)) {
     abort("This cluster has been stopped.", details = "Make a new one with mpi_cluster().")
   }
-  on.exit(drop_unread(shared))
   call <- data$data
   if (length(call$args) == 2L && identical(environment(call$fun), shared$export_home)) {
     queue_export(shared, rank, call$args)
@@ -93,18 +97,31 @@ receive_from_node <- function(node) {
 
 receive_from_cluster <- function(cl) {
   ranks <- NULL
-  for (node in cl) ranks[length(ranks) + 1L] <- .subset2(node, "rank")
-  next_answer(.subset2(node, "shared"), ranks)
+  shared <- .subset2(.subset2(cl, 1L), "shared")
+  for (node in cl) {
+    ranks[length(ranks) + 1L] <- .subset2(node, "rank")
+    if (.subset2(node, "shared")$id != shared$id) refuse_joined(shared)
+  }
+  next_answer(shared, ranks)
+}
+
+refuse_joined <- function(shared) {
+  abandon_call(shared)
+  abort(
+    "The load cannot be balanced over nodes from different calls of mpi_cluster().",
+    details = "Make one cluster, and take subsets of it, as in cl[c(1, 3)]."
+  )
 }
 
 # The answer to the oldest call of one of `ranks`, and the position of that rank.
 next_answer <- function(shared, ranks) {
-  on.exit(drop_unread(shared))
+  on.exit(abandon_call(shared))
   if (!is.null(shared$export)) flush_export(shared)
   read <- cpp_read_node(shared$id, 1L, ranks)
   reply <- open_reply(read[[3L]])
   success <- reply$outcome == "value"
   if (!success) {
+    if (reply$outcome == "died") stop(with_deaths_of_call(reply$condition, shared))
     if (reply$outcome != "error" || is_masters_error(reply)) stop(loss_condition(reply))
     # parallel knows an error by this class.
     text <- conditionMessage(reply$condition)
@@ -116,17 +133,9 @@ next_answer <- function(shared, ranks) {
   ))
 }
 
-# parallel pairs replies with calls by their order alone. After an error or Ctrl-C its caller will
-# not read the replies that are due, so they must not stay for the next caller.
-drop_unread <- function(shared, ranks = seq_along(shared$open)) {
-  eras <- cpp_drop_node_calls(shared$id, ranks)
-  shared$export <- NULL
-  if (claim_holds(shared$claim)) pool_cancel(1L, eras)
-}
-
 close_node <- function(node) {
   shared <- node$shared
-  drop_unread(shared, node$rank)
+  pool_cancel(1L, forget_unread(list(shared), node$rank))
   shared$open[[node$rank]] <- FALSE
   if (!any(shared$open)) release_claim(shared$claim)
 }

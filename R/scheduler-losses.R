@@ -14,11 +14,20 @@ take_loss <- function(run, index, reply) {
     if (length(index) > 1L) retry_blameless(run, index, rank, condition)
     return()
   }
-  if (is.null(run$retries)) raise_for(guilty_element(index, reply), condition)
+  if (is.null(run$retries)) {
+    if (reply$outcome == "died") {
+      condition <- with_other_deaths(condition, run$comm, run$eras[!is.na(run$eras)], run$replies)
+    }
+    raise_for(guilty_element(index, reply), condition)
+  }
 
   if (isTRUE(condition$given_up)) {
     run$idle <- setdiff(run$idle, rank)
     if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(index, condition)
+    if (!reply$started) {
+      run$plan$give_back(index, rank)
+      return(warn_of_idle_death(run$comm, reply))
+    }
   }
   run$has_job[[rank]] <- run$is_shipped
   guilty <- guilty_element(index, reply)
@@ -87,12 +96,9 @@ give_up_element <- function(run, element, rank, condition) {
 }
 
 warn_of_retry <- function(index, rank, condition, note = "") {
-  lines <- trimws(strsplit(conditionMessage(condition), "\n", fixed = TRUE)[[1L]])
   warn(
     sprintf("Running %s again%s.", number_list("element", index), note),
-    "rmpipp_retry",
-    # A death's message starts by saying that the call failed, which here it has not.
-    c(grep("^Slave ", lines, value = TRUE), lines)[[1L]],
+    "rmpipp_retry", account_of_loss(condition),
     index = index, ranks = rank, cause = condition
   )
 }

@@ -92,15 +92,17 @@ run_elements <- function(job, elements, index, deadline) {
           cpp_run_elements(
             quote(FUN(X[[i]], ...)), frame, values, index, done, job$seed, deadline, job$limit
           ),
-          error = function(e) traceback <<- capture_traceback(),
+          error = function(e) {
+            heard$caught_error(e, reporter_of_error())
+            traceback <<- capture_traceback()
+          },
           immediateCondition = function(condition) if (job$is_map) relay_at_once(condition),
           warning = heard$warning,
           message = heard$message
         ),
         error = identity
       ),
-      # Where stop() ends with a condition that is no error.
-      abort = function() simpleError(sub("^Error: ", "", trimws(geterrmessage())))
+      abort = abort_error
     )
     if (is.integer(outcome)) {
       done <- outcome
@@ -113,32 +115,4 @@ run_elements <- function(job, elements, index, deadline) {
   }
   if (done < length(values)) values <- values[seq_len(done)]
   list(values = values, failed = failed, conditions = heard$conditions())
-}
-
-# Calling handlers that keep warnings, and messages if asked, for the master. An element that
-# makes more than `most` of them has the rest dropped, so that a loop cannot fill the memory.
-condition_collector <- function(keep_messages, current_element, most = 1000L) {
-  kept <- list()
-  element <- NULL
-  count <- 0L
-  keep <- function(condition, restart) {
-    if (!identical(element, current_element())) {
-      element <<- current_element()
-      count <<- 0L
-    }
-    count <<- min(count + 1L, most + 2L)
-    if (count == most + 1L) {
-      condition <- simpleWarning(
-        sprintf("A task made more than %d warnings and messages; the rest are dropped.", most)
-      )
-    }
-    if (count <= most + 1L) kept[[length(kept) + 1L]] <<- portable_condition(condition)
-    tryInvokeRestart(restart)
-  }
-  list(
-    # With options(warn = 2) on the slave, R is about to turn the warning into an error.
-    warning = function(w) if (getOption("warn") < 2L) keep(w, "muffleWarning"),
-    message = function(m) if (keep_messages) keep(m, "muffleMessage"),
-    conditions = function() kept
-  )
 }

@@ -145,6 +145,7 @@ hand_out <- function(run) {
 
 take_replies <- function(run, patience = Inf) {
   replies <- pool_await(run$comm, run$eras[!is.na(run$eras)], run$call, patience)
+  run$replies <- replies
   for (reply in replies) if (reply$outcome != "interim") run$eras[[reply$rank]] <- NA_real_
   for (reply in replies) {
     if (reply$outcome == "interim") {

@@ -47,7 +47,8 @@ An error in \code{FUN} does not stop the other elements. Its place in the result
 elements and slaves. Warnings are relayed to the master; messages go to the slave's log.
 
 If a slave dies, the call raises \code{rmpipp_slave_died}, whose \verb{$index} is the element that was
-running. \code{\link[=mpi_map]{mpi_map()}} runs such elements again.
+running. \code{\link[=mpi_map]{mpi_map()}} runs such elements again. Slaves that die within half a second of the first
+are named in the same error.
 }
 
 \section{Repeating a run}{

@@ -77,7 +77,7 @@ mpi.iparReplicate(
 
 \item{...}{Further arguments of \code{FUN}. They are evaluated on the master and sent once.}
 
-\item{job.num}{The number of blocks, a whole number from 1 upwards.}
+\item{job.num}{The number of blocks, from 1 upwards. A fraction is dropped.}
 
 \item{apply.seq}{\code{NULL}, or an integer vector with the slave for each job.}
 
@@ -90,7 +90,7 @@ never simplified, so that the other elements keep their types.}
 
 \item{USE.NAMES}{\code{TRUE} to name the result after a character \code{X} that has no names.}
 
-\item{n}{The number of times to evaluate \code{expr}, a whole number.}
+\item{n}{The number of times to evaluate \code{expr}. A fraction is dropped, as by \code{\link[=replicate]{replicate()}}.}
 
 \item{expr}{An expression. It sees the caller's local variables and the slave's global ones.}
 }
@@ -109,7 +109,8 @@ An error in \code{FUN} does not stop the other elements. Its place in the result
 elements and slaves. Warnings are relayed to the master; messages go to the slave's log.
 
 If a slave dies, the call raises \code{rmpipp_slave_died}, whose \verb{$index} is the element that was
-running. \code{\link[=mpi_map]{mpi_map()}} runs such elements again.
+running. \code{\link[=mpi_map]{mpi_map()}} runs such elements again. Slaves that die within half a second of the first
+are named in the same error.
 }
 
 \section{Repeating a run}{

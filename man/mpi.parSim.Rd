@@ -27,9 +27,9 @@ mpi.parSim(
 
 \item{statistic}{A function of a sample, or its name.}
 
-\item{nsim}{The number of samples in a job, a whole number.}
+\item{nsim}{The number of samples in a job. A fraction is dropped.}
 
-\item{run}{The number of jobs for each slave, a whole number.}
+\item{run}{The number of jobs for each slave, from 1 upwards. The total is rounded up.}
 
 \item{slaveinfo}{\code{TRUE} to print how many jobs each slave did.}
 

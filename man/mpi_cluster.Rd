@@ -28,6 +28,10 @@ a result that is a connection comes back as \code{NULL}.
 If a slave dies, the call raises \code{rmpipp_slave_died} and the cluster stays usable: the new slave
 has the packages that were attached and the variables from \code{\link[parallel:clusterApply]{parallel::clusterExport()}}. A death
 or Ctrl-C cancels the other nodes' tasks, so that a later call never gets their results.
+Slaves that die within half a second of the first are named in the same error.
+
+The load-balanced functions refuse a cluster that is joined from the nodes of several
+\code{mpi_cluster()} calls. Take subsets of one cluster instead.
 }
 \examples{
 \donttest{

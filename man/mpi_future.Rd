@@ -30,7 +30,8 @@ such as the updates of \pkg{progressr}, come while it runs, whenever the master 
 future or calls \code{resolved()}.
 
 If a slave dies, \code{value()} raises a \code{FutureError} that is also an \code{rmpipp_slave_died}. The slave
-restarts, and \code{reset()} lets the future run again.
+restarts, and \code{reset()} lets the future run again. A slave that died before a future reached it
+gives a warning, and the future runs all the same.
 }
 \examples{
 \donttest{

@@ -8,9 +8,9 @@
 .splitIndices(nx, ncl)
 }
 \arguments{
-\item{nx}{The number of indices, a whole number.}
+\item{nx}{The number of indices. A fraction is dropped.}
 
-\item{ncl}{The number of blocks, a whole number.}
+\item{ncl}{The number of blocks. A fraction is dropped.}
 }
 \value{
 A list of \code{ncl} integer vectors that together run from 1 to \code{nx}. With fewer indices

@@ -2,6 +2,7 @@ test_that(".splitIndices() covers the indices in blocks of nearly equal size", {
   expect_identical(.splitIndices(10, 3), list(1:3, 4:7, 8:10))
   expect_identical(.splitIndices(7, 4), list(1:2, 3L, 4:5, 6:7))
   expect_identical(.splitIndices(2, 3), list(1L, 2L, integer()))
+  expect_identical(.splitIndices(10.9, 2.5), list(1:5, 6:10))
   expect_identical(.splitIndices(0, 2), list(integer(), integer()))
   sizes <- expand.grid(nx = 1:40, ncl = 1:12)
   even <- function(nx, ncl) {
@@ -61,6 +62,25 @@ test_that("the apply family equals base R", {
     expect_identical(twice(2), replicate(4, diag(2), simplify = TRUE))
     expect_identical(twice(2, simplify = "array"), replicate(4, diag(2)))
     expect_identical(mpi.iparReplicate(0, 1), list())
+    for (n in c(10 / 4, 0.07 * 100, 0.29 * 100)) {
+      expect_identical(mpi.parReplicate(n, 1, job.num = 5 / 2), replicate(n, 1))
+    }
+    expect_says(raised(mpi.parReplicate(3, 1, job.num = 0.5)), "`job.num`", "0.5")
+
+    forgiving <- function(i) {
+      tryCatch(stop("bad row"), error = function(e) {
+        if (i == 1) message(e) else warning(e)
+        NA
+      })
+    }
+    expect_warning(expect_identical(mpi.parSapply(1:2, forgiving), c(NA, NA)), "bad row")
+    expect_message(expect_identical(mpi_map(1, forgiving), list(NA)), "bad row")
+    expect_says(raised(mpi_map(1, function(i) message(stop("real")))), "real")
+    expect_says(raised(mpi_map(1, function(i) warning(stop("real")))), "real")
+    in_handler <- function(i) withCallingHandlers(message("a"), message = function(m) stop("real"))
+    expect_says(raised(mpi_map(1, in_handler)), "real")
+    expect_says(raised(mpi_map(1, function(i) stop(simpleCondition("odd")))), "odd")
+    expect_says(raised(mpi_map(1, function(i) invokeRestart("abort"))), "restart \"abort\"")
     expect_identical(mpi.iparLapply(list(m, m), "[", , 1), lapply(list(m, m), "[", , 1))
     expect_identical(mpi.iparSapply(1, function(i, x) class(x), x = quote(a + b)), "call")
     expect_identical(mpi.iapplyLB(1:4, function(x, i, ...) i, i = NULL), vector("list", 4))
@@ -118,6 +138,7 @@ test_that("work goes to the slaves that Rmpi's scripts expect", {
       mpi.parSim(5, runif, list(2, 3), mean, nsim = 4, run = 3, sim.seq = .mpi.parSim, trim = 0.2),
       means
     )
+    expect_length(mpi.parSim(5, statistic = mean, nsim = 2.5, run = 2.5), 10)
     expect_identical(dim(mpi.parSim(5, statistic = range, nsim = 3)), c(2L, 6L))
     expect_output(
       apart <- mpi.parSim(5, statistic = length, nsim = 2, slaveinfo = TRUE, simplify = FALSE),

@@ -38,7 +38,11 @@ test_that("futures run on the slaves, and can be canceled or die", {
     expect_says(raised(value(future(stdout())), "FutureError"), "is a connection")
     tools::pskill(mpi_status()$pid[[1]], tools::SIGKILL)
     while (mpi_status()$state[[1]] != "dead") Sys.sleep(0.01)
-    expect_identical(value(future("not its fault")), "not its fault")
+    expect_warning(
+      expect_identical(value(future("not its fault")), "not its fault"), "slave 1 had died",
+      class = "rmpipp_slave_warning"
+    )
+    expect_says(raised(value(future(invokeRestart("abort"))), "FutureError"), "restart \"abort\"")
 
     draws <- function() future.apply::future_lapply(1:9, rnorm, future.seed = 1)
     on_slaves <- draws()

@@ -55,6 +55,25 @@ test_that("a cluster borrows running slaves, and outlives a death", {
     fatal <- function(i) if (i == 1) tools::pskill(Sys.getpid(), tools::SIGKILL) else "stale"
     expect_identical(raised(clusterApply(cl, 1:2, fatal), "rmpipp_slave_died")$ranks, 1L)
     expect_identical(clusterEvalQ(cl, kept), list(kept, kept))
+    all_fatal <- function(i) {
+      Sys.sleep((i - 1) / 20)
+      tools::pskill(Sys.getpid(), tools::SIGKILL)
+    }
+    expect_identical(raised(clusterApply(cl, 1:2, all_fatal), "rmpipp_slave_died")$ranks, 1:2)
+    expect_identical(clusterEvalQ(cl, 1), list(1, 1))
+    error <- raised(mpi.parLapply(1:2, all_fatal), "rmpipp_slave_died")
+    expect_identical(sort(error$deaths$rank), 1:2)
+    expect_says(error, "slaves 1-2 died")
+    expect_identical(clusterEvalQ(cl, 1), list(1, 1))
+
+    other <- mpi_cluster()
+    joined <- structure(c(cl[1], other[2]), class = class(cl))
+    expect_identical(clusterApply(joined, 1:4, sqrt), lapply(1:4, sqrt))
+    expect_says(raised(clusterApplyLB(joined, 1:4, sqrt)), "different calls", "subsets")
+    expect_identical(c(clusterEvalQ(cl, 0), clusterEvalQ(other, 0)), list(0, 0, 0, 0))
+    raised(clusterApply(joined, 1:2, fatal), "rmpipp_slave_died")
+    expect_identical(clusterEvalQ(other, 0), list(0, 0))
+
     connection <- file(tempfile(), "w")
     raised(clusterApply(cl, list("stale", connection), identity), "rmpipp_unshippable")
     expect_identical(clusterEvalQ(cl, 1), list(1, 1))

@@ -242,5 +242,11 @@ test_that("elements that are lost run again", {
     halfway <- function(i) tryCatch(Sys.sleep(600), interrupt = function(e) "half done")
     raised(mpi_map(1, halfway, .timeout = 0.2, .retries = 0), "rmpipp_timeout")
     expect_slaves_answer()
+
+    mpi_setup(if (.restarted && mpi.comm.rank() == 1) quit())
+    repeat if (raised(mpi.apply(1, function(i) quit()), "rmpipp_slave_died")$given_up) break
+    expect_warning(values <- mpi_map(1:5, identity), "Slave 1 has been given up")
+    expect_identical(values, as.list(1:5))
+    expect_identical(expect_silent(mpi_map(1:5, identity)), as.list(1:5))
   })
 })
