@@ -97,8 +97,8 @@ load_as_rmpi <- function() {
   dyn.load(link)
 }
 
-# True within another package's call of mpi.send.Robj(). snow's workers send whatever the user's code
-# gave, and an error there would end the job.
+# True within another package's call of mpi.send.Robj(). snow's workers send whatever the user's
+# code gave, and an error there would end the job.
 is_sent_through_shim <- function() {
   is_send <- function(frame) identical(sys.function(frame), mpi.send.Robj)
   send <- Find(is_send, seq_len(sys.nframe()), right = TRUE)

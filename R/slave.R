@@ -26,23 +26,6 @@ seed_from_system <- function() {
   state$.Random.seed[-(1:2)] <- replace(words, is.na(words), 0L)
 }
 
-# Each of `packages` is a name, or the folder in a library that it was attached from.
-attach_again <- function(packages) {
-  for (package in rev(packages[!sprintf("package:%s", basename(packages)) %in% search()])) {
-    is_there <- basename(package) != package && dir.exists(file.path(package, "Meta"))
-    libraries <- c(if (is_there) dirname(package), .libPaths())
-    suppressPackageStartupMessages(
-      library(basename(package), character.only = TRUE, lib.loc = libraries)
-    )
-  }
-}
-
-# For attach_again(), in the order of search().
-attached_packages <- function() {
-  attached <- startsWith(search(), "package:")
-  file.path(dirname(searchpaths()[attached]), sub("^package:", "", search()[attached]))
-}
-
 # The handlers are set up once, and again only after a command has failed. Gives NULL at the end,
 # or with `hands_over` the code of a command for the caller to run, in a list.
 serve_commands <- function(comm, from, hands_over) {
