@@ -20,7 +20,7 @@
 #' @export
 mpi.parMM <- function(A, B, job.num = mpi.comm.size(comm) - 1, comm = 1) {
   pool_size(comm)
-  blocks <- check_whole(job.num, min = 1)
+  blocks <- check_count(job.num, min = 1)
   left <- check_factor(A)
   right <- check_factor(B)
   if (!is.matrix(left) || !is.matrix(right)) {

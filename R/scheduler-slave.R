@@ -33,7 +33,10 @@ job_of <- function(batch) {
     if (!identical(job$id, batch$id)) {
       return(NULL)
     }
-    if (length(job$packages) > 0L) attach_again(job$packages)
+    if (length(job$packages) > 0L) {
+      attach_again(job$packages)
+      mask_like(job$search)
+    }
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
     scheduler$current <- job

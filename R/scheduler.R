@@ -24,7 +24,7 @@ new_job <- function(fun, args = list(), needs = NULL, seed = NULL, limit = Inf, 
   list(
     FUN = fun, `...` = args, globals = needs$globals, withheld = needs$withheld,
     packages = needs$packages, seed = seed, limit = limit, is_map = is_map,
-    stop_on_error = stop_on_error,
+    stop_on_error = stop_on_error, search = if (length(needs$packages) > 0L) search(),
     options = if (is_map) do.call(options, as.list(travelling_options))
   )
 }

@@ -16,8 +16,10 @@ refuse_connection <- function(name, steps, ...) {
 
 # R gives a closed connection's number to the next one, so the number alone does not tell.
 is_closed_connection <- function(connection) {
+  id <- attr(connection, "conn_id")
   current <- tryCatch(getConnection(connection), error = function(e) NULL)
-  is.null(current) || !identical(attr(current, "conn_id"), attr(connection, "conn_id"))
+  # What stdout() gives has no id, even when it is a sink.
+  !is.null(id) && !identical(attr(current, "conn_id"), id)
 }
 
 warn_of_stray <- function(name, steps, is_connection, count) {

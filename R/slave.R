@@ -33,7 +33,10 @@ serve_commands <- function(comm, from, hands_over) {
   serve <- function() {
     withCallingHandlers(
       list(cpp_serve(comm, from, hands_over, state, state$failure)),
-      error = function(error) state$traceback <- capture_traceback(),
+      error = function(error) {
+        pass_on_caught(error, reporter_of_error(), state)
+        state$traceback <- capture_traceback()
+      },
       warning = function(warning) keep_warning(warning, state)
     )
   }
@@ -91,6 +94,16 @@ keep_warning <- function(warning, state) {
     }
   }
   tryInvokeRestart("muffleWarning")
+}
+
+# message(e) and warning(e) of an error that the code has caught do not end the command.
+pass_on_caught <- function(error, reporter, state) {
+  if (reporter == "warning") {
+    keep_warning(simpleWarning(conditionMessage(error), conditionCall(error)), state)
+  } else if (reporter == "message") {
+    cat(conditionMessage(error), file = stderr(), sep = "")
+    invokeRestart("muffleMessage")
+  }
 }
 
 condition_messages <- function(conditions) {

@@ -43,6 +43,11 @@ for (mode in slave_modes) {
       expect_warning(expect_slaves_answer(), "singular", class = "rmpipp_slave_warning")
 
       expect_warning(on_slaves(stop(simpleCondition("no error"))), "no error")
+      handled <- function(report) tryCatch(stop("seen"), error = function(e) c(report(e), NA))
+      mpi.bcast.Robj2slave(handled)
+      expect_identical(on_slaves(handled(message)), list(NA, NA))
+      warnings <- capture_warnings(values <- on_slaves(anyNA(handled(warning))))
+      expect_identical(list(warnings, values), list(c("seen", "seen"), list(TRUE, TRUE)))
       expect_warning(on_slaves(invokeRestart("abort")), "invoked the restart")
       expect_warning(on_slaves(stop(errorCondition("laden", log = stdout()))), "laden")
       expect_warning(on_slaves(mpi.bcast.cmd(1)), "on the master")

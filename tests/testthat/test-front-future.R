@@ -35,7 +35,7 @@ test_that("futures run on the slaves, and can be canceled or die", {
     expect_s3_class(raised(value(fatal), "FutureError"), "rmpipp_slave_died")
     expect_identical(value(reset(fatal)), "second time")
 
-    expect_says(raised(value(future(stderr())), "FutureError"), "is a connection")
+    expect_says(raised(value(future(stdout())), "FutureError"), "is a connection")
     tools::pskill(mpi_status()$pid[[1]], tools::SIGKILL)
     while (mpi_status()$state[[1]] != "dead") Sys.sleep(0.01)
     expect_warning(

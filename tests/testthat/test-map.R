@@ -250,3 +250,15 @@ test_that("elements that are lost run again", {
     expect_identical(expect_silent(mpi_map(1:5, identity)), as.list(1:5))
   })
 })
+
+test_that("packages mask each other as on the master, whichever a map needed first", {
+  skip_if_not_installed("snow")
+  expect_in_job(slaves = 1, {
+    library(parallel)
+    library(snow, warn.conflicts = FALSE)
+    owner <- function(i) environmentName(environment(splitIndices))
+    expect_identical(mpi_map(1, owner), list("snow"))
+    expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
+    expect_identical(mpi_map(1, owner), list("snow"))
+  })
+})
