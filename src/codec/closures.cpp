@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdio>
 #include <cstring>
 #include <string_view>
 
@@ -33,9 +34,29 @@ bool reads_dots(std::string_view name) {
                               name.find_first_not_of("0123456789", 2) == std::string_view::npos);
 }
 
+// f(g(x)) <- value calls `f<-` and `g<-`.
+void add_replacements(SEXP target, std::vector<SEXP>& mentions) {
+  for (; TYPEOF(target) == LANGSXP && TYPEOF(CAR(target)) == SYMSXP; target = CADR(target)) {
+    std::array<char, 256> name{};
+    std::snprintf(name.data(), name.size(), "%s<-", R_CHAR(PRINTNAME(CAR(target))));
+    mentions.push_back(Rf_install(name.data()));
+  }
+}
+
+// As in get("a") and sapply(x, "f").
+bool is_name_for(SEXP head, SEXP argument) {
+  constexpr int kLongestName = 256;
+  if (TYPEOF(head) != SYMSXP || TYPEOF(argument) != STRSXP || XLENGTH(argument) != 1) return false;
+  SEXP text = STRING_ELT(argument, 0);
+  return LENGTH(text) > 0 && LENGTH(text) <= kLongestName && Rf_getCharCE(text) != CE_BYTES &&
+         (looks_up_names(head) || std::strstr(R_CHAR(PRINTNAME(head)), "apply") != nullptr);
+}
+
 void add_mentions(SEXP code, const Scope* scope, std::vector<SEXP>& mentions, int depth) {
   static SEXP function = Rf_install("function");
   static SEXP at = Rf_install("@");
+  static SEXP arrow = Rf_install("<-");
+  static SEXP equals = Rf_install("=");
   check_depth(depth);
   if (TYPEOF(code) == SYMSXP && code != R_MissingArg) {
     SEXP symbol = reads_dots(R_CHAR(PRINTNAME(code))) ? R_DotsSymbol : code;
@@ -47,8 +68,11 @@ void add_mentions(SEXP code, const Scope* scope, std::vector<SEXP>& mentions, in
   if (head == R_DollarSymbol || head == at) {
     return add_mentions(CADR(code), scope, mentions, depth + 1);
   }
+  if (head == arrow || head == equals) add_replacements(CADR(code), mentions);
   const Scope inner{head == function ? CADR(code) : R_NilValue, scope};
   for (SEXP cell = code; TYPEOF(cell) == LANGSXP || TYPEOF(cell) == LISTSXP; cell = CDR(cell)) {
+    if (is_name_for(head, CAR(cell)))
+      mentions.push_back(Rf_installTrChar(STRING_ELT(CAR(cell), 0)));
     add_mentions(CAR(cell), head == function ? &inner : scope, mentions, depth + 1);
   }
 }
@@ -84,28 +108,43 @@ void find_terms(SEXP formula, std::vector<SEXP>& mentions) {
 }
 
 bool looks_up_names(SEXP symbol) {
-  static const std::array<SEXP, 11> kLookUps{
-      Rf_install("get"),      Rf_install("get0"),       Rf_install("mget"),
-      Rf_install("do.call"),  Rf_install("match.fun"),  Rf_install("parse"),
-      Rf_install("str2lang"), Rf_install("as.name"),    Rf_install("as.formula"),
-      Rf_install("formula"),  Rf_install("reformulate")};
-  return std::find(kLookUps.begin(), kLookUps.end(), symbol) != kLookUps.end();
+  static const std::vector<SEXP> look_ups = [] {
+    std::vector<SEXP> symbols;
+    for (const char* name : {"get", "get0", "mget", "do.call", "match.fun", "eval", "with",
+                             "environment", "as.formula", "formula", "reformulate"}) {
+      symbols.push_back(Rf_install(name));
+    }
+    return symbols;
+  }();
+  return std::find(look_ups.begin(), look_ups.end(), symbol) != look_ups.end();
+}
+
+void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>& mentions) {
+  static SEXP eval = Rf_install("eval");
+  const auto own = mentions.begin() + static_cast<std::ptrdiff_t>(first);
+  if (std::find(own, mentions.end(), eval) == mentions.end()) return;
+  for (const std::size_t end = mentions.size(); first < end; ++first) {
+    SEXP value = stored_binding(environment, mentions[first]);
+    if (value != nullptr && TYPEOF(value) == LANGSXP) add_mentions(value, nullptr, mentions, 0);
+  }
 }
 
 void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
   static SEXP substitute = Rf_install("substitute");
-  for (; !travels_by_name(environment); environment = parent_of(environment)) {
-    SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
-    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
-      SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-      SEXP value = stored_binding(environment, symbol);
-      if (value == nullptr || TYPEOF(value) != PROMSXP) continue;
-      SEXP call = PROTECT(Rf_lang3(substitute, symbol, environment));
-      if (TYPEOF(Rf_eval(call, R_BaseEnv)) == SYMSXP) mentions.push_back(symbol);
-      UNPROTECT(1);
+  SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
+  for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+    SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
+    SEXP value = stored_binding(environment, symbol);
+    if (value == nullptr || TYPEOF(value) != PROMSXP) continue;
+    SEXP call = PROTECT(Rf_lang3(substitute, symbol, environment));
+    if (TYPEOF(Rf_eval(call, R_BaseEnv)) == SYMSXP) {
+      // A default depends on the function's own variables, which may yet change.
+      const PromiseState state = inspect_promise(value);
+      if (!state.forced && state.environment != environment) mentions.push_back(symbol);
     }
     UNPROTECT(1);
   }
+  UNPROTECT(1);
 }
 
 // R's interface has no way to ask a promise, but its serialized form tells: a promise drops its
@@ -113,6 +152,7 @@ void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
 PromiseState inspect_promise(SEXP promise) {
   constexpr std::size_t kEncodingLengthAt = 14;
   constexpr std::uint32_t kHasEnvironment = 1U << 10U;
+  constexpr std::uint32_t kSeenShift = 12;
   constexpr std::uint32_t kBaseEnvironment = 241;
   constexpr std::uint32_t kNoValue = 252;
   std::array<std::byte, 128> start{};
@@ -132,12 +172,13 @@ PromiseState inspect_promise(SEXP promise) {
   Reader reader(start.data(), filled);
   reader.take(kEncodingLengthAt);
   reader.take(reader.get<std::uint32_t>());
-  if ((reader.get<std::uint32_t>() & kHasEnvironment) == 0) return {true, nullptr};
+  const auto flags = reader.get<std::uint32_t>();
+  if ((flags & kHasEnvironment) == 0) return {true, false, nullptr};
   // R's reader gives a forced promise the base environment, so there its value has to tell.
   if (reader.get<std::uint32_t>() == kBaseEnvironment && reader.get<std::uint32_t>() != kNoValue) {
-    return {true, nullptr};
+    return {true, false, nullptr};
   }
-  return {false, environment == R_NilValue ? nullptr : environment};
+  return {false, (flags >> kSeenShift) != 0, environment == R_NilValue ? nullptr : environment};
 }
 
 bool try_to_force(SEXP promise) {

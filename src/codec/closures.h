@@ -23,12 +23,17 @@ void find_terms(SEXP formula, std::vector<SEXP>& mentions);
 // True for get(), as.formula() and the like, by which code reaches variables that it does not name.
 bool looks_up_names(SEXP symbol);
 
-// Adds the arguments, in `environment` and those around it, that were given as a mere name. Forcing
-// any other could run code that was only meant to be quoted.
+// If the mentions from `first` on include eval(), adds the variables in the calls that they name in
+// `environment`.
+void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>& mentions);
+
+// Adds the arguments in `environment` that the caller gave as a mere name. Forcing any other could
+// run code that was only meant to be quoted.
 void find_aliases(SEXP environment, std::vector<SEXP>& mentions);
 
 struct PromiseState {
   bool forced = false;
+  bool tried = false;          // it has failed, or is being evaluated
   SEXP environment = nullptr;  // of one that is not forced, unless it travels by name
 };
 

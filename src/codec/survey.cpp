@@ -23,6 +23,7 @@ enum class Reach : std::uint8_t {
   unseen,
   incidental,  // behind a promise that nothing mentions
   captured,    // by a function or a formula
+  mentioned,   // in the code of one that is given or mentioned, so its own arguments are forced
   given
 };
 
@@ -49,12 +50,11 @@ class Survey {
   LargeVectors& large_vectors() { return large_; }
 
  private:
-  // An environment or a promise, of which there may be cycles.
+  // An environment, a promise or a mentioned value, of which there may be cycles.
   struct Known {
     Pin pin;  // forcing runs code that could drop it
     Reach reach = Reach::unseen;
     std::optional<PromiseState> promise;
-    bool failed = false;
   };
 
   Known& known(SEXP object) {
@@ -90,7 +90,7 @@ class Survey {
         if (Rf_inherits(value, "data.table")) forget_columns(value);
         break;
       case LANGSXP:
-        if (reach > Reach::incidental) force_terms(value, trail);
+        if (reach >= Reach::mentioned) force_terms(value, trail);
         [[fallthrough]];
       case LISTSXP:
       case DOTSXP:
@@ -135,6 +135,11 @@ class Survey {
   }
 
   void visit_environment(SEXP environment, const Trail& trail, Reach reach) {
+    if (reach >= Reach::mentioned) {
+      const std::size_t first = mentions_.size();
+      find_aliases(environment, mentions_);
+      force_from(first, environment, trail);
+    }
     SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
     for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
       SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
@@ -170,7 +175,7 @@ class Survey {
     SEXP environment = environment_of(closure);
     const Reach inside = std::min(reach, Reach::captured);
     if (!travels_by_name(environment)) {
-      if (reach > Reach::incidental) force_mentions(closure, trail.then(Move::environment));
+      if (reach >= Reach::mentioned) force_mentions(closure, trail.then(Move::environment));
       visit(environment, trail.then(Move::environment), inside);
     }
     visit(formals_of(closure), trail.then(Move::formals), inside);
@@ -183,7 +188,11 @@ class Survey {
     find_mentions(closure, mentions_);
     if (std::any_of(mentions_.begin() + static_cast<std::ptrdiff_t>(first), mentions_.end(),
                     looks_up_names)) {
-      find_aliases(environment_of(closure), mentions_);
+      for (SEXP around = environment_of(closure); !travels_by_name(around);
+           around = parent_of(around)) {
+        find_quoted_mentions(around, first, mentions_);
+        find_aliases(around, mentions_);
+      }
     }
     force_from(first, environment_of(closure), trail);
   }
@@ -211,22 +220,34 @@ class Survey {
       return force_variable(symbol, parent_of(environment), trail.then(Move::parent));
     }
     const Trail variable = trail.then(Move::element, symbol);
-    force(PROTECT(value), variable);
+    follow(PROTECT(value), variable);
     R_xlen_t i = 0;
     for (SEXP cell = value; TYPEOF(value) == DOTSXP && cell != R_NilValue; cell = CDR(cell)) {
-      force(CAR(cell), variable.then(Move::element, TAG(cell), i++));
+      follow(CAR(cell), variable.then(Move::element, TAG(cell), i++));
     }
     UNPROTECT(1);
   }
 
-  void force(SEXP promise, const Trail& trail) {
-    if (TYPEOF(promise) != PROMSXP || state_of(promise).forced || known(promise).failed) return;
+  void follow(SEXP value, const Trail& trail) {
+    if (TYPEOF(value) == PROMSXP) {
+      const Reach before = force(value);
+      visit_promise(value, trail, std::max(before, Reach::mentioned));
+    } else if (TYPEOF(value) == ENVSXP ||
+               (TYPEOF(value) != DOTSXP && Rf_isVectorAtomic(value) == FALSE &&
+                reaches_further(value, Reach::mentioned))) {
+      visit(value, trail, Reach::mentioned);
+    }
+  }
+
+  // A promise that this forces counts as unseen again. Gives how it had been reached.
+  Reach force(SEXP promise) {
+    const PromiseState state = state_of(promise);
     Known& entry = known(promise);
-    entry.failed = !try_to_force(promise);
-    if (entry.failed) return;
-    entry.promise = PromiseState{true, nullptr};
-    const Reach reach = std::max(std::exchange(entry.reach, Reach::unseen), Reach::captured);
-    visit_promise(promise, trail, reach);
+    if (state.forced || state.tried) return entry.reach;
+    entry.promise->tried = true;
+    if (!try_to_force(promise)) return entry.reach;
+    entry.promise = PromiseState{true, false, nullptr};
+    return std::exchange(entry.reach, Reach::unseen);
   }
 
   void note_if_large(SEXP vector) {

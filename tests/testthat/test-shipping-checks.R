@@ -103,6 +103,22 @@ test_that("the promises that a closure mentions are forced, and no others", {
   expect_forces("a", list2env(list(f = (function(a) function() a)(note("a"))), NULL, emptyenv()))
   expect_forces(character(), (function(a) environment())(note("a")))
   expect_forces("a", (function(a, b) a ~ x)(note("a"), note("b")))
+  expect_forces("f", (function(`f<-`) function(x) f(x) <- 1)(note("f")))
+
+  expect_forces("f", (function(f, g) function() c(sapply(1, "f"), "g"))(note("f"), note("g")))
+  expect_forces("a", (function(a, b) {
+    code <- quote(a + 1)
+    function() eval(code)
+  })(note("a"), note("b")))
+
+  # Helpers and formulas beside the closure count only if it leads to them.
+  expect_forces(c("a", "b"), (function(a, b, c, d) {
+    used <- list(function() c(a, used, model))
+    model <- ~b
+    unused <- list(function() d, ~d)
+    function() used
+  })(note("a"), note("b"), 1, note("d")))
+  expect_forces("a", (function(given) (function(a) environment())(given))(note("a")))
 
   # Code that looks names up gets the arguments that are mere names, and runs no others.
   expect_forces("a", {
@@ -119,4 +135,5 @@ test_that("a promise that fails, a missing argument and an active binding are le
   copy <- round_trip(lazy)
   expect_identical(copy(FALSE), "fine")
   expect_error(suppressWarnings(copy(TRUE)), "not now")
+  expect_silent(round_trip(lazy))
 })
