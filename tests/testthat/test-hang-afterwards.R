@@ -26,6 +26,18 @@ for (mode in c("supervised", "adopted")) {
       timed_out(mpi.remote.exec(tryCatch(Sys.sleep(600), interrupt = function(condition) "late")))
       expect_identical(on_slaves("fresh"), list("fresh", "fresh"))
 
+      # A stopped command's receive does not take a later one's message.
+      fetch <- function(got = 0) {
+        mpi.irecv(got, 2, 0, 7)
+        mpi.wait(0)
+        got
+      }
+      mpi.bcast.Robj2slave(fetch)
+      raised(on_slaves(fetch()), "rmpipp_deadlock")
+      expect_slaves_answer()
+      for (rank in 1:2) mpi.send(rank / 2, 2, rank, 7)
+      expect_identical(on_slaves(fetch()), list(0.5, 1))
+
       options(rmpipp.grace = 0.5)
       mpi.bcast.cmd(made_here <- TRUE)
       expect_warning(

@@ -186,6 +186,15 @@ void Engine::run(const NextCommand& next, Payloads& payloads, Reply& reply) {
   const Communicator& comm = comm_at(next.comm);
   const Rank from = comm.group.first + next.from;
   const Serial mark = job.wire().mark();
+  if (next.outcome == Outcome::cancelled || next.error_is_verdict) {
+    // Receives that a stopped command has posted would take the messages of later ones.
+    for (auto& [ticket, transfer] : tickets_) {
+      const bool is_open = transfer.job == &job && transfer.claim && !transfer.claim->item;
+      if (is_open && !transfer.item && transfer.claim->era == job.inbox().era()) {
+        transfer.claim->item.emplace().cancelled = true;
+      }
+    }
+  }
   job.inbox().finish(next, std::move(payloads));
   job.set_master_shares_fault(false);
   if (job.is_slave()) say_ready(getpid());
