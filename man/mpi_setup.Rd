@@ -12,7 +12,7 @@ mpi_setup(expr, comm = 1)
 \item{comm}{A whole number: the communicator. Slaves are started if 1 has none.}
 }
 \value{
-The slaves' values, as a list, invisibly. If the code fails on a slave, that is an
+\code{NULL}, invisibly. If the code fails on a slave, that is an
 \code{rmpipp_slave_error}, and that slave will not run it again.
 }
 \description{

@@ -180,7 +180,9 @@ SEXP serve_commands(const Shift& shift, SEXP failure) {
       return Rcpp::List::create(Rcpp::Shield<SEXP>(call_package("code_of", {data})));
     }
     const Rcpp::Shield<SEXP> result(run(order, data));
-    add_result(ending, result, shift.state, replies(order.kind) && !order.replay);
+    // What setup code makes, such as a connection, is meant to stay here.
+    add_result(ending, order.kind == CommandKind::setup ? R_NilValue : SEXP(result), shift.state,
+               replies(order.kind) && !order.replay);
   }
 }
 

@@ -9,7 +9,10 @@ for (mode in c("supervised", "adopted")) {
       mpi.bcast.Robj2slave(large)
       dropped <- 1
       mpi.bcast.Robj2slave(dropped)
-      mpi_setup(prepared <- list(.restarted, small))
+      mpi_setup({
+        prepared <- list(.restarted, small)
+        journal <- file(tempfile(), "w")
+      })
       mpi.bcast.cmd({
         dir.create(private <- paste0("library", mpi.comm.rank()))
         file.copy(find.package("codetools"), private, recursive = TRUE)
