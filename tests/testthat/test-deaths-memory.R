@@ -43,6 +43,7 @@ test_that("data arrive, and come back after a restart, without the shortcuts", {
 
 test_that("a slave at its limit of address space reports it and goes on", {
   skip_if(!nzchar(Sys.which("prlimit")), "prlimit is not installed")
+  skip_if(nzchar(Sys.getenv("ASAN_OPTIONS")), "AddressSanitizer needs unlimited address space")
   expect_in_job(slaves = 1, {
     cap <- function(pid) {
       pages <- scan(file.path("/proc", pid, "statm"), quiet = TRUE)[[1]]

@@ -2,7 +2,7 @@
 spawn_instead <- function(program, env = NULL) {
   run_script(env = c(env, PROGRAM = program), script({
     launch <- rmpipp:::plan_launch(1L, NULL, TRUE, FALSE)
-    rmpipp:::cpp_open_pool(1L, 1L, character(), TRUE, Sys.getenv("PROGRAM"), launch)
+    rmpipp:::cpp_open_pool(1L, 1L, character(), TRUE, Sys.getenv("PROGRAM"), launch, FALSE)
   }))
 }
 

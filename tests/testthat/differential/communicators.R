@@ -1,5 +1,7 @@
 # Five ranks: communicators, grids, info objects and constants.
-note(list(mpi.any.source(), mpi.any.tag(), mpi.proc.null(), string(3), mpi.get.processor.name()))
+note(list(mpi.any.source(), mpi.any.tag(), mpi.proc.null(), mpi.get.processor.name()))
+# Rmpi may leave stray bytes after the spaces.
+note(charToRaw(string(3))[1:3])
 note(list(mpi.comm.size(0), mpi.comm.size(1), mpi.comm.is.null(0), mpi.comm.is.null(1)))
 note(list(mpi.comm.test.inter(0), mpi.comm.set.errhandler(0), mpi.comm.c2f(0)))
 note(capture.output(mpi.hostinfo(0)))
