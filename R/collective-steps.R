@@ -24,7 +24,7 @@ with_root <- function(step, root, name = "root") {
 # Evaluates `code`. If it fails, the other ranks are told, so that they do not wait for this one.
 joining <- function(step, code) {
   withCallingHandlers(code, error = function(error) {
-    cpp_forfeit(step$call, step$comm, conditionMessage(error))
+    if (reporter_of_error() == "") cpp_forfeit(step$call, step$comm, conditionMessage(error))
   })
 }
 

@@ -100,7 +100,16 @@ command_call <- function(command) {
   head <- command[[1L]]
   if (is.character(head)) head <- as.symbol(head)
   yields_function <- c("function", "::", ":::", "$", "[[", "(")
-  if (is.call(head) && !function_name(head) %in% yields_function) head <- head[[1L]]
+  if (is.call(head) && !function_name(head) %in% yields_function) {
+    if (length(head) > 1L) {
+      abort(
+        sprintf("The command %s cannot take further arguments.", command_label(head)),
+        details = "Give a function and then all its arguments, as in mpi.remote.exec(f, a = 1).",
+        call = NULL
+      )
+    }
+    head <- head[[1L]]
+  }
   as_data <- function(value) if (is.language(value)) call("quote", value) else value
   as.call(c(list(head), lapply(command[-1L], as_data)))
 }
@@ -117,7 +126,7 @@ command_label <- function(code) enc2utf8(one_line(slim_call(code)))
 #'
 #' @param expr R code, unquoted. It runs in each slave's global environment.
 #' @param comm A whole number: the communicator. Slaves are started if 1 has none.
-#' @return The slaves' values, as a list, invisibly. If the code fails on a slave, that is an
+#' @return `NULL`, invisibly. If the code fails on a slave, that is an
 #'   `rmpipp_slave_error`, and that slave will not run it again.
 #' @examples
 #' \donttest{
@@ -154,6 +163,5 @@ mpi_setup <- function(expr, comm = 1) {
       ranks = ranks, traceback = attr(failed[[1L]]$value, "traceback")
     )
   }
-  values <- lapply(replies, `[[`, "value")
-  invisible(stats::setNames(values, paste0("slave", seq_along(values))))
+  invisible()
 }

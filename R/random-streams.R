@@ -19,6 +19,8 @@
 #' mpi.close.Rslaves()
 #' }
 mpi.setup.rngstream <- function(iseed = NULL, comm = 1) {
+  # As in set.seed(), only the first of several numbers counts.
+  if (is.numeric(iseed) && length(iseed) > 1L) iseed <- iseed[[1L]]
   if (!is.null(iseed)) iseed <- check_seed(iseed)
   slaves <- pool_size(comm)
   stream <- first_stream(iseed)

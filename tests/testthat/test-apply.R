@@ -127,7 +127,7 @@ test_that("work goes to the slaves that Rmpi's scripts expect", {
     mpi.setup.rngstream(2)
     first <- mpi.applyLB(1:1000, jumpy)
     expect_setequal(.mpi.applyLB[300:309], 1:2)
-    mpi.setup.rngstream(2)
+    mpi.setup.rngstream(c(2, 5))
     expect_identical(mpi.applyLB(1:1000, jumpy, apply.seq = .mpi.applyLB), first)
 
     mpi.setup.rngstream(3)

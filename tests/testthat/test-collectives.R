@@ -95,6 +95,10 @@ test_that("collectives work in an SPMD job, and one rank's mistake raises on all
     expect_identical(mpi.allreduce(double(), comm = 0), double())
     mixed <- list(Sys.Date(), 1, quote(x))
     expect_identical(mpi.allgather.Robj(mixed[[me + 1]], 0), mixed)
+    # An error that the argument's own code has handled is no failure of this rank.
+    handled <- function(report) tryCatch(stop("seen"), error = function(e) length(c(report(e), 1)))
+    expect_true(all(suppressMessages(mpi.allgather.Robj(handled(message), 0)) == 1))
+    expect_true(all(suppressWarnings(mpi.allgather.Robj(handled(warning), 0)) > 0))
 
     on_one <- function(bad, good) if (me == 1) bad else good
     expect_says(raised(mpi.allreduce(on_one("a", 1), comm = 0)), "`x`")

@@ -48,6 +48,7 @@ for (mode in slave_modes) {
       expect_identical(on_slaves(handled(message)), list(NA, NA))
       warnings <- capture_warnings(values <- on_slaves(anyNA(handled(warning))))
       expect_identical(list(warnings, values), list(c("seen", "seen"), list(TRUE, TRUE)))
+      expect_warning(mpi.remote.exec(rep(1), times = 2), "cannot take further arguments")
       expect_warning(on_slaves(invokeRestart("abort")), "invoked the restart")
       expect_warning(on_slaves(stop(errorCondition("laden", log = stdout()))), "laden")
       expect_warning(on_slaves(mpi.bcast.cmd(1)), "on the master")
