@@ -9,7 +9,8 @@
 #' A rank is recorded from the start of MPI to its end. Its file is brought up to date every second,
 #' so the profile of a job that still runs, or was killed, can be read too. On several hosts the
 #' folder must be on a shared file system, or its files must be copied into one folder afterwards.
-#' If the folder holds several runs, the one that started last is read.
+#' If the folder holds several runs, the one that started last is read. Of several copies of one
+#' process's file, the one that reaches furthest is read.
 #'
 #' A file that is cut off or damaged is read as far as it is sound, with a warning. A `.rmpipp` file
 #' that is no profile, is in another version of the format, or is above 256 MiB is an error.
@@ -61,7 +62,7 @@ mpi_read_profile <- function(dir) {
       details = c(utils::head(cut_off, 5L), if (length(cut_off) > 5L) "and others")
     )
   }
-  records <- latest_run(records, dir)
+  records <- latest_run(without_copies(records), dir)
   if (dir.exists(dir)) warn_of_missing_rank(records, dir)
   new_profile(records)
 }
@@ -78,6 +79,13 @@ profile_files <- function(dir) {
     )
   }
   files
+}
+
+# A copy that was taken while the job ran has less in it.
+without_copies <- function(records) {
+  best_first <- order(-vapply(records, function(record) record$end$at, 0))
+  processes <- lapply(records[best_first], function(record) as.list(record$process))
+  records[sort(best_first[!duplicated(processes)])]
 }
 
 # Each rank 0 stands for a run. Another process belongs to the run that it names, and if that is

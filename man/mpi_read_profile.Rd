@@ -23,7 +23,8 @@ folder.
 A rank is recorded from the start of MPI to its end. Its file is brought up to date every second,
 so the profile of a job that still runs, or was killed, can be read too. On several hosts the
 folder must be on a shared file system, or its files must be copied into one folder afterwards.
-If the folder holds several runs, the one that started last is read.
+If the folder holds several runs, the one that started last is read. Of several copies of one
+process's file, the one that reaches furthest is read.
 
 A file that is cut off or damaged is read as far as it is sound, with a warning. A \code{.rmpipp} file
 that is no profile, is in another version of the format, or is above 256 MiB is an error.

@@ -25,6 +25,17 @@ test_that("a file that is cut off anywhere is read as far as it goes", {
   }
 })
 
+test_that("a second copy of a file does not count", {
+  dir <- write_profile_file(sub("| 0 | rank", "| 1 | rank", sound_lines, fixed = TRUE))
+  path <- dir(dir, full.names = TRUE)
+  expected <- mpi_read_profile(path)
+  file.copy(path, file.path(dir, "copy.rmpipp"))
+  writeLines(sub("^end.*", "end\t7000000\t0", readLines(path)), file.path(dir, "an-early.rmpipp"))
+  expect_warning(profile <- mpi_read_profile(dir), "no file for rank 0")
+  expect_identical(profile$ranks, expected$ranks)
+  expect_identical(profile$calls, expected$calls)
+})
+
 test_that("damage at random gives a warning, a refusal or a profile, and nothing else", {
   withr::local_seed(8)
   path <- dir(write_profile_file(sound_lines), full.names = TRUE)
