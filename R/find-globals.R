@@ -2,12 +2,14 @@
 
 # Collects the `globals` (a named list) and attached `packages` that code and values use, following
 # the functions that it meets. Other variables travel inside their closures. Names in `ignore` are
-# neither collected nor followed. `home` is where the code runs.
+# neither collected nor followed. `home` is where the code runs. `guessed` and `withheld` name
+# globals (find-guesses.R), and `exports` gives the package of each name that comes from one.
 new_needs <- function(home, ignore = character()) {
   needs <- new.env(parent = emptyenv())
   needs$home <- home
   needs$globals <- list()
-  needs$packages <- character()
+  needs$exports <- character()
+  needs$doubt <- doubts$none
   needs$ignore <- c(ignore, ".Random.seed")
   needs$seen <- utils::hashtab("identical")
   needs$pending <- list()
@@ -27,12 +29,13 @@ need_value <- function(needs, value) {
       need_code(needs, if (is.function(code)) code else as.call(as.list(code)), env)
     }
   }
-  # For eval(), or for update() on a model's call.
-  add_guesses(needs, found[[3L]], needs$home, most_guessed_bytes)
+  add_guesses(needs, found[[3L]], needs$home, doubts$quoted)
+  # For update() on a model's call.
+  add_guesses(needs, found[[4L]], needs$home, doubts$possible)
 }
 
 need_code <- function(needs, code, env) {
-  key <- list(code, env)
+  key <- list(code, env, needs$doubt)
   if (is.null(needs$seen[[key]])) {
     needs$seen[[key]] <- TRUE
     needs$pending[[length(needs$pending) + 1L]] <- key
@@ -52,7 +55,8 @@ resolve_needs <- function(needs, on_local = NULL) {
     follow_guesses(needs, on_local)
   }
   attached <- attached_packages()
-  needs$packages <- attached[basename(attached) %in% needs$packages]
+  needs$packages <- attached[basename(attached) %in% needs$exports]
+  needs$exports <- contested_exports(needs$exports)
   needs
 }
 
@@ -67,18 +71,24 @@ read_pending <- function(needs, on_local) {
 need_mentions <- function(needs, code, env, on_local, bound = character()) {
   mentions <- read_mentions(code, env)
   needs$words <- union(needs$words, mentions$words)
+  needs$called <- c(needs$called, mentions$called, mentions$callees)
+  if (length(mentions$values) > 0L) need_value(needs, mentions$values)
   for (name in setdiff(mentions$names, c(bound, needs$ignore, "..."))) {
     need_name(needs, name, env, on_local)
   }
   for (name in setdiff(mentions$callees, c(bound, needs$ignore, "..."))) {
     need_name(needs, name, env, on_local, hidden = TRUE)
   }
-  add_guesses(needs, mentions$likely, env, Inf, bound)
-  add_guesses(needs, mentions$possibly, env, most_guessed_bytes, bound)
+  add_guesses(needs, mentions$likely, env, doubts$likely, bound)
+  add_guesses(needs, mentions$quoted, env, doubts$quoted, bound)
+  add_guesses(needs, mentions$possibly, env, doubts$possible, bound)
+  # A call passes over a local variable that turns out to be no function.
+  shadowed <- c(mentions$shadowed, mentions$called[mentions$called %in% bound])
+  add_guesses(needs, shadowed, env, doubts$possible, hidden = TRUE)
   guess_named_functions(needs, mentions$strings)
   # A wrapper such as memoise's takes the user's function out of its own environment.
   if (is.function(code) && "parent.env" %in% mentions$names && !is_on_search_path(env)) {
-    add_guesses(needs, names(env), env, most_guessed_bytes, hidden = TRUE)
+    add_guesses(needs, names(env), env, doubts$evaluated, hidden = TRUE)
   }
 }
 
@@ -87,7 +97,11 @@ need_name <- function(needs, name, env, on_local = NULL, hidden = FALSE) {
   while (!is.null(env <- environment_of(name, env)) && !is_package_code(env)) {
     label <- environmentName(env)
     if (startsWith(label, "package:")) {
-      needs$packages <- c(needs$packages, sub("^package:", "", label))
+      needs$exports[[name]] <- sub("^package:", "", label)
+      break
+    }
+    if (needs$doubt > doubts$likely && cpp_is_lazy(as.name(name), env)) {
+      leave_unread(needs, name, env)
       break
     }
     # An argument that is missing, or fails, is for the slave to report if the code does use it.
@@ -103,14 +117,15 @@ need_name <- function(needs, name, env, on_local = NULL, hidden = FALSE) {
 
 need_variable <- function(needs, name, value, env, on_local) {
   if (is_on_search_path(env)) {
-    if (name %in% names(needs$globals)) {
+    yields <- needs$doubt == doubts$possible
+    if (name %in% names(needs$globals) && (yields || !name %in% needs$guessed)) {
       return()
     }
-    if (!is_worth_shipping(needs, value)) {
-      needs$withheld <- union(needs$withheld, name)
+    if (!admit_guess(needs, name, value, "withheld")) {
       return()
     }
     needs$globals[name] <- list(value)
+    needs$guessed <- c(needs$guessed[needs$guessed != name], if (yields) name)
   } else if (!is.null(on_local) && !on_local(name, value, env)) {
     return()
   }

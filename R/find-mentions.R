@@ -3,8 +3,9 @@
 # Reading code takes far longer than a small map does, so the answers are kept.
 read_code <- new.env(parent = emptyenv())
 
-# The free `names` in code, further ones that it `likely` or `possibly` reads, its `strings`, those
-# that name `callees`, and all its `words`.
+# The free `names` in code, further ones that it `likely` or `possibly` reads or has `quoted`, those
+# that are `called` and of these the `shadowed` ones that are local too, its `strings`, those that
+# name `callees`, all its `words`, and the `values` that were put into it.
 read_mentions <- function(code, env) {
   if (is.null(read_code$known) || utils::numhash(read_code$known) > 500L) {
     read_code$known <- utils::hashtab("identical")
@@ -12,21 +13,77 @@ read_mentions <- function(code, env) {
   key <- if (is.function(code)) call("function", formals(code), body(code)) else code
   mentions <- utils::gethash(read_code$known, key)
   if (is.null(mentions)) {
-    names <- globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore")
-    strings <- quoted_words(key)
-    callers <- names(strings)
-    reads <- outside_reads(key)
-    mentions <- list(
-      names = union(names, strings[callers %in% c("get", "get0")]),
-      likely = setdiff(reads$likely, names),
-      possibly = setdiff(reads$possibly, c(names, reads$likely)),
-      strings = unique(strings),
-      callees = unique(strings[grepl("apply$|^(do.call|match.fun|Map|Reduce|outer)$", callers)]),
-      words = unique(c(names, strings, reads$likely, reads$possibly))
-    )
+    mentions <- tryCatch(list_mentions(key, is.function(code), env), stackOverflowError = too_deep)
     utils::sethash(read_code$known, key, mentions)
   }
   mentions
+}
+
+too_deep <- function(error) {
+  abort(
+    "The code is nested too deeply to search it for global variables.",
+    details = paste(
+      "Use `.globals = FALSE` (for foreach, `.noexport`),",
+      "and send what it needs with mpi.bcast.Robj2slave()."
+    ),
+    call = NULL
+  )
+}
+
+list_mentions <- function(code, is_function, env) {
+  inlined <- new.env(parent = emptyenv())
+  code <- plain_code(code, inlined)
+  reads <- outside_reads(code)
+  strings <- quoted_words(code)
+  callers <- names(strings)
+  if (is_function) code <- as.function(c(as.list(code[[2L]]), list(code[[3L]])), env)
+  # It refuses some code that R accepts as long as it does not run, such as y ~ (1 = 2).
+  names <- tryCatch(
+    globals::findGlobals(code, envir = env, substitute = FALSE, dotdotdot = "ignore"),
+    error = function(e) character()
+  )
+  list(
+    names = union(names, strings[callers %in% c("get", "get0")]),
+    likely = setdiff(reads$likely, names),
+    quoted = setdiff(reads$quoted, c(names, reads$likely)),
+    possibly = setdiff(reads$possibly, c(names, reads$likely)),
+    called = reads$called,
+    shadowed = setdiff(reads$called, c(names, reads$likely, reads$quoted, reads$possibly)),
+    strings = unique(strings),
+    callees = unique(strings[grepl("apply$|^(do.call|match.fun|Map|Reduce|outer)$", callers)]),
+    words = unique(c(names, strings, reads$likely, reads$quoted, reads$possibly)),
+    values = inlined$values
+  )
+}
+
+# Code with the same names that is safe to walk. It has no empty arguments, the functions and lists
+# that bquote() put there are moved to `inlined`, and a + b + c is one call, since a formula of
+# thousands of terms is otherwise that many levels deep.
+plain_code <- function(code, inlined) {
+  if (is.symbol(code)) {
+    return(if (nzchar(code)) code)
+  }
+  if (typeof(code) == "pairlist") {
+    return(as.pairlist(lapply(code, plain_code, inlined)))
+  }
+  if (!is.call(code)) {
+    if (is.recursive(code)) inlined$values <- c(inlined$values, list(code))
+    return(if (is.atomic(code) && !is.object(code) && length(code) == 1L) code)
+  }
+  parts <- as.list(unclass(code))
+  later <- list()
+  while (is_operation(parts) && is.call(parts[[2L]]) && is_operation(unclass(parts[[2L]]))) {
+    later[[length(later) + 1L]] <- as.call(parts[-2L])
+    parts <- as.list(unclass(parts[[2L]]))
+  }
+  parts <- lapply(c(parts, rev(later)), plain_code, inlined)
+  if (is.null(parts[[1L]])) parts[[1L]] <- quote(list)
+  as.call(parts)
+}
+
+is_operation <- function(parts) {
+  length(parts) == 3L && is.symbol(parts[[1L]]) &&
+    grepl("^([-+*/:]|[|&]+|%.*%)$", as.character(parts[[1L]]), useBytes = TRUE)
 }
 
 # The strings in code that could be names, each named by the function that is given it.
@@ -39,6 +96,7 @@ quoted_words <- function(code) {
     pending <- c(pending[-1L], lapply(parts[are_code], as.list))
     found <- unlist(parts[vapply(parts, is.character, NA) & lengths(parts) == 1L])
     found <- found[!is.na(found) & nchar(found, "bytes") %in% 1:256]
+    if (length(found) > 0L) found <- found[validEnc(found) & Encoding(found) != "bytes"]
     if (length(found) > 0L) {
       caller <- function_name(parts)
       # get("x", other) does not look here.
@@ -47,91 +105,4 @@ quoted_words <- function(code) {
     }
   }
   words
-}
-
-quoting_functions <- c(
-  "quote", "bquote", "substitute", "expression", "alist", "library", "require", "data"
-)
-
-# findGlobals() takes a name for local everywhere once it has met it as a local anywhere. This
-# follows R's scopes and branches instead. A read is `likely` to reach outside the code if no
-# assignment can come before it, and `possibly` does if one may, or if it is quoted.
-outside_reads <- function(code) {
-  reads <- list2env(list(likely = character(), possibly = character(), assigned = character()))
-  scan_code(code, character(), reads, FALSE)
-  reads
-}
-
-# Adds to `reads`. Takes and gives the names that are sure to be `bound` before and after `code`.
-scan_code <- function(code, bound, reads, quoted) {
-  if (is.symbol(code)) note_read(as.character(code), bound, reads, quoted)
-  if (!is.call(code)) {
-    return(bound)
-  }
-  head <- function_name(code)
-  scan <- if (is.symbol(code[[1L]]) && length(code) > 2L) syntax_scanner(head)
-  if (!is.null(scan)) {
-    return(scan(code, bound, reads, quoted))
-  }
-  quoted <- quoted || head %in% quoting_functions
-  for (i in seq_along(code)) {
-    after <- scan_code(code[[i]], bound, reads, quoted)
-    # Other functions may evaluate an argument elsewhere, or never.
-    if (head %in% c("{", "(")) bound <- after
-  }
-  bound
-}
-
-note_read <- function(name, bound, reads, quoted) {
-  name <- sub("^[.][.]([0-9]+|[.]elt)$", "...", name)
-  if (nzchar(name) && !name %in% bound) {
-    kind <- if (quoted || name %in% reads$assigned) "possibly" else "likely"
-    reads[[kind]] <- union(reads[[kind]], name)
-  }
-}
-
-syntax_scanner <- function(head) {
-  switch(head,
-    `function` = scan_function,
-    `<-` = ,
-    `=` = scan_assignment,
-    `if` = scan_if,
-    `for` = scan_for,
-    `$` = ,
-    `@` = function(code, ...) scan_code(code[[2L]], ...),
-    `::` = ,
-    `:::` = function(code, bound, ...) bound
-  )
-}
-
-scan_function <- function(code, bound, reads, quoted) {
-  assigned <- reads$assigned
-  parts <- c(as.list(code[[2L]]), list(code[[3L]]))
-  for (i in seq_along(parts)) scan_code(parts[[i]], c(bound, names(code[[2L]])), reads, quoted)
-  reads$assigned <- assigned
-  bound
-}
-
-scan_assignment <- function(code, bound, reads, quoted) {
-  target <- code[[2L]]
-  while (is.call(target) && length(target) > 1L) target <- target[[2L]]
-  name <- if (is.symbol(target) || is.character(target)) as.character(target)
-  # A function that calls itself does so after the assignment.
-  if (is.call(code[[3L]]) && function_name(code[[3L]]) == "function") bound <- c(bound, name)
-  bound <- scan_code(code[[3L]], bound, reads, quoted)
-  if (is.call(code[[2L]])) scan_code(code[[2L]], bound, reads, quoted)
-  reads$assigned <- union(reads$assigned, name)
-  union(bound, name)
-}
-
-scan_if <- function(code, bound, reads, quoted) {
-  bound <- scan_code(code[[2L]], bound, reads, quoted)
-  after <- scan_code(code[[3L]], bound, reads, quoted)
-  if (length(code) > 3L) intersect(after, scan_code(code[[4L]], bound, reads, quoted)) else bound
-}
-
-scan_for <- function(code, bound, reads, quoted) {
-  bound <- c(scan_code(code[[3L]], bound, reads, quoted), all.names(code[[2L]]))
-  scan_code(code[[length(code)]], bound, reads, quoted)
-  bound
 }

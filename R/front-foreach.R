@@ -81,7 +81,6 @@ run_foreach <- function(obj, expr, envir, data) {
 foreach_job <- function(obj, expr, envir, bindings) {
   locals <- new.env(parent = topenv(envir))
   needs <- new_needs(envir, ignore = setdiff(obj$noexport, obj$export))
-  withheld <- character()
   keep_local <- function(name, value, env) {
     if (!identical(environment_of(name, envir), env)) {
       return(TRUE)
@@ -89,8 +88,7 @@ foreach_job <- function(obj, expr, envir, bindings) {
     # Otherwise a local function would drag the whole of the caller's frame along.
     if (is_made_in(value, envir) && !uses_dots(body(value))) {
       environment(value) <- locals
-    } else if (!is_worth_shipping(needs, value)) {
-      withheld <<- c(withheld, name)
+    } else if (!admit_guess(needs, name, value, "withheld_locals")) {
       return(FALSE)
     }
     locals[[name]] <- value
@@ -101,8 +99,8 @@ foreach_job <- function(obj, expr, envir, bindings) {
   need_mentions(needs, expr, envir, keep_local, bound = obj$argnames)
   need_value(needs, bindings)
   resolve_needs(needs, keep_local)
-  for (name in setdiff(withheld, names(locals))) bind_withheld(name, locals)
-  needs$packages <- c(rev(obj$packages), needs$packages)
+  for (name in setdiff(needs$withheld_locals, names(locals))) bind_withheld(name, locals)
+  if (length(obj$packages) > 0L) needs$packages <- c(as_attached(rev(obj$packages)), needs$packages)
 
   has_dots <- uses_dots(expr) && exists("...", envir)
   dots <- if (has_dots) eval(as.call(list(dots_values, quote(...))), envir)
@@ -110,6 +108,13 @@ foreach_job <- function(obj, expr, envir, bindings) {
     run_iteration, list(expr, if (has_dots) dots_frame(dots, locals) else locals), needs,
     is_map = TRUE
   )
+}
+
+# A package that the master has not attached stays a bare name, which lets it mask the others.
+as_attached <- function(packages) {
+  attached <- attached_packages()
+  at <- match(packages, basename(attached))
+  ifelse(is.na(at), packages, attached[at])
 }
 
 is_made_in <- function(value, env) {

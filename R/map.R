@@ -19,9 +19,14 @@
 #' the method's generic or class.
 #'
 #' Some variables are only perhaps needed: one that the code assigns on some paths before it reads
-#' it, or one that is named in quoted code or in the call of a fitted model. Such a variable is
-#' shipped if it can travel and is smaller than 32 MiB. Otherwise reading it is an error, unless the
-#' slave has one of its own.
+#' it, or one that is named in a string, in quoted code or in the call of a fitted model. A slave
+#' that has a variable of that name keeps its own, except for quoted code in a map that calls
+#' `eval()`. Other slaves get the master's if it can travel, is smaller than 32 MiB and is not lazy
+#' (an active binding, or a promise that has yet to run). Otherwise reading it is an error.
+#'
+#' The packages that the code uses are attached on the slaves, and stay so. During the map, a name
+#' from a package that you attached means what it does on the master, whatever the order of a
+#' slave's packages.
 #'
 #' Names that are computed or inside text, as in `get(name)`, `parse(text = )` and `glue()`, are
 #' missed, and so is code in an attribute or an S4 slot. Give such variables in `.globals`.
@@ -145,9 +150,10 @@ map_needs <- function(globals, fun, args, elements, caller) {
   given <- if (is.character(globals)) get_named(globals, caller, ".globals") else list()
   if (is_named_list) given <- as.list(globals)
   needs$globals <- given
+  if (identical(fun, eval)) needs$words <- "eval"
   need_value(needs, list(fun, given, args, elements))
   resolve_needs(needs)
-  if (is_named_list) list(globals = given, packages = needs$packages) else needs
+  if (is_named_list) c(list(globals = given), mget(c("packages", "exports"), needs)) else needs
 }
 
 get_named <- function(names, env, argument) {

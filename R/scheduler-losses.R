@@ -125,7 +125,14 @@ with_users_path <- function(error, run) {
     start <- if (found[[2L]] == "X") "`X[[" else "`result[["
     error$message <- sub(pattern, paste0(start, error$index), error$message)
   }
+  is_global <- grepl("`(.rmpipp_)?job[$]globals[$]", error$message)
   error$message <- sub("`(.rmpipp_)?job[$](globals[$])?", "`", error$message)
   if (!is.null(error$path)) error$path <- sub("^`(.*)` is .*", "\\1", error$message)
+  if (is_global && inherits(error, "error")) {
+    error$message <- join_lines(
+      error$message,
+      "To leave this global out, give the others as a list in `.globals` (foreach has `.noexport`)."
+    )
+  }
   error
 }

@@ -33,10 +33,8 @@ job_of <- function(batch) {
     if (!identical(job$id, batch$id)) {
       return(NULL)
     }
-    if (length(job$packages) > 0L) {
-      attach_again(job$packages)
-      mask_like(job$search)
-    }
+    if (length(job$packages) > 0L) attach_again(job$packages)
+    job <- settle_globals(job)
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
     scheduler$current <- job
@@ -63,20 +61,6 @@ dots_frame <- function(values, parent) {
 
 # True for what a call would evaluate if it were put there as an argument.
 is_code <- function(value) !is.atomic(value) && (is.language(value) || typeof(value) == "bytecode")
-
-# Assigns `values` in the global environment, and gives a function that undoes it.
-set_globals <- function(values, withheld) {
-  global <- globalenv()
-  existed <- vapply(names(values), exists, NA, envir = global, inherits = FALSE)
-  before <- mget(as.character(names(values)[existed]), global)
-  list2env(values, global)
-  absent <- if (length(withheld) > 0L) setdiff(withheld, names(global))
-  for (name in absent) bind_withheld(name, global)
-  function() {
-    rm(list = intersect(c(names(values)[!existed], absent), names(global)), envir = global)
-    list2env(before, global)
-  }
-}
 
 # Handlers cost more than a small element does, so they are set up once, and again after an error.
 run_elements <- function(job, elements, index, deadline) {

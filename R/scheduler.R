@@ -22,9 +22,9 @@ travelling_options <- c(
 new_job <- function(fun, args = list(), needs = NULL, seed = NULL, limit = Inf, is_map = FALSE,
                     stop_on_error = FALSE) {
   list(
-    FUN = fun, `...` = args, globals = needs$globals, withheld = needs$withheld,
-    packages = needs$packages, seed = seed, limit = limit, is_map = is_map,
-    stop_on_error = stop_on_error, search = if (length(needs$packages) > 0L) search(),
+    FUN = fun, `...` = args, globals = needs$globals, guessed = needs$guessed,
+    withheld = needs$withheld, packages = needs$packages, exports = needs$exports, seed = seed,
+    limit = limit, is_map = is_map, stop_on_error = stop_on_error,
     options = if (is_map) do.call(options, as.list(travelling_options))
   )
 }

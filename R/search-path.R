@@ -17,14 +17,36 @@ attached_packages <- function() {
   file.path(dirname(searchpaths()[attached]), sub("^package:", "", search()[attached]))
 }
 
-# Reorders the packages that are also in `path`, the master's search(), so that they mask each other
-# as they do there.
-mask_like <- function(path) {
-  fixed <- paste0("package:", c("rmpipp", "base", getOption("defaultPackages")))
-  have <- setdiff(intersect(search(), path[startsWith(path, "package:")]), fixed)
-  want <- intersect(path, have)
-  for (name in rev(want[seq_len(max(0L, which(have != want)))])) {
-    suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
-    suppressPackageStartupMessages(attachNamespace(sub("^package:", "", name)))
+# Of `exports`, which gives each name's package, those that a slave must take from the same package.
+# A slave may mask a default package on purpose, but not by what library(exclude = ) left out here.
+contested_exports <- function(exports) {
+  is_default <- exports %in% getOption("defaultPackages")
+  if (any(is_default) && !all(is_default)) {
+    others <- Filter(isNamespaceLoaded, unique(exports[!is_default]))
+    is_default <- is_default & !names(exports) %in% unlist(lapply(others, getNamespaceExports))
   }
+  exports[!is_default]
+}
+
+# The values of those `exports` that this R would find in another package, or not at all. Packages
+# that are `preferred` may mask them.
+masked_exports <- function(exports, preferred) {
+  values <- list()
+  for (name in names(exports)) {
+    owner <- package_of(name)
+    if (!is.na(owner) && !owner %in% c(exports[[name]], preferred)) {
+      try(values[name] <- list(getExportedValue(exports[[name]], name)), silent = TRUE)
+    }
+  }
+  values
+}
+
+# The package in which global code finds `name`, "" if nowhere, or NA for a variable of the user's.
+package_of <- function(name) {
+  env <- environment_of(name, globalenv())
+  if (is.null(env)) {
+    return("")
+  }
+  label <- if (identical(env, baseenv())) "package:base" else environmentName(env)
+  if (startsWith(label, "package:")) sub("^package:", "", label) else NA_character_
 }

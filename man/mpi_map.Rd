@@ -68,9 +68,14 @@ that these use, also inside lists, environments and R6 objects. It ships an S3 m
 the method's generic or class.
 
 Some variables are only perhaps needed: one that the code assigns on some paths before it reads
-it, or one that is named in quoted code or in the call of a fitted model. Such a variable is
-shipped if it can travel and is smaller than 32 MiB. Otherwise reading it is an error, unless the
-slave has one of its own.
+it, or one that is named in a string, in quoted code or in the call of a fitted model. A slave
+that has a variable of that name keeps its own, except for quoted code in a map that calls
+\code{eval()}. Other slaves get the master's if it can travel, is smaller than 32 MiB and is not lazy
+(an active binding, or a promise that has yet to run). Otherwise reading it is an error.
+
+The packages that the code uses are attached on the slaves, and stay so. During the map, a name
+from a package that you attached means what it does on the master, whatever the order of a
+slave's packages.
 
 Names that are computed or inside text, as in \code{get(name)}, \code{parse(text = )} and \code{glue()}, are
 missed, and so is code in an attribute or an S4 slot. Give such variables in \code{.globals}.

@@ -10,6 +10,17 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_is_lazy
+bool cpp_is_lazy(SEXP symbol, SEXP environment);
+RcppExport SEXP _rmpipp_cpp_is_lazy(SEXP symbolSEXP, SEXP environmentSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type symbol(symbolSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_lazy(symbol, environment));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_find_code
 SEXP cpp_find_code(SEXP value);
 RcppExport SEXP _rmpipp_cpp_find_code(SEXP valueSEXP) {
@@ -1059,6 +1070,7 @@ RcppExport SEXP mpi_finalize();
 RcppExport SEXP mpi_initialize();
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_rmpipp_cpp_is_lazy", (DL_FUNC) &_rmpipp_cpp_is_lazy, 2},
     {"_rmpipp_cpp_find_code", (DL_FUNC) &_rmpipp_cpp_find_code, 1},
     {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
     {"_rmpipp_cpp_mapped_bytes", (DL_FUNC) &_rmpipp_cpp_mapped_bytes, 0},

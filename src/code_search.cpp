@@ -18,7 +18,10 @@ struct CodeSearch {
   std::vector<SEXP> code;
   std::vector<SEXP> classes;
   std::vector<SEXP> quoted;
+  std::vector<SEXP> recorded;
   std::unordered_set<SEXP> seen;
+  std::unordered_set<SEXP> seen_recorded;
+  int records = 0;  // how many lists with a class, such as a fit, hold the value being visited
 
   void visit(SEXP value, bool in_object, int depth) {
     codec::check_depth(depth);
@@ -36,9 +39,11 @@ struct CodeSearch {
         return note_quoted(value, depth);
       case EXPRSXP:
       case VECSXP:
+        records += Rf_isObject(value) ? 1 : 0;
         for (R_xlen_t i = 0; ALTREP(value) == 0 && i < XLENGTH(value); ++i) {
           visit(VECTOR_ELT(value, i), in_object, depth + 1);
         }
+        records -= Rf_isObject(value) ? 1 : 0;
         break;
       case ENVSXP:
         if (!codec::travels_by_name(value) && seen.insert(value).second) visit_frame(value, depth);
@@ -59,8 +64,9 @@ struct CodeSearch {
 
   void note_quoted(SEXP part, int depth) {
     codec::check_depth(depth);
-    if (TYPEOF(part) == SYMSXP && LENGTH(PRINTNAME(part)) > 0 && seen.insert(part).second) {
-      quoted.push_back(PRINTNAME(part));
+    if (TYPEOF(part) == SYMSXP && LENGTH(PRINTNAME(part)) > 0 &&
+        (records > 0 ? seen_recorded : seen).insert(part).second) {
+      (records > 0 ? recorded : quoted).push_back(PRINTNAME(part));
     }
     for (; TYPEOF(part) == LANGSXP || TYPEOF(part) == LISTSXP; part = CDR(part)) {
       note_quoted(CAR(part), depth + 1);
@@ -81,22 +87,63 @@ SEXP to_strings(const std::vector<SEXP>& words) {
   return strings;
 }
 
+// A promise of a constant, of a function or of a variable that is not lazy runs no code.
+bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
+  constexpr int kMostAliases = 50;  // a default argument may name itself
+  while (environment != R_EmptyEnv && !R_existsVarInFrame(environment, symbol)) {
+    SEXP call = PROTECT(Rf_lang2(Rf_install("parent.env"), environment));
+    environment = Rf_eval(call, R_BaseEnv);
+    UNPROTECT(1);
+  }
+  if (environment == R_EmptyEnv) return true;
+  SEXP value = codec::stored_binding(environment, symbol);
+  if (value == nullptr) return true;
+  if (TYPEOF(value) != PROMSXP) return false;
+  // A package's promises only load its objects.
+  if (environment != R_GlobalEnv && codec::travels_by_name(environment)) return false;
+  const codec::PromiseState state = codec::inspect_promise(value);
+  if (state.forced) return false;
+  if (environment == R_GlobalEnv || aliases > kMostAliases) return true;
+  SEXP call = PROTECT(Rf_lang3(Rf_install("substitute"), symbol, environment));
+  SEXP code = Rf_eval(call, R_BaseEnv);
+  UNPROTECT(1);
+  if (TYPEOF(code) == SYMSXP) {
+    const bool is_global = state.environment == nullptr;
+    return is_lazy(code, is_global ? R_GlobalEnv : state.environment, aliases + 1);
+  }
+  return TYPEOF(code) == LANGSXP && CAR(code) != Rf_install("function");
+}
+
 }  // namespace
 
+// True if reading the variable would run the user's code: an active binding or a waiting promise.
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_lazy(SEXP symbol, SEXP environment) {
+  return session::guarded([&] {
+    bool lazy = false;
+    with_r([&] {
+      lazy = is_lazy(symbol, environment, 0);
+      return R_NilValue;
+    });
+    return lazy;
+  });
+}
+
 // The functions and formulas in `value`, its lists and its environments; then their classes; then
-// the names in its other calls.
+// the names in its other calls, outside and inside lists that have a class.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_find_code(SEXP value) {
   return session::guarded([&] {
     CodeSearch search;
     return with_r([&] {
       search.visit(value, false, 0);
-      SEXP found = PROTECT(Rf_allocVector(VECSXP, 3));
+      SEXP found = PROTECT(Rf_allocVector(VECSXP, 4));
       const auto codes = static_cast<R_xlen_t>(search.code.size());
       SEXP list = SET_VECTOR_ELT(found, 0, Rf_allocVector(VECSXP, codes));
       for (R_xlen_t i = 0; i < codes; ++i) SET_VECTOR_ELT(list, i, search.code[i]);
       SET_VECTOR_ELT(found, 1, to_strings(search.classes));
       SET_VECTOR_ELT(found, 2, to_strings(search.quoted));
+      SET_VECTOR_ELT(found, 3, to_strings(search.recorded));
       UNPROTECT(1);
       return found;
     });

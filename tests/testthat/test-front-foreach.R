@@ -58,6 +58,17 @@ test_that("%dopar% gives what %do% gives", {
     }
     expect_identical(unsure(1), list(1))
     expect_says(raised(unsure(2)), "`pi` was not shipped", "`.export`")
+    escaping <- function() unsure(1, return("escaped"))
+    expect_identical(escaping(), list(1))
+    expect_identical(unsure(2, offset), list(100))
+    mpi.bcast.cmd(own_offset <- function() offset)
+    guessing <- foreach(i = 1) %dopar% {
+      if (i > 0) offset <- i
+      offset + own_offset()
+    }
+    expect_identical(guessing, list(0))
+    twice <- function(x) 2 * x
+    expect_identical(foreach(twice = 2) %dopar% twice(twice), list(4))
     passing <- function(...) foreach(i = 1) %dopar% sapply(i, ...)
     expect_identical(passing(shifted), list(101))
 

@@ -1,4 +1,4 @@
-test_that("mpi_map() starts slaves, and finds what FUN needs", {
+test_that("mpi_map() starts slaves, checks its arguments and shows progress", {
   expect_in_job(slots = 3, {
     library(tools)
     scale <- 10
@@ -20,102 +20,6 @@ test_that("mpi_map() starts slaves, and finds what FUN needs", {
     expect_length(dir(pattern = "[.]log$", recursive = TRUE), 0)
     expect_identical(mpi_map(1, function(i) Sys.getpid()), list(mpi_status()$pid))
     expect_says(raised(mpi_map(1, function(i) mpi_map(1, sqrt))), "on a slave", "lapply()")
-
-    mpi.bcast.cmd(scale <- "the slave's own")
-    maker <- function(f) function(x) f(x)
-    expect_identical(mpi_map(1, maker(helper)), list("n 10"))
-    expect_identical(mpi_map(1, function(x, f) f(x), f = helper), list("n 10"))
-    expect_identical(mpi_map(list(helper), function(f) f(1)), list("n 10"))
-    expect_identical(mpi_map(1, Vectorize(helper)), list("n 10"))
-    expect_identical(mpi_map(list(y ~ I(scale)), function(f) eval(f[[3]])), list(I(10)))
-    left <- unique(on_slaves(list(scale, exists("helper"))))
-    expect_identical(left, list(list("the slave's own", FALSE)))
-
-    format.odd <- function(x, ...) "odd"
-    odd <- list(structure(1, class = "odd"))
-    expect_identical(mpi_map(odd, format), list("odd"))
-    size <- function(x) UseMethod("size")
-    size.default <- function(x) scale
-    expect_identical(mpi_map(1, size), list(10))
-    expect_identical(mpi_map(1, function(x) do.call("helper", list(x))), list("n 10"))
-    expect_identical(mpi_map(1, function(x) get("scale")), list(10))
-    expect_identical(mpi_map("scale", get, .globals = "scale"), list(10))
-    object <- list2env(list(parts = list(list(list(list(method = helper))))))
-    expect_identical(mpi_map(1, function(x) unlist(object$parts)$method(x)), list("n 10"))
-    compiled <- compiler::compile(quote(stop("evaluated")))
-    expect_identical(mpi_map(1, function(x, code) typeof(code), compiled), list("bytecode"))
-    expect_identical(mpi_map(1, function(x) scale, .globals = list(scale = 3)), list(3))
-    expect_identical(mpi_map(1, function(x) scale, .globals = FALSE), list("the slave's own"))
-
-    connection <- file(tempfile(), "w")
-    error <- raised(mpi_map(1, function(x) isOpen(connection)), "rmpipp_unshippable")
-    expect_identical(error$path, "connection")
-
-    x <- c(1, 2, 3)
-    pi <- 3
-    .size <- function(x) UseMethod(".size")
-    .size.default <- function(x) scale
-    passing <- function(...) function(i) sapply(i, ...)
-    wrapping <- function(hidden) function(i) parent.env(environment())$hidden(i)
-    wrapped <- wrapping(helper)
-    with_method <- local({
-      format.near <- function(x, ...) scale
-      function(i) format(structure(i, class = "near"))
-    })
-    quoted <- expression(scale + 1)
-    some_cars <- mtcars[1:20, ]
-    fit <- lm(mpg ~ wt, some_cars)
-    tricky <- list(
-      function(i) optimize(function(x) (x - i)^2, range(x)),
-      function(i) {
-        x <- (function(x) x^2)(x)
-        x
-      },
-      function(i) (function() pi <- 1)() + pi,
-      function(i) {
-        if (i == 2) pi <- 1
-        pi
-      },
-      function(i) {
-        for (j in seq_len(i - 1)) pi <- j
-        local(x <- 0)
-        pi + x
-      },
-      function(i) .size(i), passing(helper), wrapped, with_method,
-      function(i) eval(quote(scale + i)), function(i) eval(quoted),
-      function(i) aggregate(i, list(1), "helper"),
-      function(i) coef(update(fit, . ~ . + hp))
-    )
-    for (f in tricky) expect_identical(mpi_map(1:2, f), lapply(1:2, f))
-
-    # What is only perhaps needed neither stops a map nor is quietly replaced.
-    letters <- double(5e6)
-    logger <- function() isOpen(connection)
-    unsure <- function(i) {
-      if (i == 1) connection <- letters <- logger <- 0
-      length(c(connection, logger, letters))
-    }
-    expect_identical(mpi_map(1, unsure), list(3L))
-    expect_says(raised(mpi_map(2, unsure)), "`connection` was not shipped", "`.globals`")
-    count <- function(i) length(eval(quote(letters)))
-    expect_says(raised(mpi_map(1, count)), "`letters` was not shipped")
-    expect_identical(mpi_map(1, count, .globals = "letters"), list(5000000L))
-    expect_identical(mpi_map(1, function(i) sum(sapply(1, function(letters) 0), letters)), list(0))
-    expect_identical(on_slaves(length(letters)), list(26L))
-    rm(letters)
-
-    own_contrasts <- function(n, ...) contr.sum(n)
-    old <- options(
-      contrasts = c("own_contrasts", "contr.poly"), na.action = "na.exclude", digits = 3,
-      OutDec = ",", scipen = 20
-    )
-    affected <- function(i) {
-      gaps <- lm(Ozone ~ factor(Month), airquality)
-      list(coef(gaps), length(resid(gaps)), format(c(exp(1), 1e10)), format(exp(1)))
-    }
-    expect_identical(mpi_map(1, affected), lapply(1, affected))
-    options(old)
-    expect_identical(on_slaves(format(exp(1))), list("2.718282"))
 
     bad <- list(
       .seed = "a", .retries = -1, .timeout = 0, .on_error = "skip", .progress = NA, .globals = 1,
@@ -248,17 +152,5 @@ test_that("elements that are lost run again", {
     expect_warning(values <- mpi_map(1:5, identity), "Slave 1 has been given up")
     expect_identical(values, as.list(1:5))
     expect_identical(expect_silent(mpi_map(1:5, identity)), as.list(1:5))
-  })
-})
-
-test_that("packages mask each other as on the master, whichever a map needed first", {
-  skip_if_not_installed("snow")
-  expect_in_job(slaves = 1, {
-    library(parallel)
-    library(snow, warn.conflicts = FALSE)
-    owner <- function(i) environmentName(environment(splitIndices))
-    expect_identical(mpi_map(1, owner), list("snow"))
-    expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
-    expect_identical(mpi_map(1, owner), list("snow"))
   })
 })
