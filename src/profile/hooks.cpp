@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kOwnCommand = "mpi_profile";
 // Briefer serializing would fill the timeline with marks that no plot can show.
 constexpr Nanoseconds kShortestSerializingShown = 20000;
+constexpr std::size_t kSmallCommand = 4096;
 
 // The request under way. One that starts inside it, as from a finalizer, is a part of it.
 struct Current {
@@ -23,6 +24,7 @@ struct Current {
   Action action;
   std::vector<std::uint64_t> given;
   Nanoseconds began = 0;
+  std::string unplaced;  // the name of a call whose caller is yet to be found
 } current;
 
 Event encoding;                                    // that no request has claimed yet
@@ -133,10 +135,22 @@ Caller caller_of(const Request& request) {
   // Looking at R's stack is most of the profiler's cost, and the commonest call needs it only once.
   const auto* await = std::get_if<AwaitReplies>(&request.action);
   if (await != nullptr && await->quorum == Quorum::all && is_one_of<Command>(current.action) &&
-      current.caller.site->call == request.call) {
+      current.unplaced.empty() && current.caller.site->call == request.call) {
     return {current.caller.site, false};
   }
   return find_caller(request.call);
+}
+
+// It leaves at once, so its caller can be found while the slaves work.
+bool is_small_command(const Request& request) {
+  return is_one_of<Command>(request.action) && request.payloads.size() == 1 &&
+         request.payloads[0].size() < kSmallCommand;
+}
+
+void place(const Caller& caller) {
+  current.caller = caller;
+  current.unplaced.clear();
+  if (encoding.began != 0) record_serializing(std::exchange(encoding, {}));
 }
 
 }  // namespace
@@ -145,22 +159,36 @@ void Operation::begin(const Request& request) {
   if (current.open || is_one_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
   if (becomes_supervisor(request.action)) return close_file();
 
-  current.caller = caller_of(request);
-  if (encoding.began != 0) record_serializing(std::exchange(encoding, {}));
+  if (is_small_command(request)) {
+    current.unplaced = request.call;
+  } else {
+    place(caller_of(request));
+  }
   current.action = request.action;
   current.given.clear();
   for (const Payload& payload : request.payloads) current.given.push_back(payload.size());
   current.began = now();
-  for_each_recorder([](Recorder& recorder) {
-    recorder.enter(*current.caller.site, current.began, current.caller.starts_call);
-  });
+  if (current.unplaced.empty()) {
+    for_each_recorder([](Recorder& recorder) {
+      recorder.enter(*current.caller.site, current.began, current.caller.starts_call);
+    });
+  }
   if (is_one_of<Abort>(request.action)) flush_file();
   open_ = current.open = true;
 }
 
-void Operation::end(const Reply* reply, const CommInfo* comm) noexcept {
+void Operation::complete(const Reply& reply, const CommInfo* comm) {
+  const Nanoseconds ended = now();
+  if (!current.unplaced.empty()) place(find_caller(current.unplaced));
+  end(&reply, comm, ended);
+}
+
+void Operation::abandon() noexcept { end(nullptr, nullptr, now()); }
+
+void Operation::end(const Reply* reply, const CommInfo* comm, std::int64_t ended) noexcept {
   open_ = current.open = false;
-  const Nanoseconds duration = now() - current.began;
+  if (!current.unplaced.empty()) return;
+  const Nanoseconds duration = ended - current.began;
   const Event event{current.caller.site,
                     Work::communicating,
                     current.caller.starts_call,

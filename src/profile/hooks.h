@@ -17,7 +17,8 @@ inline bool recording = false;
 void start_from_environment(const CommInfo& comm);
 
 // Times one request. Its payloads may be moved away once this is made. It looks at R's call stack,
-// so making it can throw like any call into R. Without finish(), only the time is recorded.
+// so making or finishing it can throw like any call into R. Without finish(), only time is
+// recorded.
 class Operation {
  public:
   explicit Operation(const Request& request) {
@@ -26,17 +27,19 @@ class Operation {
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
   ~Operation() {
-    if (open_) end(nullptr, nullptr);
+    if (open_) abandon();
   }
 
   // `comm` describes the communicator that the request names, if it names one that still exists.
   void finish(const Reply& reply, const CommInfo* comm) {
-    if (open_) end(&reply, comm);
+    if (open_) complete(reply, comm);
   }
 
  private:
   void begin(const Request& request);
-  void end(const Reply* reply, const CommInfo* comm) noexcept;
+  void complete(const Reply& reply, const CommInfo* comm);
+  void abandon() noexcept;
+  void end(const Reply* reply, const CommInfo* comm, std::int64_t ended) noexcept;
 
   bool open_ = false;
 };
