@@ -42,6 +42,7 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
                               std::min(limits.report_after, limits.spawn_timeout),
                               watchdog::Remedy::report);
   if (!mpi::is_running()) mpi::start();
+  watchdog::catch_sigterm();
   const mpi::Comm self(MPI_COMM_SELF);
   mpi::Comm world(MPI_COMM_WORLD);
   if (origination == Origination::spawned_slave) {

@@ -47,9 +47,11 @@ struct Shared {
 };
 
 constexpr Seconds kBetweenRefreshes = 5;
+constexpr int kLingerMilliseconds = 400;
 
 bool spared = false;
 std::atomic<bool> waiting{false};
+std::atomic<bool> has_memory{false};  // for the signal handler, which cannot lock
 Seconds refresh_at = 0;
 // Never freed: the thread runs until the process ends.
 Shared* shared = nullptr;
@@ -62,6 +64,11 @@ void pass_sigterm_on() {
 void on_sigterm(int /*signal*/) {
   // A forked child has the handler, but not the thread.
   if (getpid() != shared->owner) return pass_sigterm_on();
+  if (!has_memory) {
+    // Open MPI 5 sends SIGKILL to all ranks as soon as one has ended, so the reporter goes first.
+    poll(nullptr, 0, kLingerMilliseconds);
+    return pass_sigterm_on();
+  }
   shared->terminated = true;
   eventfd_write(shared->bell.get(), 1);
 }
@@ -157,19 +164,23 @@ Guard::~Guard() {
 
 void spare_this_process() { spared = true; }
 
-void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory) {
-  const std::lock_guard lock(start().mutex);
+void catch_sigterm() {
   static std::once_flag handled;
   std::call_once(handled, [] {
     struct sigaction action {};
     action.sa_handler = on_sigterm;
     action.sa_flags = SA_RESTART;
-    sigaction(SIGTERM, &action, &shared->previous);
+    sigaction(SIGTERM, &action, &start().previous);
   });
+}
+
+void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory) {
+  const std::lock_guard lock(start().mutex);
   Memory fresh{snapshot, rank, directory, monotonic_now(), {}};
   if (!detailed && shared->memory) keep_details(*shared->memory, fresh.snapshot);
   refresh_at = fresh.taken_at + kBetweenRefreshes;
   shared->memory = std::move(fresh);
+  has_memory = true;
 }
 
 bool wants_fresh_state() {
@@ -189,6 +200,7 @@ void note_command(const std::string& command) {
 void forget() {
   const std::lock_guard lock(start().mutex);
   shared->memory.reset();
+  has_memory = false;
 }
 
 }  // namespace rmpipp::watchdog

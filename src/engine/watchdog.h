@@ -23,6 +23,9 @@ class Guard {
 // An interactive R is never ended.
 void spare_this_process();
 
+// From now on SIGTERM ends this process only after its report, or a moment for another rank's.
+void catch_sigterm();
+
 // The state to report on SIGTERM. Stacks and logs of an earlier, detailed one are kept for ranks
 // that are still in the same command.
 void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
