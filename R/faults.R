@@ -82,14 +82,15 @@ raise_notices <- function(notices) {
   invisible()
 }
 
+after_restart <- c(
+  "The new R has the attached packages, the shipped objects and the mpi_setup() code.",
+  "Whatever other commands had made or changed there is lost."
+)
+
 describe_notice <- function(notice, ranks) {
   slaves <- number_list("slave", ranks)
   within <- if (nzchar(notice$call)) paste(" in", notice$call) else ""
   quoted <- strsplit(notice$message, "\n", fixed = TRUE)[[1L]]
-  lost <- c(
-    "The new R has the attached packages, the shipped objects and the mpi_setup() code.",
-    "Whatever other commands had made or changed there is lost."
-  )
   switch(notice$kind,
     error = c(
       sprintf("An earlier command failed on %s%s:", slaves, within), quoted,
@@ -100,8 +101,8 @@ describe_notice <- function(notice, ranks) {
     warning = c(sprintf("An earlier command gave a warning on %s%s:", slaves, within), quoted),
     shipment_failed = c(sprintf("An object did not reach %s%s:", slaves, within), quoted),
     replaced = c(
-      sprintf("R on %s ignored the interrupt%s and was replaced.", slaves, within), quoted, lost,
-      "options(rmpipp.grace) sets how long a slave may take to stop."
+      sprintf("R on %s ignored the interrupt%s and was replaced.", slaves, within), quoted,
+      after_restart, "options(rmpipp.grace) sets how long a slave may take to stop."
     ),
     died = c(sprintf("R on %s has died%s.", slaves, within), notice$traceback[1L])
   )

@@ -45,11 +45,7 @@ warn_of_idle_death <- function(comm, reply) {
     pools[[key]]$known_given_up <- c(pools[[key]]$known_given_up, rank)
     text <- sprintf("Slave %d has been given up, and gets no more work.", rank)
   } else {
-    text <- c(
-      sprintf("R on slave %d had died and was restarted.", rank),
-      "The new R has the attached packages, the shipped objects and the mpi_setup() code.",
-      "Whatever other commands had made or changed there is lost."
-    )
+    text <- c(sprintf("R on slave %d had died and was restarted.", rank), after_restart)
   }
   warn(
     text[[1L]], "rmpipp_slave_warning", c(account_of_loss(reply$condition), text[-1L]),

@@ -91,9 +91,7 @@ SEXP to_strings(const std::vector<SEXP>& words) {
 bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
   constexpr int kMostAliases = 50;  // a default argument may name itself
   while (environment != R_EmptyEnv && !R_existsVarInFrame(environment, symbol)) {
-    SEXP call = PROTECT(Rf_lang2(Rf_install("parent.env"), environment));
-    environment = Rf_eval(call, R_BaseEnv);
-    UNPROTECT(1);
+    environment = codec::parent_of(environment);
   }
   if (environment == R_EmptyEnv) return true;
   SEXP value = codec::stored_binding(environment, symbol);
@@ -104,9 +102,7 @@ bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
   const codec::PromiseState state = codec::inspect_promise(value);
   if (state.forced) return false;
   if (environment == R_GlobalEnv || aliases > kMostAliases) return true;
-  SEXP call = PROTECT(Rf_lang3(Rf_install("substitute"), symbol, environment));
-  SEXP code = Rf_eval(call, R_BaseEnv);
-  UNPROTECT(1);
+  SEXP code = codec::code_of_promise(symbol, environment);
   if (TYPEOF(code) == SYMSXP) {
     const bool is_global = state.environment == nullptr;
     return is_lazy(code, is_global ? R_GlobalEnv : state.environment, aliases + 1);

@@ -97,6 +97,13 @@ SEXP stored_binding(SEXP environment, SEXP symbol) {
   return Rf_findVarInFrame(environment, symbol);
 }
 
+SEXP code_of_promise(SEXP symbol, SEXP environment) {
+  SEXP call = PROTECT(Rf_lang3(Rf_install("substitute"), symbol, environment));
+  SEXP code = Rf_eval(call, R_BaseEnv);
+  UNPROTECT(1);
+  return code;
+}
+
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
   const Scope scope{formals_of(closure), nullptr};
   add_mentions(scope.formals, &scope, mentions, 0);
@@ -130,19 +137,16 @@ void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>
 }
 
 void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
-  static SEXP substitute = Rf_install("substitute");
   SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
   for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
     SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
     SEXP value = stored_binding(environment, symbol);
     if (value == nullptr || TYPEOF(value) != PROMSXP) continue;
-    SEXP call = PROTECT(Rf_lang3(substitute, symbol, environment));
-    if (TYPEOF(Rf_eval(call, R_BaseEnv)) == SYMSXP) {
+    if (TYPEOF(code_of_promise(symbol, environment)) == SYMSXP) {
       // A default depends on the function's own variables, which may yet change.
       const PromiseState state = inspect_promise(value);
       if (!state.forced && state.environment != environment) mentions.push_back(symbol);
     }
-    UNPROTECT(1);
   }
   UNPROTECT(1);
 }

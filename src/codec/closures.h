@@ -13,6 +13,9 @@ bool travels_by_name(SEXP environment);
 // The binding as it is stored, so perhaps a promise. Null if it is absent or active.
 SEXP stored_binding(SEXP environment, SEXP symbol);
 
+// For a variable that is a promise, in any environment but the global one.
+SEXP code_of_promise(SEXP symbol, SEXP environment);
+
 // Adds the variables that `closure` mentions, other than its arguments, perhaps repeatedly.
 // `..1` and the like count as `...`.
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions);
