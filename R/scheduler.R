@@ -146,23 +146,24 @@ hand_out <- function(run) {
 take_replies <- function(run, patience = Inf) {
   replies <- pool_await(run$comm, run$eras[!is.na(run$eras)], run$call, patience)
   run$replies <- replies
-  for (reply in replies) if (reply$outcome != "interim") run$eras[[reply$rank]] <- NA_real_
+  # A condition can end the run, so all replies are booked before the first is signalled.
   for (reply in replies) {
-    if (reply$outcome == "interim") {
-      relay_conditions(list(reply$value), reply$rank)
-      next
-    }
-    index <- run$batches[[reply$rank]]
+    if (reply$outcome == "interim") next
+    run$eras[[reply$rank]] <- NA_real_
     run$idle <- c(run$idle, reply$rank)
-    if (reply$outcome == "value") {
-      take_values(run, reply$rank, index, reply$value)
-    } else {
-      take_loss(run, index, reply)
-    }
+    if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
+  }
+  for (reply in replies) {
+    switch(reply$outcome,
+      interim = relay_conditions(list(reply$value), reply$rank),
+      value = relay_conditions(reply$value$conditions, reply$rank),
+      take_loss(run, run$batches[[reply$rank]], reply)
+    )
   }
 }
 
-take_values <- function(run, rank, index, result) {
+take_values <- function(run, rank, result) {
+  index <- run$batches[[rank]]
   count <- length(result$values)
   if (count < length(index)) {
     run$plan$give_back(index[(count + 1L):length(index)], rank)
@@ -175,7 +176,6 @@ take_values <- function(run, rank, index, result) {
   }
   run$plan$observe(rank, count, result$seconds, cpp_steady_seconds() - run$sent_at[[rank]])
   run$record(rank, index, result$values, result$failed)
-  relay_conditions(result$conditions, rank)
 }
 
 # After the error that stops a job, work that is nearly done is still worth having.

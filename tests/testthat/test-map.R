@@ -152,5 +152,23 @@ test_that("elements that are lost run again", {
     expect_warning(values <- mpi_map(1:5, identity), "Slave 1 has been given up")
     expect_identical(values, as.list(1:5))
     expect_identical(expect_silent(mpi_map(1:5, identity)), as.list(1:5))
+
+    # A slow master hears from both slaves at once, and of the one that is given up first.
+    trace("pool_await", quote(Sys.sleep(0.3)), where = asNamespace("rmpipp"), print = FALSE)
+    expect_identical(mpi_map(1:2, identity), as.list(1:2))
+    die_once <- function(i) if (first_time("together")) die() else i
+    expect_warning(values <- mpi_map(1:2, die_once), class = "rmpipp_retry")
+    expect_identical(values, as.list(1:2))
+  })
+})
+
+test_that("results that come together with a fatal reply are kept", {
+  expect_in_job(slaves = 2, {
+    trace("pool_await", quote(Sys.sleep(0.3)), where = asNamespace("rmpipp"), print = FALSE)
+    first_dies <- function(i) if (i == 1) tools::pskill(Sys.getpid(), tools::SIGKILL) else i
+    options(warn = 2)
+    error <- raised(mpi_map(1:2, first_dies), "error")
+    expect_says(error, "element 1 again")
+    expect_identical(error$results, list(NULL, 2L))
   })
 })
