@@ -10,7 +10,8 @@
 #' @param job.num Whole number of blocks. With more blocks than slaves, the load is balanced.
 #' @param comm Whole number of the communicator that has the slaves.
 #' @param sleep Ignored, since waiting costs no CPU. `mpi.iparMM()` is otherwise the same.
-#' @return A double or complex matrix.
+#' @return A double or complex matrix. A block that fails, as for lack of memory, is an
+#'   `rmpipp_slave_error`.
 #' @examples
 #' \donttest{
 #' mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)
@@ -46,15 +47,23 @@ multiply_in_blocks <- function(left, right, blocks, comm) {
   if (length(left) >= length(right)) {
     rows <- parallel::splitIndices(nrow(left), min(blocks, nrow(left)))
     pieces <- lapply(rows, function(i) left[i, , drop = FALSE])
-    parts <- mpi.parLapply(pieces, times_right, right, job.num = length(rows), comm = comm)
+    parts <- multiply_pieces(pieces, times_right, right, comm)
     for (k in seq_along(rows)) product[rows[[k]], ] <- parts[[k]]
   } else {
     columns <- parallel::splitIndices(ncol(right), min(blocks, ncol(right)))
     pieces <- lapply(columns, function(j) right[, j, drop = FALSE])
-    parts <- mpi.parLapply(pieces, times_left, left, job.num = length(columns), comm = comm)
+    parts <- multiply_pieces(pieces, times_left, left, comm)
     for (k in seq_along(columns)) product[, columns[[k]]] <- parts[[k]]
   }
   product
+}
+
+# A matrix has no place for a "try-error", so a block that fails is an error.
+multiply_pieces <- function(pieces, times, other, comm) {
+  job <- new_job(times, list(other), stop_on_error = TRUE)
+  run <- run_job(job, pieces, queued_plan(as.list(seq_along(pieces))), comm, "mpi.parMM")
+  if (length(run$failed) > 0L) stop(element_error(run))
+  run$values
 }
 
 times_right <- function(block, right) {

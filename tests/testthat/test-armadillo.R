@@ -29,6 +29,12 @@ test_that("mpi.parMM() agrees with %*%", {
     expect_says(raised(mpi.parMM(named, named)), "2 columns", "3 rows")
     expect_says(raised(mpi.parMM(named, iris)), "`B`", "matrix")
     expect_says(raised(mpi.parMM(named, t(named), job.num = 0)), "`job.num`")
+
+    on_slaves(if (mpi.comm.rank() == 2) {
+      trace("cpp_multiply", quote(stop("no room")), where = asNamespace("rmpipp"))
+    })
+    failed <- raised(mpi.parMM(named, t(named)), "rmpipp_slave_error")
+    expect_says(failed, "no room", "mpi.parMM(), on slave 2")
   })
 })
 
