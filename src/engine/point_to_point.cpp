@@ -210,6 +210,15 @@ void Engine::run(const Complete& complete, Payloads& /*none*/, Reply& reply) {
     }
     transfers.push_back(&transfer->second);
   }
+  if (complete.blocking && complete.quorum == Quorum::all) {
+    // A verdict is about one job, so those are waited for in turn.
+    for (const auto& job : jobs_) {
+      std::vector<Transfer*> own;
+      std::copy_if(transfers.begin(), transfers.end(), std::back_inserter(own),
+                   [&job](const Transfer* transfer) { return transfer->job == job.get(); });
+      await_transfers(own, Quorum::all, true);
+    }
+  }
   if (!await_transfers(transfers, complete.quorum, complete.blocking)) return;
   for (const Ticket ticket : complete.tickets) {
     const auto transfer = tickets_.find(ticket);

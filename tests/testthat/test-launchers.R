@@ -56,6 +56,17 @@ test_that("spawn and close can repeat, and two pools live side by side", {
     expect_identical(on_slaves(mpi.comm.size(.comm)), list(2L))
     expect_identical(mpi.reduce(0, comm = 3), 20)
 
+    # One wait on both pools is hopeless if its part in either is.
+    got <- list(0, 0)
+    mpi.irecv(got[[1]], 2, 1, 4, comm = 1, request = 0)
+    mpi.irecv(got[[2]], 2, 2, 4, comm = 3, request = 1)
+    expect_identical(raised(mpi.waitall(2), "rmpipp_deadlock")$ranks, 1L)
+    mpi.bcast.cmd(mpi.send(1, 2, 0, 4))
+    expect_identical(raised(mpi.waitall(2), "rmpipp_deadlock")$ranks, 2L)
+    mpi.bcast.cmd(mpi.send(2, 2, 0, 4), comm = 3)
+    mpi.waitall(2)
+    expect_identical(got, list(1, 2))
+
     mpi.isend(1, 2, 1, 0, request = 0)
     mpi.irecv(0, 2, 1, 0, request = 1)
     mpi.close.Rslaves()
