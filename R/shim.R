@@ -35,7 +35,7 @@ install_rmpi_shim <- function(lib) {
   scratch <- tempfile("shim")
   on.exit(unlink(scratch, recursive = TRUE))
   built <- build_shim(scratch)
-  unlink(target, recursive = TRUE)
+  unlink(target, recursive = TRUE, expand = FALSE)
   if (!file.copy(built, lib, recursive = TRUE)) abort(sprintf("Cannot write to %s.", target))
   invisible(target)
 }

@@ -42,6 +42,12 @@ mpi_status <- function(comm = 1) cpp_status(comm_or_map(comm))
 slave.hostinfo <- function(comm = 1, short = TRUE) {
   short <- check_flag(short)
   size <- pool_size(comm) + 1L
+  if (cpp_comm_facts(comm)$plain) {
+    abort(
+      sprintf("Communicator %d carries plain MPI, so its ranks' hosts are not known here.", comm),
+      details = "Call mpi.hostinfo() on each rank."
+    )
+  }
   ranks <- seq_len(size) - 1L
   digits <- nchar(size - 1L)
   lines <- sprintf(

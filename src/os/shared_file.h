@@ -25,7 +25,7 @@ struct SharedAddress {
 
 // Fill every range before it is viewed. Each way of filling reports a lack of memory, where a
 // plain store into a mapping would raise SIGBUS.
-class SharedFile : public std::enable_shared_from_this<SharedFile> {
+class SharedFile {
  public:
   // Null if memory or descriptors are short, or if this process's files would together exceed
   // RMPIPP_SHARED_MEMORY bytes.

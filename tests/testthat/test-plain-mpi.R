@@ -4,6 +4,7 @@ test_that("collectives work in plain MPI", {
   expect_in_job(ranks = 3, env = plain_mpi, {
     rank <- mpi.comm.rank(0)
     mpi.barrier(0)
+    expect_says(raised(slave.hostinfo(0)), "plain MPI", "mpi.hostinfo()")
     expect_identical(mpi.bcast(c(1.5, 2) * rank, 2, 2, 0), c(3, 4))
     expect_identical(mpi.allgather(rank, 1, integer(3), 0), 0:2)
     expect_identical(mpi.allgatherv(seq_len(rank), 1, integer(3), 0:2, 0), c(1L, 1L, 2L))

@@ -18,6 +18,8 @@ test_that("the shim replaces itself, but nothing else named Rmpi", {
   writeLines("Package: Rmpi", description)
   expect_error(install_rmpi_shim(dirname(dirname(description))), "left alone")
   expect_identical(readLines(description), "Package: Rmpi")
+  install_rmpi_shim(paste0(dirname(dirname(description)), "*"))
+  expect_true(file.exists(description))
   expect_error(install_rmpi_shim(description), "Cannot write", class = "rmpipp_error")
 })
 
