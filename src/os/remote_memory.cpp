@@ -8,7 +8,25 @@
 #include <random>
 #include <string_view>
 
+#include "os/teamwork.h"
+
 namespace rmpipp {
+namespace {
+
+bool read_piece(pid_t pid, std::uint64_t address, std::byte* into, std::size_t size) {
+  std::size_t done = 0;
+  while (done < size) {
+    const iovec local{into + done, size - done};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
+    const iovec remote{reinterpret_cast<void*>(address + done), size - done};
+    const ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (count <= 0) return false;
+    done += static_cast<std::size_t>(count);
+  }
+  return true;
+}
+
+}  // namespace
 
 bool shortcuts_allowed() {
   const char* setting = std::getenv("RMPIPP_SHORTCUTS");
@@ -17,16 +35,11 @@ bool shortcuts_allowed() {
 
 bool read_remote(pid_t pid, std::uint64_t address, void* into, std::size_t size) {
   if (!shortcuts_allowed()) return false;
-  std::size_t done = 0;
-  while (done < size) {
-    const iovec local{static_cast<std::byte*>(into) + done, size - done};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
-    const iovec remote{reinterpret_cast<void*>(address + done), size - done};
-    const ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-    if (count <= 0) return false;
-    done += static_cast<std::size_t>(count);
-  }
-  return true;
+  const auto first = reinterpret_cast<std::uintptr_t>(into);
+  return fill_together(first, size, [&](std::uint64_t start, std::size_t piece) {
+    const std::uint64_t done = start - first;
+    return read_piece(pid, address + done, static_cast<std::byte*>(into) + done, piece);
+  });
 }
 
 Origin own_origin() {

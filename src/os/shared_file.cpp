@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -13,6 +14,7 @@
 
 #include "os/limits.h"
 #include "os/remote_memory.h"
+#include "os/teamwork.h"
 
 namespace rmpipp {
 namespace {
@@ -85,7 +87,7 @@ std::shared_ptr<SharedFile> SharedFile::create(std::uint64_t size) {
   std::shared_ptr<SharedFile> file(
       new SharedFile(std::move(descriptor), status.st_ino, size, PROT_READ | PROT_WRITE));
   if (!file->mapping_) return nullptr;
-  file->huge_.resize(size / kHugePageSize);
+  file->huge_ = std::vector<std::atomic<bool>>(size / kHugePageSize);
   file->charged_ = size;
   created_bytes += size;
   return file;
@@ -162,26 +164,26 @@ bool SharedFile::write(std::uint64_t offset, const void* data, std::size_t size)
   return true;
 }
 
+// For a range within one huge page, which no other thread fills.
+bool SharedFile::fill_page(pid_t pid, std::uint64_t address, std::uint64_t offset,
+                           std::size_t size) {
+  if (back_with_huge_pages(offset, size)) return read_remote(pid, address, data() + offset, size);
+  // Small pages fill faster by write() than through faults.
+  std::array<std::byte, kBounceSize> bounce;
+  for (std::size_t done = 0; done < size; done += kBounceSize) {
+    const std::size_t piece = std::min(size - done, kBounceSize);
+    if (!read_remote(pid, address + done, bounce.data(), piece)) return false;
+    if (!write(offset + done, bounce.data(), piece)) return false;
+  }
+  return true;
+}
+
 bool SharedFile::fill_from(pid_t pid, std::uint64_t address, std::uint64_t offset,
                            std::size_t size) {
   check_range(offset, size);
-  Bytes bounce;
-  while (size > 0) {
-    std::size_t piece = std::min(size, kHugePageSize - offset % kHugePageSize);
-    if (back_with_huge_pages(offset, piece)) {
-      if (!read_remote(pid, address, data() + offset, piece)) return false;
-    } else {
-      // Small pages fill faster by write() than through faults.
-      piece = std::min(piece, kBounceSize);
-      bounce.resize(piece);
-      if (!read_remote(pid, address, bounce.data(), piece)) return false;
-      if (!write(offset, bounce.data(), piece)) return false;
-    }
-    address += piece;
-    offset += piece;
-    size -= piece;
-  }
-  return true;
+  return fill_together(offset, size, [&](std::uint64_t start, std::size_t piece) {
+    return fill_page(pid, address + (start - offset), start, piece);
+  });
 }
 
 Part shared_part(std::shared_ptr<SharedFile> file, Element element, std::uint64_t offset,

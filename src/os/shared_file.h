@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -59,14 +60,15 @@ class SharedFile {
   SharedFile(Descriptor descriptor, std::uint64_t inode, std::uint64_t size, int protection);
 
   bool back_with_huge_pages(std::uint64_t offset, std::size_t size);
+  bool fill_page(pid_t pid, std::uint64_t address, std::uint64_t offset, std::size_t size);
 
   Descriptor descriptor_;
   std::uint64_t inode_;
   std::uint64_t size_;
   Mapping mapping_;
-  std::uint64_t charged_ = 0;  // against RMPIPP_SHARED_MEMORY
-  std::vector<bool> huge_;     // for each whole huge page of the file
-  bool try_huge_ = true;
+  std::uint64_t charged_ = 0;            // against RMPIPP_SHARED_MEMORY
+  std::vector<std::atomic<bool>> huge_;  // for each whole huge page of the file
+  std::atomic<bool> try_huge_{true};
 };
 
 // A read-only view that keeps the file open. Its storage's shared_file() is set.

@@ -4,12 +4,13 @@
 #include <new>
 
 #include "os/limits.h"
+#include "os/teamwork.h"
 
 namespace rmpipp {
 namespace {
 
-// Reading more at once would keep the detector's queries waiting.
-constexpr std::size_t kReadPerTurn = std::size_t{8} << 20U;
+// For each thread. Reading more at once would keep the detector's queries waiting.
+constexpr std::size_t kReadPerTurn = std::size_t{16} << 20U;
 
 std::uint64_t total_size(const std::vector<Part>& parts) {
   std::uint64_t total = 0;
@@ -117,9 +118,10 @@ void Intake::stream_from(Rank source) {
 }
 
 bool Intake::read_some() {
-  const std::uint64_t until = landed_.passed + kReadPerTurn;
+  const std::size_t most = kReadPerTurn * team_size();
+  const std::uint64_t until = landed_.passed + most;
   while (!landed_.at_end(parts_) && landed_.passed < until) {
-    const std::size_t size = landed_.next_size(parts_, kReadPerTurn);
+    const std::size_t size = landed_.next_size(parts_, most);
     std::byte* into = parts_[landed_.part].data + landed_.offset;
     const std::uint64_t from = location_.addresses[landed_.part] + landed_.offset;
     const pid_t pid = location_.origin.pid;
