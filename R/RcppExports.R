@@ -77,6 +77,10 @@ cpp_cancel_commands <- function(comm, eras) {
     invisible(.Call(`_rmpipp_cpp_cancel_commands`, comm, eras))
 }
 
+cpp_acknowledge_death <- function(comm, rank, pid) {
+    invisible(.Call(`_rmpipp_cpp_acknowledge_death`, comm, rank, pid))
+}
+
 cpp_status <- function(comm) {
     .Call(`_rmpipp_cpp_status`, comm)
 }

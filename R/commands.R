@@ -124,6 +124,11 @@ command_label <- function(code) enc2utf8(one_line(slim_call(code)))
 #' a restart. A restarted slave runs the code alone, so it cannot call a collective then. If the
 #' code fails there, that R ends and another is tried; after five failures the slave is given up.
 #'
+#' After a restart the code finds each object as it was last shipped. So if you ship a new value of
+#' something that the code uses, call `mpi_setup()` again, or a restarted slave will differ from the
+#' others. The code may remove a shipped object, which is then kept for a restart. One that another
+#' command removes is gone.
+#'
 #' @param expr R code, unquoted. It runs in each slave's global environment.
 #' @param comm A whole number: the communicator. Slaves are started if 1 has none.
 #' @return `NULL`, invisibly. If the code fails on a slave, that is an
@@ -142,21 +147,21 @@ mpi_setup <- function(expr, comm = 1) {
   if (missing(expr)) abort("`expr` is missing: give the code for the slaves to run.")
   if (check_whole(comm) == 1L) ensure_slaves()
   era <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
-  replies <- withCallingHandlers(
-    lapply(cpp_await(comm, era, TRUE, Inf, "mpi_setup"), open_reply),
-    rmpipp_slave_died = function(error) {
-      error$message <- join_lines(error$message, sprintf(
-        "That leaves out the code of this call. Call it again to set up %s.",
-        number_list("slave", error$ranks)
-      ))
-      stop(error)
-    }
-  )
+  replies <- pool_await_each(comm, era, "mpi_setup")
   failed <- Filter(function(reply) reply$outcome != "value", replies)
+  ranks <- vapply(failed, `[[`, 0L, "rank")
+  dead <- Filter(function(reply) reply$outcome == "died", failed)
+  if (length(dead) > 0L) {
+    error <- with_other_deaths(dead[[1L]]$condition, comm, double(), dead)
+    error$message <- join_lines(error$message, sprintf(
+      "That leaves out the code of this call. Call it again to set up %s.",
+      number_list("slave", ranks)
+    ))
+    stop(as_told(error, comm))
+  }
   fatal <- Filter(is_masters_error, failed)
   if (length(fatal) > 0L) raise_reply_errors(fatal)
   if (length(failed) > 0L) {
-    ranks <- vapply(failed, `[[`, 0L, "rank")
     abort(
       sprintf("The setup code failed on %s:", number_list("slave", ranks)), "rmpipp_slave_error",
       trimws(c(failed[[1L]]$value, "It was interrupted.")[[1L]]),

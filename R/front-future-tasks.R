@@ -52,11 +52,11 @@ collect_futures <- function(backend, patience = Inf) {
   }
   are_interim <- vapply(replies, function(reply) reply$outcome == "interim", NA)
   for (reply in replies[!are_interim]) take_future_reply(backend, reply)
-  submit_waiting_futures(backend)
-  # Last, since a handler may leave this function.
+  # A handler may leave this function, so all replies are taken in first.
   for (reply in replies) {
     if (reply$outcome == "died" && !reply$started) warn_of_idle_death(backend$claim$comm, reply)
   }
+  submit_waiting_futures(backend)
   for (reply in replies[are_interim]) relay_conditions(list(reply$value), reply$rank)
 }
 
@@ -84,6 +84,7 @@ fail_future <- function(backend, future, cause) {
   error <- make(conditionMessage(cause), future = future)
   class(error) <- c(setdiff(class(cause), class(error)), class(error))
   error$ranks <- cause$ranks
+  error$deaths <- cause$deaths
   settle_future(backend, future, error, if (died) "interrupted" else "failed")
 }
 

@@ -127,7 +127,9 @@ is_future_resolved <- function(x, ...) {
 future_result <- function(future, ...) {
   if (future$state == "created") future <- future::run(future)
   while (is.null(future$result)) collect_futures(owning_backend(future))
-  if (inherits(future$result, "FutureError")) stop(future$result)
+  if (inherits(future$result, "FutureError")) {
+    stop(as_told(future$result, future$backend$claim$comm))
+  }
   future$result
 }
 

@@ -2,21 +2,23 @@
 
 # parallel pairs replies with calls by their order alone. After an error or Ctrl-C its caller will
 # not read the replies that are due, so they must not stay for the next caller.
-abandon_call <- function(shared) pool_cancel(1L, forget_unread(clusters_in_call(shared)))
+abandon_call <- function(shared) pool_cancel(1L, forget_unread(clusters_in_call(shared))$eras)
 
-with_deaths_of_call <- function(error, shared) {
-  eras <- forget_unread(clusters_in_call(shared))
-  on.exit(pool_cancel(1L, eras))
-  with_other_deaths(error, 1L, eras)
+raise_deaths_of_call <- function(error, shared) {
+  unread <- forget_unread(clusters_in_call(shared))
+  on.exit(pool_cancel(1L, unread$eras))
+  stop(as_told(with_other_deaths(error, 1L, unread$eras, unread$deaths), 1L))
 }
 
-# Gives the eras of the calls that are still running.
+# Gives the `eras` of the calls that are still running, and the replies that tell of `deaths`.
 forget_unread <- function(clusters, ranks = NULL) {
-  unlist(lapply(clusters, function(shared) {
-    eras <- cpp_drop_node_calls(shared$id, if (is.null(ranks)) seq_along(shared$open) else ranks)
+  unread <- list(eras = double(), deaths = list())
+  for (shared in clusters) {
+    dropped <- cpp_drop_node_calls(shared$id, if (is.null(ranks)) seq_along(shared$open) else ranks)
     shared$export <- NULL
-    if (claim_holds(shared$claim)) eras
-  }))
+    if (claim_holds(shared$claim)) unread <- Map(c, unread, dropped)
+  }
+  unread
 }
 
 # A cluster may be joined from the nodes of several. Only the caller's `cl` tells which.

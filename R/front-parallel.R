@@ -121,7 +121,7 @@ next_answer <- function(shared, ranks) {
   reply <- open_reply(read[[3L]])
   success <- reply$outcome == "value"
   if (!success) {
-    if (reply$outcome == "died") stop(with_deaths_of_call(reply$condition, shared))
+    if (reply$outcome == "died") raise_deaths_of_call(reply$condition, shared)
     if (reply$outcome != "error" || is_masters_error(reply)) stop(loss_condition(reply))
     # parallel knows an error by this class.
     text <- conditionMessage(reply$condition)
@@ -135,7 +135,7 @@ next_answer <- function(shared, ranks) {
 
 close_node <- function(node) {
   shared <- node$shared
-  pool_cancel(1L, forget_unread(list(shared), node$rank))
+  pool_cancel(1L, forget_unread(list(shared), node$rank)$eras)
   shared$open[[node$rank]] <- FALSE
   if (!any(shared$open)) release_claim(shared$claim)
 }

@@ -40,7 +40,7 @@
 #' @section Random numbers:
 #' Element `i` gets the `i`th `"L'Ecuyer-CMRG"` stream after `set.seed(.seed)`, as made by
 #' [parallel::nextRNGStream()]. So the results do not depend on the number of slaves, on timing or
-#' on deaths.
+#' on deaths. A `set.seed()` inside `FUN` keeps that generator, unless it names a `kind`.
 #'
 #' @section Errors:
 #' With `.on_error = "stop"`, the first failure stops the map. Elements that are still running get
@@ -56,6 +56,8 @@
 #' as a connection, `rmpipp_unshippable`. A hang, or input that cannot travel, stops the map
 #' whatever `.on_error` says. Those errors and an interrupt carry `results` and `finished` too.
 #'
+#' A death that is no part of the error is raised by the next call that needs that slave.
+#'
 #' Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 #' element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
 #' `rmpipp_retry`. A death also loses the finished elements of its batch, which run again without
@@ -69,7 +71,7 @@
 #' @param .timeout The seconds that one element may take. It needs supervised slaves, which are the
 #'   default.
 #' @param .on_error `"stop"`, or `"collect"` to put a `"try-error"` in the place of each failed
-#'   element and go on, with one warning.
+#'   element and go on, with one warning for them all and one for each death.
 #' @param .progress `TRUE` to show a progress bar. In a log it is a line for each tenth of the work,
 #'   and at least one line a minute while results arrive.
 #' @param .globals `TRUE` to find the global variables. A character vector names more of them to
@@ -123,7 +125,7 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
     tryCatch(finish_run(run, on_progress), error = function(e) stop(with_results(e, run))),
     interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
   )
-  if (stop_on_error && length(run$failed) > 0L) stop(with_results(element_error(run), run))
+  if (is_stopping(run)) stop(as_told(with_results(element_error(run), run), comm))
   values_of_run(run)
 }
 
@@ -176,7 +178,9 @@ element_error <- function(run) {
     paste(error$message, collapse = "\n"),
     sprintf("in element %d of %s(), on slave %d", index, run$call, rank)
   )
-  if (!inherits(error, c("rmpipp_slave_died", "rmpipp_hang"))) {
+  if (inherits(error, "rmpipp_slave_died")) {
+    error <- with_other_deaths(error, run$comm, double(), run$late_losses)
+  } else if (!inherits(error, "rmpipp_hang")) {
     general <- c("rmpipp_slave_error", "rmpipp_error", "error", "condition")
     class(error) <- c(setdiff(class(error), general), general)
     error$ranks <- rank

@@ -46,6 +46,17 @@ pool_await <- function(comm, eras, call, patience = Inf) {
   lapply(cpp_await(comm, eras, FALSE, patience, call), open_reply)
 }
 
+# Every slave's reply to `era`, by rank. A death is one of them, and does not stop the other slaves.
+pool_await_each <- function(comm, era, call) {
+  on.exit(pool_cancel(comm, era))
+  replies <- vector("list", pool_size(comm))
+  while (any(lengths(replies) == 0L)) {
+    for (reply in pool_await(comm, era, call)) replies[[reply$rank]] <- reply
+  }
+  on.exit()
+  replies
+}
+
 pool_cancel <- function(comm, eras) {
   if (length(eras) > 0L && cpp_comm_size(comm) > 0L) cpp_cancel_commands(comm, eras)
 }

@@ -79,7 +79,7 @@ profile_pool <- function(expr, comm) {
   on.exit()
   if (!all(nzchar(slaves))) {
     warn(
-      "The profile lacks the slaves that died or were closed inside mpi_profile().",
+      "The profile lacks the slaves that have died or were closed.",
       details = "Set RMPIPP_PROFILE to a folder to keep their records."
     )
   }
@@ -94,19 +94,12 @@ abandon_profile <- function(comm) {
   }
 }
 
-# Gives each slave's answer, or "" for one that has none.
+# Gives each slave's answer, or "" for one that has none. A death is left for the user's own calls.
 tell_profilers <- function(comm, step) {
   slaves <- seq_len(pool_size(comm))
   era <- pool_submit(comm, slaves, "steer_profiler", list(step = step), "mpi_profile")
-  on.exit(pool_cancel(comm, era))
-  answers <- rep(NA_character_, length(slaves))
-  while (anyNA(answers)) {
-    for (reply in pool_await(comm, era, "mpi_profile")) {
-      answers[[reply$rank]] <- if (reply$outcome == "value") reply$value else ""
-    }
-  }
-  on.exit()
-  answers
+  answer <- function(reply) if (reply$outcome == "value") reply$value else ""
+  vapply(pool_await_each(comm, era, "mpi_profile"), answer, "")
 }
 
 # Runs on a slave.

@@ -1,5 +1,13 @@
 # Telling the user of each death once, and in the call that it belongs to.
 
+# Gives `condition`, which must be signalled next. Until then, the slaves whose deaths it holds take
+# no work, and fail any call that needs them. So no death goes untold, however a call ends.
+as_told <- function(condition, comm) {
+  deaths <- if (inherits(condition, "rmpipp_slave_died")) condition$deaths
+  for (i in seq_along(deaths$rank)) cpp_acknowledge_death(comm, deaths$rank[[i]], deaths$pid[[i]])
+  condition
+}
+
 # A death's message starts by saying that the call failed. This is the line that says what happened.
 account_of_loss <- function(condition) {
   lines <- trimws(strsplit(conditionMessage(condition), "\n", fixed = TRUE)[[1L]])
@@ -49,6 +57,6 @@ warn_of_idle_death <- function(comm, reply) {
   }
   warn(
     text[[1L]], "rmpipp_slave_warning", c(account_of_loss(reply$condition), text[-1L]),
-    ranks = rank, cause = reply$condition
+    ranks = rank, cause = as_told(reply$condition, comm)
   )
 }

@@ -9,7 +9,7 @@ take_loss <- function(run, index, reply) {
   condition <- loss_condition(reply, run$job$limit)
   if (reply$outcome == "error") {
     # The slave or the master has no memory for the result.
-    if (is.null(run$retries) || !nzchar(reply$problem)) raise_for(index, condition)
+    if (is.null(run$retries) || !nzchar(reply$problem)) raise_for(run, index, condition)
     if (length(index) == 1L) give_up_element(run, index, rank, condition)
     if (length(index) > 1L) retry_blameless(run, index, rank, condition)
     return()
@@ -18,12 +18,17 @@ take_loss <- function(run, index, reply) {
     if (reply$outcome == "died") {
       condition <- with_other_deaths(condition, run$comm, run$eras[!is.na(run$eras)], run$replies)
     }
-    raise_for(guilty_element(index, reply), condition)
+    raise_for(run, guilty_element(index, reply), condition)
+  }
+
+  if (is_stopping(run)) {
+    run$late_losses <- c(run$late_losses, list(reply))
+    return()
   }
 
   if (isTRUE(condition$given_up)) {
     run$idle <- setdiff(run$idle, rank)
-    if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(index, condition)
+    if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(run, index, condition)
     if (!reply$started) {
       run$plan$give_back(index, rank)
       return(warn_of_idle_death(run$comm, reply))
@@ -40,9 +45,9 @@ take_loss <- function(run, index, reply) {
 
 guilty_element <- function(index, reply) index[index %in% reply$element]
 
-raise_for <- function(index, condition) {
+raise_for <- function(run, index, condition) {
   condition$index <- index
-  stop(condition)
+  stop(as_told(condition, run$comm))
 }
 
 # The error for a reply whose outcome is not a value.
@@ -71,7 +76,7 @@ retry_around <- function(run, index, guilty, rank, condition) {
     return(give_up_element(run, guilty, rank, condition))
   }
   run$plan$give_back(guilty, rank)
-  warn_of_retry(guilty, rank, condition, sprintf(" (retry %d of %d)", losses, run$retries))
+  warn_of_retry(run, guilty, rank, condition, sprintf(" (retry %d of %d)", losses, run$retries))
 }
 
 # Halving finds an element that kills on its way in or out.
@@ -83,7 +88,7 @@ retry_blameless <- function(run, index, rank, condition) {
   for (half in rev(.splitIndices(length(index), min(length(index), 2L)))) {
     run$plan$give_back(index[half], rank)
   }
-  warn_of_retry(index, rank, condition)
+  warn_of_retry(run, index, rank, condition)
 }
 
 count_loss <- function(run, kind, element) {
@@ -93,13 +98,21 @@ count_loss <- function(run, kind, element) {
 
 give_up_element <- function(run, element, rank, condition) {
   run$record(rank, element, list(try_error_value(condition)), element)
+  # The slave goes on with other elements, and the run may never get to report its failures.
+  if (inherits(condition, "rmpipp_slave_died") && !is_stopping(run)) {
+    warn(
+      sprintf("Element %d is not run again.", element), "rmpipp_slave_warning",
+      account_of_loss(condition),
+      index = element, ranks = rank, cause = as_told(condition, run$comm)
+    )
+  }
 }
 
-warn_of_retry <- function(index, rank, condition, note = "") {
+warn_of_retry <- function(run, index, rank, condition, note = "") {
   warn(
     sprintf("Running %s again%s.", number_list("element", index), note),
     "rmpipp_retry", account_of_loss(condition),
-    index = index, ranks = rank, cause = condition
+    index = index, ranks = rank, cause = as_told(condition, run$comm)
   )
 }
 

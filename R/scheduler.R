@@ -70,7 +70,7 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
   list2env(envir = environment(), list(
     record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
     batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
-    is_shipped = FALSE, losses = integer()
+    is_shipped = FALSE, losses = integer(), late_losses = list()
   ))
 }
 
@@ -100,12 +100,14 @@ work_through <- function(run, on_progress) {
     if (all(is.na(run$eras))) break
     take_replies(run)
     if (!is.null(on_progress)) on_progress(run$finished)
-    if (run$job$stop_on_error && length(run$failed) > 0L) {
+    if (is_stopping(run)) {
       wind_down(run)
       break
     }
   }
 }
+
+is_stopping <- function(run) run$job$stop_on_error && length(run$failed) > 0L
 
 end_run <- function(run) {
   busy <- run$eras[!is.na(run$eras)]

@@ -20,7 +20,8 @@ multiplies them itself, since that is quicker than sending them.}
 \item{sleep}{Ignored, since waiting costs no CPU. \code{mpi.iparMM()} is otherwise the same.}
 }
 \value{
-A double or complex matrix.
+A double or complex matrix. A block that fails, as for lack of memory, is an
+\code{rmpipp_slave_error}.
 }
 \description{
 \code{mpi.parMM(A, B)} gives \code{A \%*\% B}. The larger matrix is cut into blocks (\code{A} by rows, \code{B} by

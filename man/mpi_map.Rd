@@ -33,7 +33,7 @@ time; a whole number. An error in \code{FUN} is never retried.}
 default.}
 
 \item{.on_error}{\code{"stop"}, or \code{"collect"} to put a \code{"try-error"} in the place of each failed
-element and go on, with one warning.}
+element and go on, with one warning for them all and one for each death.}
 
 \item{.progress}{\code{TRUE} to show a progress bar. In a log it is a line for each tenth of the work,
 and at least one line a minute while results arrive.}
@@ -93,7 +93,7 @@ registered with \code{\link[=.S3method]{.S3method()}}, or S4 and reference class
 
 Element \code{i} gets the \code{i}th \code{"L'Ecuyer-CMRG"} stream after \code{set.seed(.seed)}, as made by
 \code{\link[parallel:RngStream]{parallel::nextRNGStream()}}. So the results do not depend on the number of slaves, on timing or
-on deaths.
+on deaths. A \code{set.seed()} inside \code{FUN} keeps that generator, unless it names a \code{kind}.
 }
 
 \section{Errors}{
@@ -111,6 +111,8 @@ An error in \code{FUN} also inherits from \code{rmpipp_slave_error}. An element 
 retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}, and one whose result cannot travel, such
 as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel, stops the map
 whatever \code{.on_error} says. Those errors and an interrupt carry \code{results} and \code{finished} too.
+
+A death that is no part of the error is raised by the next call that needs that slave.
 
 Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 element; the updates of \pkg{progressr} come at once. Each retry is a warning of class

@@ -22,6 +22,12 @@ a database or compiling code. On a slave, \code{.restarted} is \code{FALSE} the 
 a restart. A restarted slave runs the code alone, so it cannot call a collective then. If the
 code fails there, that R ends and another is tried; after five failures the slave is given up.
 }
+\details{
+After a restart the code finds each object as it was last shipped. So if you ship a new value of
+something that the code uses, call \code{mpi_setup()} again, or a restarted slave will differ from the
+others. The code may remove a shipped object, which is then kept for a restart. One that another
+command removes is gone.
+}
 \examples{
 \donttest{
 mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE, needlog = FALSE)

@@ -239,6 +239,17 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_acknowledge_death
+void cpp_acknowledge_death(SEXP comm, int rank, int pid);
+RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP commSEXP, SEXP rankSEXP, SEXP pidSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
+    cpp_acknowledge_death(comm, rank, pid);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_status
 SEXP cpp_status(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_status(SEXP commSEXP) {
@@ -705,7 +716,7 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_drop_node_calls
-std::vector<double> cpp_drop_node_calls(int cluster, std::vector<int> ranks);
+Rcpp::List cpp_drop_node_calls(int cluster, std::vector<int> ranks);
 RcppExport SEXP _rmpipp_cpp_drop_node_calls(SEXP clusterSEXP, SEXP ranksSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
@@ -1089,6 +1100,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
     {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 5},
     {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
+    {"_rmpipp_cpp_acknowledge_death", (DL_FUNC) &_rmpipp_cpp_acknowledge_death, 3},
     {"_rmpipp_cpp_status", (DL_FUNC) &_rmpipp_cpp_status, 1},
     {"_rmpipp_cpp_comm_rank", (DL_FUNC) &_rmpipp_cpp_comm_rank, 1},
     {"_rmpipp_cpp_comm_size", (DL_FUNC) &_rmpipp_cpp_comm_size, 1},

@@ -137,6 +137,13 @@ void cpp_cancel_commands(SEXP comm, std::vector<double> eras) {
 }
 
 // [[Rcpp::export(rng = false)]]
+void cpp_acknowledge_death(SEXP comm, int rank, int pid) {
+  session::guarded([&] {
+    session::perform("acknowledge", AcknowledgeDeath{calls::check_comm(comm), rank, pid});
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 SEXP cpp_status(SEXP comm) {
   return session::guarded([&] {
     const CommNumber number = calls::check_comm(comm);

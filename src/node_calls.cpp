@@ -99,15 +99,21 @@ SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks) {
   });
 }
 
-// Forgets the calls of `ranks`, and gives the eras of those that are still running.
+// Forgets the calls of `ranks`. Gives the `eras` of those that are still running, and the replies
+// that tell of `deaths`.
 // [[Rcpp::export(rng = false)]]
-std::vector<double> cpp_drop_node_calls(int cluster, std::vector<int> ranks) {
-  std::vector<double> eras;
-  unread_calls().remove_if([&](const NodeCall& call) {
-    const bool is_dropped =
-        call.cluster == cluster && std::find(ranks.begin(), ranks.end(), call.rank) != ranks.end();
-    if (is_dropped && !call.reply) eras.push_back(static_cast<double>(call.era));
-    return is_dropped;
+Rcpp::List cpp_drop_node_calls(int cluster, std::vector<int> ranks) {
+  return session::guarded([&] {
+    std::vector<double> eras;
+    std::vector<Item> deaths;
+    unread_calls().remove_if([&](const NodeCall& call) {
+      const bool is_dropped = call.cluster == cluster &&
+                              std::find(ranks.begin(), ranks.end(), call.rank) != ranks.end();
+      if (is_dropped && !call.reply) eras.push_back(static_cast<double>(call.era));
+      if (is_dropped && call.reply && call.reply->death) deaths.push_back(*call.reply);
+      return is_dropped;
+    });
+    const Rcpp::RObject replies(session::replies_to_r(deaths));
+    return Rcpp::List::create(Rcpp::Named("eras") = eras, Rcpp::Named("deaths") = replies);
   });
-  return eras;
 }

@@ -30,7 +30,12 @@ std::vector<Item> Engine::collect(Communicator& comm, Fingerprint print, Payload
   if (!context_.host->is_supervisor()) deliver(job, mark);
   if (part->fault) {
     Fault& fault = *part->fault;
-    if (fault.headline.empty()) fault = explain_deaths(context_.call, fault.deaths);
+    if (fault.headline.empty()) {
+      // The first death has ended the collective. Any other would end the next attempt.
+      std::vector<Death> deaths = job.deaths().among(comm.group, job.rank(), job.stamp().era);
+      if (job.rank() != 0 || deaths.empty()) deaths = fault.deaths;
+      fault = explain_deaths(context_.call, deaths);
+    }
     job.revive(fault.deaths);
     job.set_master_shares_fault(comm.group.contains(0) || !fault.deaths.empty());
     throw Raised{std::move(fault), {}};

@@ -146,7 +146,8 @@ Reply Engine::perform(Request request) {
     reply.fault = make_fault(FaultKind::usage, "Rank " + std::to_string(home().rank()) +
                                                    " ran out of memory in " + request.call + "().");
   }
-  if (!std::holds_alternative<Describe>(request.action)) attach_notices(reply);
+  // A notice's handler could leave between an acknowledgement and the telling.
+  if (!is_one_of<Describe, AcknowledgeDeath>(request.action)) attach_notices(reply);
   reply.waited = waited_;
   return reply;
 }

@@ -133,6 +133,7 @@ class Engine {
   void run(Command& command, Payloads& payloads, Reply& reply);
   void run(const AwaitReplies& wanted, Payloads& /*none*/, Reply& reply);
   void run(const CancelCommands& cancel, Payloads& /*none*/, Reply& reply);
+  void run(const AcknowledgeDeath& told, Payloads& /*none*/, Reply& reply);
   void run(const AskStatus& ask, Payloads& /*none*/, Reply& reply);
   void run(const NextCommand& next, Payloads& payloads, Reply& reply);
   void run(const Interim& /*interim*/, Payloads& payloads, Reply& /*reply*/);

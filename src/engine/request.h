@@ -261,6 +261,15 @@ struct CancelCommands {
   RMPIPP_FIELDS(comm, eras)
 };
 
+// R is about to tell the user of a death that came as an item, so later commands go to the new R.
+// A death that nobody acknowledges fails the next call that needs the slave.
+struct AcknowledgeDeath {
+  CommNumber comm{};
+  Rank rank = 0;
+  std::int32_t pid = 0;
+  RMPIPP_FIELDS(comm, rank, pid)
+};
+
 // Gives `status`.
 struct AskStatus {
   CommNumber comm{};
@@ -294,7 +303,7 @@ using Action =
     std::variant<Send, Receive, Probe, Complete, CancelTicket, Collect, Forfeit, Describe,
                  Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, CountSlots,
                  BalanceGrid, Abort, Finalize, OpenPool, Adopt, ClosePool, Command, AwaitReplies,
-                 CancelCommands, AskStatus, NextCommand, Interim, Leave>;
+                 CancelCommands, AcknowledgeDeath, AskStatus, NextCommand, Interim, Leave>;
 
 struct Request {
   std::string call;  // the R function, such as "mpi.bcast"

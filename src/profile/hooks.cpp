@@ -156,7 +156,9 @@ void place(const Caller& caller) {
 }  // namespace
 
 void Operation::begin(const Request& request) {
-  if (current.open || is_one_of<Describe, CountSlots, BalanceGrid>(request.action)) return;
+  if (current.open ||
+      is_one_of<Describe, CountSlots, BalanceGrid, AcknowledgeDeath>(request.action))
+    return;
   if (becomes_supervisor(request.action)) return close_file();
 
   if (is_small_command(request)) {

@@ -48,12 +48,11 @@ Backend& usable_backend(const char* call) {
   return backend();
 }
 
-void call_with(const char* function, SEXP unprotected) {
-  with_r([&] {
-    call_package(function, {PROTECT(unprotected)});
-    UNPROTECT(1);
-    return R_NilValue;
-  });
+void raise_notices(const Reply& reply) {
+  const bool tells_of_death = reply.fault && reply.fault->kind == FaultKind::slave_died;
+  const Rcpp::Shield<SEXP> notices(notices_to_r(reply.notices));
+  const Rcpp::Shield<SEXP> death(tells_of_death ? fault_to_r(*reply.fault) : R_NilValue);
+  call_package("raise_notices", {notices, death});
 }
 
 [[noreturn]] void raise_interrupt(const Fault& fault) {
@@ -85,7 +84,7 @@ Reply perform(const char* call, Action action, std::vector<Payload> payloads) {
 
   const bool is_interrupted = reply.fault && reply.fault->kind == FaultKind::interrupted;
   if (is_interrupted) set_interrupt_pending(false);
-  if (!reply.notices.empty()) call_with("raise_notices", notices_to_r(reply.notices));
+  if (!reply.notices.empty()) raise_notices(reply);
   if (reply.fault) raise(*reply.fault);
   return reply;
 }
@@ -128,7 +127,7 @@ void mark_element(Count element, Seconds limit) {
 
 void raise(const Fault& fault) {
   if (fault.kind == FaultKind::interrupted) raise_interrupt(fault);
-  call_with("raise_fault", fault_to_r(fault));
+  call_package("raise_fault", {Rcpp::Shield<SEXP>(fault_to_r(fault))});
   throw Error(fault.headline);
 }
 

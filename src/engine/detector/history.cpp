@@ -6,7 +6,7 @@ namespace rmpipp {
 
 void History::record(const Request& request) {
   const Action& action = request.action;
-  if (is_one_of<Describe, NextCommand, Interim, AwaitReplies>(action)) return;
+  if (is_one_of<Describe, NextCommand, Interim, AwaitReplies, AcknowledgeDeath>(action)) return;
   Entry& entry = entries_[count_++ % entries_.size()];
   entry.call = request.call;
   entry.at = monotonic_now();

@@ -162,9 +162,7 @@ void Engine::run(const AwaitReplies& wanted, Payloads& /*none*/, Reply& reply) {
     if (entry.owed.empty()) job.ledger().close(era);
   });
   for (Item& item : reply.items) {
-    if (!item.death) continue;
-    item.death = explain_deaths(context_.call, item.death->deaths);
-    job.revive(item.death->deaths);
+    if (item.death) item.death = explain_deaths(context_.call, item.death->deaths);
   }
   if (wanted.quorum != Quorum::all) return;
   std::stable_sort(reply.items.begin(), reply.items.end(),
@@ -175,6 +173,15 @@ void Engine::run(const CancelCommands& cancel, Payloads& /*none*/, Reply& /*repl
   if (comms_.count(cancel.comm) == 0) return;
   cancel_commands(commanded_job(cancel.comm), cancel.eras,
                   make_fault(FaultKind::interrupted, "The master has cancelled this command."));
+}
+
+void Engine::run(const AcknowledgeDeath& told, Payloads& /*none*/, Reply& /*reply*/) {
+  if (comms_.count(told.comm) == 0) return;
+  Job& job = commanded_job(told.comm);
+  const auto pending = job.deaths().pending().find(told.rank);
+  if (pending != job.deaths().pending().end() && pending->second.pid == told.pid) {
+    job.revive({pending->second});
+  }
 }
 
 void Engine::run(const AskStatus& ask, Payloads& /*none*/, Reply& reply) {

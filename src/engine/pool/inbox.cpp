@@ -109,9 +109,13 @@ void Inbox::reply(const NextCommand& report, std::vector<Payload> payloads) {
 void Inbox::update_journal(const NextCommand& report) {
   if (!job_.context().host->is_supervisor() || running_->order.replay) return;
   const bool succeeded = report.outcome == Outcome::value;
-  if (running_->order.kind == CommandKind::setup && succeeded) journal_.add(*running_);
+  const bool will_run_again = running_->order.kind == CommandKind::setup && succeeded;
+  if (will_run_again) journal_.add(*running_);
   if (is_shipment(*running_) && !succeeded) journal_.remove(running_->order.name);
-  for (const std::string& name : report.removed) journal_.remove(name);
+  // Setup code that has removed an object will need it again.
+  if (!will_run_again) {
+    for (const std::string& name : report.removed) journal_.remove(name);
+  }
   if (report.packages) journal_.set_packages(*report.packages);
 }
 

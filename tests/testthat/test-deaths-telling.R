@@ -1,0 +1,114 @@
+# A restarted slave has lost its state, so a death that nobody hears of gives wrong results later.
+
+setting <- quote({
+  die <- function() tools::pskill(Sys.getpid(), tools::SIGKILL)
+  mpi.bcast.Robj2slave(die)
+  dead_ranks <- function(code) raised(code, "rmpipp_slave_died")$ranks
+  await_dead <- function(ranks) {
+    wanted <- replace(rep("idle", mpi.comm.size() - 1), ranks, "dead")
+    while (!identical(mpi_status()$state, wanted)) Sys.sleep(0.02)
+  }
+  # Makes the master so slow that the replies come together.
+  late_for <- function(ranks, code) {
+    package <- asNamespace("rmpipp")
+    trace("pool_await", bquote(await_dead(.(ranks))), where = package, print = FALSE)
+    on.exit(untrace("pool_await", where = package))
+    code
+  }
+})
+
+test_that("a death is told, whatever else ends the call first", {
+  expect_in_job(slaves = 3, data = list(setting = setting), {
+    eval(setting)
+    mixed <- function(i, signal) if (i == 1) signal("first") else if (i == 2) die() else i
+
+    for (retries in 0:1) {
+      expect_says(late_for(2, raised(mpi_map(1:3, mixed, stop, .retries = retries))), "first")
+      expect_identical(dead_ranks(on_slaves(1)), 2L)
+      expect_slaves_answer()
+    }
+
+    all_die <- function(i) die()
+    expect_identical(late_for(1:3, dead_ranks(mpi_map(1:3, all_die, .retries = 0))), 1:3)
+    expect_slaves_answer()
+
+    # A handler leaves at an element's warning.
+    first <- late_for(2, tryCatch(mpi.applyLB(1:3, mixed, warning), warning = identity))
+    expect_says(first, "first")
+    expect_identical(dead_ranks(on_slaves(1)), 2L)
+    expect_slaves_answer()
+
+    # A handler leaves at an earlier command's warning, which comes with the death.
+    mpi.bcast.cmd(if (mpi.comm.rank() == 2) {
+      while (!file.exists("go")) Sys.sleep(0.01)
+      warning("earlier")
+    })
+    mpi.bcast.cmd(if (mpi.comm.rank() == 2) die())
+    file.create("go")
+    expect_identical(dead_ranks(tryCatch(mpi.recv.Robj(2, 0), warning = identity)), 2L)
+    expect_slaves_answer()
+
+    expect_warning(mpi_profile(mpi.bcast.cmd(if (mpi.comm.rank() == 3) die())), "have died")
+    expect_identical(dead_ranks(on_slaves(1)), 3L)
+    expect_slaves_answer()
+  })
+})
+
+test_that("a death is told even if nobody asks for its future's value", {
+  skip_if_not_installed("future", "1.49.0")
+  expect_in_job(slaves = 2, data = list(setting = setting), {
+    eval(setting)
+    future::plan(mpi_future)
+    unread <- future::future(die())
+    while (!future::resolved(unread)) Sys.sleep(0.02)
+    expect_identical(dead_ranks(on_slaves(1)), 1L)
+
+    raised(future::value(future::future(die())), "rmpipp_slave_died")
+    expect_slaves_answer()
+  })
+})
+
+test_that("one error tells of all the deaths that have happened", {
+  expect_in_job(slaves = 3, data = list(setting = setting), {
+    eval(setting)
+    mpi.bcast.cmd({
+      if (mpi.comm.rank() > 1) die()
+      try(mpi.reduce(1))
+    })
+    # Any call of the master's would take the news in, but the logs show the new Rs.
+    logs <- Sys.glob("rmpipp-*/slave-[23].log")
+    while (min(lengths(lapply(logs, readLines, warn = FALSE))) < 2) Sys.sleep(0.02)
+    expect_identical(dead_ranks(mpi.reduce(0)), 2:3)
+    mpi.bcast.cmd(mpi.reduce(1))
+    expect_identical(mpi.reduce(0), 3)
+
+    cluster <- mpi_cluster()
+    trace("next_answer", quote(await_dead(1:3)), where = asNamespace("rmpipp"), print = FALSE)
+    expect_identical(dead_ranks(parallel::clusterApplyLB(cluster, 1:3, function(i) die())), 1:3)
+    expect_slaves_answer()
+  })
+})
+
+test_that("setup code outlasts another slave's death, and may remove what it was shipped", {
+  expect_in_job(slaves = 2, data = list(setting = setting), {
+    eval(setting)
+    error <- raised(class = "rmpipp_slave_died", mpi_setup({
+      if (mpi.comm.rank() == 1) die()
+      Sys.sleep(1.5)
+      is_ready <- TRUE
+    }))
+    expect_says(error, "set up slave 1.")
+    expect_identical(on_slaves(exists("is_ready")), list(FALSE, TRUE))
+
+    whole <- c(10, 20)
+    mpi.bcast.Robj2slave(whole)
+    mpi_setup({
+      mine <- whole[[mpi.comm.rank()]]
+      rm(whole)
+    })
+    for (again in 1:2) {
+      expect_identical(dead_ranks(on_slaves(if (mpi.comm.rank() == 1) die())), 1L)
+      expect_identical(on_slaves(c(mine, exists("whole"))), list(c(10, 0), c(20, 0)))
+    }
+  })
+})
