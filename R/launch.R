@@ -98,7 +98,7 @@ begin_command <- function(launch) {
     launch$feeder <- start_process("cat", stdin = "", stdout = launch$input)
     close(launch$input)
   }
-  launch$process$signal(tools::SIGUSR2)
+  send_signal(launch$process, tools::SIGUSR2)
 }
 
 relay_signals <- function(launch) {
@@ -108,7 +108,7 @@ relay_signals <- function(launch) {
   launch$held <- signals[is_user & !launch$begun]
   # Slurm signals mpirun itself, which at a second signal would quit before the ranks have reported.
   if (tools::SIGTERM %in% signals && in_slurm()) launch$process$wait(stop_seconds * 1000)
-  for (signal in signals[!is_user | launch$begun]) launch$process$signal(signal)
+  for (signal in signals[!is_user | launch$begun]) send_signal(launch$process, signal)
   if (!all(is_user)) {
     launch$stopped_by <- signals[!is_user][[1L]]
     launch$over_at <- min(launch$over_at, seconds_now())
@@ -205,12 +205,17 @@ end_launch <- function(launch) {
   if (!is.null(launch$feeder)) launch$feeder$kill()
   process <- launch$process
   if (process$is_alive()) {
-    process$signal(tools::SIGTERM)
+    send_signal(process, tools::SIGTERM)
     process$wait(stop_seconds * 1000)
     kill_tree(process)
   }
   process$kill()
   unlink(launch$hostfile)
+}
+
+# process$signal() loses the exit status of a process that ends at once.
+send_signal <- function(process, signal) {
+  if (process$is_alive()) tools::pskill(process$get_pid(), signal)
 }
 
 # It is an error to ps if a process ends by itself just before its turn.

@@ -88,9 +88,9 @@ test_that("signals reach the script, and the job ends with its launcher", {
     job <- start_rmpipp(c("run", "./waiter"), dir_with(waiter = waiter))
     appears <- function(name) wait_until(function() file.exists(file.path(job$dir, name)))
     expect_true(appears("begun"))
-    job$process$signal(tools::SIGUSR1)
+    send_signal(job$process, tools::SIGUSR1)
     expect_true(appears("usr1"))
-    job$process$signal(signal)
+    send_signal(job$process, signal)
     expect_identical(finish_job(job)$status, if (signal == tools::SIGKILL) -9L else 128L + signal)
   }
 })
