@@ -29,7 +29,8 @@ mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
 #'
 #' Every rank of `comm` makes the call. The pieces are joined in the order of the ranks, on `root`
 #' or, for the `all` forms, everywhere. The `v` forms allow pieces of different lengths. Single
-#' strings are pasted into one string; other character vectors are joined as by [c()].
+#' strings are pasted together if `rdata` is one string, as from [string()]. Otherwise text is
+#' joined as by [c()].
 #'
 #' @inheritParams mpi.send
 #' @inheritSection mpi.send Buffers
@@ -79,9 +80,10 @@ mpi.allgatherv <- function(x, type, rdata, rcounts, comm = 1) {
   cpp_gather(x, type, buffer, rcounts, NULL, comm, TRUE, TRUE)
 }
 
-join_text <- function(pieces) {
+join_text <- function(pieces, buffer) {
   text <- unlist(pieces, use.names = FALSE)
-  if (all(lengths(pieces) == 1L) && !anyNA(text)) paste(text, collapse = "") else text
+  is_pasted <- length(buffer) == 1L && all(lengths(pieces) == 1L) && !anyNA(text)
+  if (is_pasted) paste(text, collapse = "") else text
 }
 
 #' Scatter a vector over all ranks

@@ -35,7 +35,8 @@ The filled buffer. Ranks that get nothing give \code{rdata} as it is.
 \description{
 Every rank of \code{comm} makes the call. The pieces are joined in the order of the ranks, on \code{root}
 or, for the \code{all} forms, everywhere. The \code{v} forms allow pieces of different lengths. Single
-strings are pasted into one string; other character vectors are joined as by \code{\link[=c]{c()}}.
+strings are pasted together if \code{rdata} is one string, as from \code{\link[=string]{string()}}. Otherwise text is
+joined as by \code{\link[=c]{c()}}.
 }
 \section{Buffers}{
 

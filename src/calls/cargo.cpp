@@ -68,17 +68,17 @@ std::vector<Payload> Cargo::cut(SEXP x, const std::vector<Count>& counts) const 
   return pieces;
 }
 
-SEXP Cargo::unpack(const std::vector<Payload>& payloads) const {
+SEXP Cargo::unpack(const std::vector<Payload>& payloads, SEXP buffer) const {
   if (type_ != Format::text) return join_numbers(payloads, type_);
   if (payloads.size() == 1) return to_text(payloads[0]);
   Rcpp::List texts(payloads.size());
   for (R_xlen_t i = 0; i < texts.size(); ++i) texts[i] = to_text(payloads[i]);
-  return call_package("join_text", {texts});
+  return call_package("join_text", {texts, buffer});
 }
 
 SEXP Cargo::fill(const Buffer& buffer, const std::vector<Payload>& payloads) const {
   if (type_ != Format::text) return buffer.fill(payloads);
-  const Rcpp::Shield<SEXP> text(unpack(payloads));
+  const Rcpp::Shield<SEXP> text(unpack(payloads, buffer.value()));
   // On a plain communicator a string's width is its count, so its variable has to stay as it is.
   if (!plain_) buffer.assign(text);
   return text;

@@ -28,8 +28,8 @@ class Cargo {
   // The length of each of `ranks` equal pieces of the text `x`.
   static Count equal_share(SEXP x, Rank ranks);
 
-  // Unprotected.
-  [[nodiscard]] SEXP unpack(const std::vector<Payload>& payloads) const;
+  // Unprotected. The shape of `buffer` says whether single strings are pasted.
+  [[nodiscard]] SEXP unpack(const std::vector<Payload>& payloads, SEXP buffer = R_NilValue) const;
   [[nodiscard]] SEXP fill(const Buffer& buffer, const std::vector<Payload>& payloads) const;
 
  private:

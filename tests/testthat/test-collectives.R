@@ -90,6 +90,7 @@ test_that("collectives work in an SPMD job, and one rank's mistake raises on all
     words <- c("a", NA, "")
     expect_identical(mpi.bcast(if (me == 0) words else string(1), 3, 0, 0), words)
     expect_identical(mpi.allgather(words, 3, string(1), 0), rep(words, 3))
+    expect_identical(mpi.allgather(strrep("a", me), 3, character(3), 0), c("", "a", "aa"))
     expect_identical(mpi.scatter(letters[1:6], 3, string(1), 0, 0), letters[2 * me + 1:2])
     expect_identical(mpi.allreduce(.Machine$integer.max, 1, comm = 0), NA_integer_)
     expect_identical(mpi.allreduce(double(), comm = 0), double())
