@@ -131,15 +131,18 @@ with_earlier_failure <- function(error, run) {
 # The path to a value that cannot travel starts at a batch or a job, which the user never sees.
 with_users_path <- function(error, run) {
   index <- if (is.null(error$index)) run$in_transit else error$index
-  pattern <- "`(X|result[$]values)\\[\\[([0-9]+)"
-  found <- regmatches(error$message, regexec(pattern, error$message))[[1L]]
+  # What encloses the path's first name, as in `environment(X[[1]])$log`.
+  opening <- "(`(?:[a-z.]+\\(|<the caller that gave )*)"
+  pattern <- paste0(opening, "(X|result[$]values)\\[\\[([0-9]+)")
+  found <- regmatches(error$message, regexec(pattern, error$message, perl = TRUE))[[1L]]
   if (length(found) > 0L) {
-    error$index <- index[[as.integer(found[[3L]])]]
-    start <- if (found[[2L]] == "X") "`X[[" else "`result[["
-    error$message <- sub(pattern, paste0(start, error$index), error$message)
+    error$index <- index[[as.integer(found[[4L]])]]
+    start <- if (found[[3L]] == "X") "\\1X[[" else "\\1result[["
+    error$message <- sub(pattern, paste0(start, error$index), error$message, perl = TRUE)
   }
-  is_global <- grepl("`(.rmpipp_)?job[$]globals[$]", error$message)
-  error$message <- sub("`(.rmpipp_)?job[$](globals[$])?", "`", error$message)
+  in_job <- paste0(opening, "(?:[.]rmpipp_)?job[$]")
+  is_global <- grepl(paste0(in_job, "globals[$]"), error$message, perl = TRUE)
+  error$message <- sub(paste0(in_job, "(?:globals[$])?"), "\\1", error$message, perl = TRUE)
   if (!is.null(error$path)) error$path <- sub("^`(.*)` is .*", "\\1", error$message)
   if (is_global && inherits(error, "error")) {
     error$message <- join_lines(

@@ -70,7 +70,7 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
   list2env(envir = environment(), list(
     record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
     batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
-    is_shipped = FALSE, losses = integer(), late_losses = list()
+    is_shipped = FALSE, losses = integer(), late_losses = list(), strays = character()
   ))
 }
 
@@ -86,7 +86,11 @@ finish_run <- function(run, on_progress = NULL) {
     rmpipp_unshippable = function(error) stop(with_users_path(error, run)),
     rmpipp_stray_pointer = function(stray) {
       if (!is.null(stray$rank)) stray$index <- run$batches[[stray$rank]]
-      warning(with_users_path(stray, run))
+      stray <- with_users_path(stray, run)
+      # A small job is sent, and so complained of, once for each slave.
+      is_news <- !stray$path %in% run$strays
+      run$strays <- c(run$strays, stray$path[is_news])
+      if (is_news) warning(stray)
       invokeRestart("muffleWarning")
     }
   )

@@ -200,3 +200,17 @@ test_that("the family works with one slave, and without a supervisor", {
     })
   }
 })
+
+test_that("a captured connection gives one warning, by the user's names", {
+  expect_in_job(slaves = 3, {
+    logging <- function() {
+      journal <- file(tempfile(), "w")
+      function(i, ...) i
+    }
+    paths <- function(code) sub("^`(.*)` is .*", "\\1", capture_warnings(code))
+    for (ballast in list(0, runif(1e5))) {
+      expect_identical(paths(mpi.applyLB(1:6, logging(), ballast)), "environment(FUN)$journal")
+    }
+    expect_identical(paths(mpi.apply(list(1, logging()), class)), "environment(X[[2]])$journal")
+  })
+})
