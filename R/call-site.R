@@ -2,8 +2,8 @@
 # references, so the script is parsed once and its calls are compared with the one at hand.
 
 # Gives "master.R:18", "master.R:18 or 25" or "". `calls` are those around it, outermost first;
-# `call` itself and what lies inside it may be among them.
-call_site <- function(call, calls = list()) {
+# `call` itself and what lies inside it may be among them. `command` is running_command()'s.
+call_site <- function(call, calls = list(), command = running_command()) {
   reference <- attr(call, "srcref")
   if (!is.null(reference)) {
     file <- attr(reference, "srcfile")$filename
@@ -17,6 +17,7 @@ call_site <- function(call, calls = list()) {
   if (length(matches) == 0L) {
     return("")
   }
+  if (length(matches) > 1L) matches <- in_command(matches, command)
   if (length(matches) > 1L) matches <- narrow_matches(script, matches, call, as.list(calls))
   paste0(script$name, ":", list_lines(unique(vapply(matches, `[[`, 0L, "line"))))
 }
@@ -87,6 +88,8 @@ quietly <- function(code) tryCatch(suppressWarnings(code), error = function(e) N
 
 token_text <- function(script, rows) utils::getParseText(script$tokens, script$tokens$id[rows])
 
+code_at <- function(script, row) str2lang(paste0("(", token_text(script, row), ")"))[[2L]]
+
 has_child <- function(script, row, tokens) {
   any(script$tokens$token[script$children[[row]]] %in% tokens)
 }
@@ -109,7 +112,7 @@ describe_script_call <- function(row, script) {
   above <- script$parent[[row]]
   is_piped <- !is.na(above) && has_child(script, above, "PIPE") &&
     row == max(script$children[[above]])
-  code <- quietly(str2lang(paste0("(", token_text(script, if (is_piped) above else row), ")")))
+  code <- quietly(code_at(script, if (is_piped) above else row))
 
   around <- integer()
   while (!is.na(above)) {
@@ -117,12 +120,14 @@ describe_script_call <- function(row, script) {
     above <- script$parent[[above]]
   }
   definitions <- around[vapply(around, has_child, NA, script = script, c("FUNCTION", "'\\\\'"))]
-  callers <- script$names[script$enclosing %in% around]
+  gives_command <- script$names %in% c("mpi.remote.exec", "mpi.bcast.cmd", "mpi_setup")
+  givers <- intersect(around, script$enclosing[gives_command])
   list(
-    call = code[[2L]], row = row, line = line, around = around,
+    call = code, row = row, line = line, around = around,
     in_function = length(definitions) > 0L,
     defined_in = unlist(lapply(definitions, assigned_name, script)),
-    for_slaves = any(callers %in% c("mpi.remote.exec", "mpi.bcast.cmd", "mpi_setup"))
+    for_slaves = length(givers) > 0L,
+    giver = if (length(givers) > 0L) as.list(quietly(code_at(script, givers[[1L]])))
   )
 }
 
@@ -132,6 +137,15 @@ assigned_name <- function(definition, script) {
   if (!is.na(above) && has_child(script, above, c("LEFT_ASSIGN", "EQ_ASSIGN"))) {
     sub("^.*[$]", "", quietly(token_text(script, script$children[[above]][[1L]])))
   }
+}
+
+# Drops the calls that stand in other commands than the one that this slave runs.
+in_command <- function(matches, command) {
+  can_run <- function(match) {
+    match$in_function || any(vapply(match$giver, identical, NA, command[[1L]]))
+  }
+  kept <- if (!is.null(command)) Filter(can_run, matches)
+  if (length(kept) > 0L) kept else matches
 }
 
 narrow_matches <- function(script, matches, call, calls) {

@@ -18,8 +18,14 @@ describe_value <- function(value) {
 }
 
 one_line <- function(code, width = 80L) {
-  text <- deparse(code, width.cutoff = 200L, nlines = 4L, control = NULL)
-  text <- paste(trimws(text), collapse = " ")
+  join_code(deparse(code, width.cutoff = 200L, nlines = 12L, control = NULL), width)
+}
+
+# deparse() ends a line with a space if the statement goes on, and starts a new one at `else`.
+join_code <- function(lines, width) {
+  following <- trimws(c(lines[-1L], "}"))
+  goes_on <- grepl("[ {]$", lines) | grepl("^([}]|else )", following)
+  text <- trimws(paste0(trimws(lines), ifelse(goes_on, " ", "; "), collapse = ""))
   if (nchar(text) > width) paste0(substr(text, 1L, width - 3L), "...") else text
 }
 

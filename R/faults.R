@@ -70,7 +70,7 @@ short_path <- function(path) {
 
 # One warning for each group of notices that differ only in their rank. A handler may leave at the
 # first, so lost state comes first, and the `death` that the call has met is raised in any case.
-raise_notices <- function(notices, death) {
+raise_notices <- function(notices, death = NULL) {
   if (!is.null(death)) on.exit(raise_fault(death))
   notices <- notices[order(vapply(notices, `[[`, "", "kind") %in% c("error", "warning"))]
   keys <- vapply(notices, function(one) paste(one$kind, one$call, one$message, sep = "\n"), "")

@@ -7,5 +7,7 @@ innermost_frame <- function() sys.frame(-1L)
 profile_site <- function(fun, request) {
   entries <- c(package_exports(), mpi_tune = time_algorithms)
   names <- names(entries)[vapply(entries, identical, NA, fun)]
-  c(if (request %in% names) request else c(names, request)[[1L]], whereabouts()$site)
+  # The answer is kept for the same call in later commands.
+  site <- whereabouts(command = NULL)$site
+  c(if (request %in% names) request else c(names, request)[[1L]], site)
 }

@@ -80,6 +80,12 @@ run_command <- function(command) {
   eval(code, globalenv())
 }
 
+# On a slave, a list of the code that run_command() has, or NULL in other work.
+running_command <- function() {
+  frame <- Find(function(n) identical(sys.function(n), run_command), seq_len(sys.nframe()))
+  if (!is.null(frame)) list(sys.frame(frame)$code)
+}
+
 most_warnings <- 50L
 
 keep_warning <- function(warning, state) {

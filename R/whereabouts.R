@@ -2,7 +2,7 @@
 # handler, so it forces no promise, signals nothing and never looks at the data inside a call.
 
 # `calls` are the live stack or its outer part. Gives `site`, `code` and `stack`.
-whereabouts <- function(calls = sys.calls()) {
+whereabouts <- function(calls = sys.calls(), command = running_command()) {
   calls <- as.list(calls)
   frames <- visible_frames(calls)
   shown <- frames$number
@@ -14,7 +14,7 @@ whereabouts <- function(calls = sys.calls()) {
 
   written <- rev(shown[frames$written_by_user])
   for (frame in written[seq_len(min(length(written), 10L))]) {
-    place$site <- call_site(calls[[frame]], calls[seq_len(frame - 1L)])
+    place$site <- call_site(calls[[frame]], calls[seq_len(frame - 1L)], command)
     if (nzchar(place$site)) {
       place$code <- call_label(calls[[frame]])
       return(place)
@@ -74,9 +74,7 @@ is_exported <- function(fun) any(vapply(package_exports(), identical, NA, fun))
 # A call on one line of at most `width` characters.
 call_label <- function(call, width = 80L) {
   lines <- deparse(sketch_code(call), 500L, backtick = FALSE, control = NULL, nlines = 12L)
-  text <- paste(trimws(iconv(enc2utf8(lines), "UTF-8", "UTF-8", sub = "byte")), collapse = "; ")
-  text <- gsub("; }", " }", gsub("{; ", "{ ", text, fixed = TRUE), fixed = TRUE)
-  if (nchar(text) > width) paste0(substr(text, 1L, width - 3L), "...") else text
+  join_code(iconv(enc2utf8(lines), "UTF-8", "UTF-8", sub = "byte"), width)
 }
 
 # A copy of `code` of bounded size, in which data such as do.call() inlines is only named.

@@ -208,7 +208,26 @@ class Deadlock {
       details.push_back(text);
       if (++found == kNearMatchesShown) break;
     }
-    return found > 0;
+    return found > 0 || add_misdirected(details);
+  }
+
+  // A message that the caller waits for may have gone to another rank.
+  bool add_misdirected(Lines& details) const {
+    const Wait& wait = state(caller_).wait;
+    if (wait.kind != WaitKind::messages || wait.needs.size() != 1) return false;
+    const Need& need = wait.needs.front();
+    for (const Rank rank : stuck_) {
+      for (const Unread& unread : state(rank).unread) {
+        if (rank == caller_ || unread.from != need.from || unread.tag != need.tag) continue;
+        details.push_back(capitalize(name_rank(snapshot_, unread.from)) +
+                          " has sent a message with tag " + std::to_string(unread.tag) + " to " +
+                          name_rank(snapshot_, rank) +
+                          (unread.comm == need.comm ? "" : ", on another communicator") +
+                          ", where it lies unread.");
+        return true;
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] std::string first_near_match(const RankState& waiter) const {

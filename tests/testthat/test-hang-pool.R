@@ -27,6 +27,8 @@ for (mode in slave_modes) {
       mpi.bcast.cmd(if (mpi.comm.rank() == 1) mpi.send.Robj("kept", 0, 4))
       expect_deadlock(mpi.recv.Robj(1, 5), 1, "unread message from slave 1 with tag 4")
       expect_identical(mpi.recv.Robj(1, 4), "kept")
+      mpi.bcast.cmd(if (mpi.comm.rank() == 2) mpi.send.Robj("astray", 0, 8, comm = 0))
+      expect_deadlock(mpi.recv.Robj(2, 8), 2, "tag 8 to slave 1, on another communicator")
 
       expect_deadlock(
         mpi.remote.exec(mpi.recv.Robj(mpi.comm.rank() %% 3 + 1, 1)),

@@ -80,3 +80,27 @@ test_that("a stack is short, holds no data and leaves the caller undisturbed", {
   expect_identical(places[[3]]$stack[50:52], c("deep(n - 1)", "(402 more frames)", "deep(n - 1)"))
   expect_identical(nchar(places[[4]]$stack[[2]]), 80L)
 })
+
+test_that("code on one line keeps its meaning", {
+  code <- quote({
+    if (a) b <- 1 else if (d) e
+    for (i in x) f(i)
+    g()
+  })
+  wanted <- "{ if (a) b <- 1 else if (d) e; for (i in x) f(i); g() }"
+  expect_identical(c(call_label(code), one_line(code)), rep(wanted, 2))
+})
+
+test_that("a slave's line is that of the command that it runs", {
+  job <- run_script(c(
+    "library(rmpipp); mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)",
+    "mpi.bcast.cmd(x <- mpi.bcast.Robj())",
+    "mpi.bcast.Robj(1)",
+    "mpi.bcast.cmd(y <- mpi.bcast.Robj())",
+    "stuck <- tryCatch(mpi.remote.exec(1), error = identity)",
+    "mpi.bcast.cmd(z <- mpi.bcast.Robj())",
+    "mpi.bcast.Robj(2)",
+    "cat(conditionMessage(stuck))"
+  ))
+  expect_prints(job, "for the master, at script.R:4.")
+})
