@@ -23,20 +23,6 @@ struct OwnedBytes final : Storage {
 
 }  // namespace
 
-std::size_t size_of(Element element) {
-  switch (element) {
-    case Element::logical:
-    case Element::integer:
-      return 4;
-    case Element::real:
-      return 8;
-    case Element::complex:
-      return 16;
-    default:
-      return 1;
-  }
-}
-
 std::size_t Payload::size() const {
   std::size_t total = 0;
   for (const Part& part : parts) total += part.size;

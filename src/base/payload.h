@@ -14,7 +14,19 @@ namespace rmpipp {
 enum class Element : std::uint8_t { bytes, raw, logical, integer, real, complex };
 constexpr Element last_of(Element /*unused*/) { return Element::complex; }
 
-std::size_t size_of(Element element);
+constexpr std::size_t size_of(Element element) {
+  switch (element) {
+    case Element::logical:
+    case Element::integer:
+      return 4;
+    case Element::real:
+      return 8;
+    case Element::complex:
+      return 16;
+    default:
+      return 1;
+  }
+}
 
 // How the parts of a payload are to be read.
 enum class Format : std::uint8_t {

@@ -59,7 +59,7 @@ class Buffer {
     std::byte* data = nullptr;
   };
 
-  void grow(std::size_t count) {
+  [[gnu::cold, gnu::noinline]] void grow(std::size_t count) {
     constexpr std::size_t kFirstCapacity = 512;
     const std::size_t capacity = std::max({kFirstCapacity, 2 * capacity_, size_ + count});
     void* grown = std::realloc(data_, capacity);

@@ -20,6 +20,13 @@ inline SEXP environment_of(SEXP closure) { return CLOENV(closure); }
 inline SEXP formals_of(SEXP closure) { return FORMALS(closure); }
 #endif
 
+// Asks for the first cell of the attributes to be cached, where R shows its address.
+inline void prefetch_attributes([[maybe_unused]] SEXP owner) {
+#if R_VERSION < R_Version(4, 6, 0)
+  __builtin_prefetch(ATTRIB(owner));
+#endif
+}
+
 // Calls `visit(symbol, value)` for each attribute as it is stored, so row names stay compact.
 template <class Visit>
 void for_each_attribute(SEXP owner, Visit&& visit) {

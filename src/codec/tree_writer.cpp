@@ -17,6 +17,8 @@
 namespace rmpipp::codec {
 namespace {
 
+constexpr R_xlen_t kLookAhead = 8;
+
 // Such as 1:1e9. A short one is cheaper to expand than to stream.
 bool stays_compact(SEXP vector) {
   constexpr R_xlen_t kLongestExpanded = 512;
@@ -32,6 +34,27 @@ std::size_t count_plain_cells(SEXP first) {
     if (TAG(cell) != R_NilValue && TYPEOF(TAG(cell)) != SYMSXP) return 0;
   }
   return count;
+}
+
+// A short vector's elements may begin on the next cache line.
+void prefetch(SEXP value) {
+  constexpr std::size_t kCacheLine = 64;
+  __builtin_prefetch(value);
+  __builtin_prefetch(reinterpret_cast<const std::byte*>(value) + kCacheLine);
+}
+
+// The objects of a long list lie all over R's heap, and waiting for them takes most of the time.
+// Each step asks for what the one before has made known.
+void look_ahead(const SEXP* elements) {
+  constexpr R_xlen_t kMostFields = 8;
+  prefetch(elements[3 * kLookAhead]);
+  SEXP later = elements[2 * kLookAhead];
+  prefetch_attributes(later);
+  if (TYPEOF(later) == VECSXP && ALTREP(later) == 0) {
+    const auto* fields = static_cast<const SEXP*>(DATAPTR_RO(later));
+    std::for_each(fields, fields + std::min(XLENGTH(later), kMostFields), prefetch);
+  }
+  for_each_attribute(elements[kLookAhead], [](SEXP /*symbol*/, SEXP value) { prefetch(value); });
 }
 
 class TreeWriter {
@@ -162,7 +185,11 @@ class TreeWriter {
     const R_xlen_t length = XLENGTH(list);
     put(kind, attributes);
     nodes_.put_count(length);
-    for (R_xlen_t i = 0; i < length; ++i) write(VECTOR_ELT(list, i), depth + 1);
+    const auto* elements = static_cast<const SEXP*>(DATAPTR_RO(list));
+    for (R_xlen_t i = 0; i < length; ++i) {
+      if (i + 3 * kLookAhead < length) look_ahead(elements + i);
+      write(elements[i], depth + 1);
+    }
     return true;
   }
 
