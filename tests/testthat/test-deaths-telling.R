@@ -28,6 +28,13 @@ test_that("a death is told, whatever else ends the call first", {
       expect_slaves_answer()
     }
 
+    # The warning of a retry ends this map, but not before the others' results are in.
+    options(warn = 2)
+    error <- late_for(1, raised(mpi_map(1:3, function(i) if (i == 1) die() else i), "error"))
+    options(warn = 0)
+    expect_says(error, "element 1 again")
+    expect_identical(error$results, list(NULL, 2L, 3L))
+
     all_die <- function(i) die()
     expect_identical(late_for(1:3, dead_ranks(mpi_map(1:3, all_die, .retries = 0))), 1:3)
     expect_slaves_answer()

@@ -131,7 +131,9 @@ test_that("elements that are lost run again", {
     error <- raised(suppressWarnings(mpi_map(1:9, fatal, .retries = 1)), "rmpipp_slave_died")
     expect_identical(error$index, 4L)
     expect_identical(error$results[[1]], 1L)
-    expect_warning(values <- mpi_map(1:9, fatal, .retries = 0, .on_error = "collect"), "Element 4")
+    warnings <- capture_warnings(values <- mpi_map(1:9, fatal, .retries = 0, .on_error = "collect"))
+    headlines <- sub("[.;].*", "", warnings)
+    expect_identical(headlines, c("Element 4 is not run again", "Element 4 failed"))
     expect_s3_class(attr(values[[4]], "condition"), "rmpipp_slave_died")
     expect_identical(values[-4], as.list((1:9)[-4]))
 
@@ -159,16 +161,5 @@ test_that("elements that are lost run again", {
     die_once <- function(i) if (first_time("together")) die() else i
     expect_warning(values <- mpi_map(1:2, die_once), class = "rmpipp_retry")
     expect_identical(values, as.list(1:2))
-  })
-})
-
-test_that("results that come together with a fatal reply are kept", {
-  expect_in_job(slaves = 2, {
-    trace("pool_await", quote(Sys.sleep(0.3)), where = asNamespace("rmpipp"), print = FALSE)
-    first_dies <- function(i) if (i == 1) tools::pskill(Sys.getpid(), tools::SIGKILL) else i
-    options(warn = 2)
-    error <- raised(mpi_map(1:2, first_dies), "error")
-    expect_says(error, "element 1 again")
-    expect_identical(error$results, list(NULL, 2L))
   })
 })

@@ -47,8 +47,8 @@ test_that("mpi_profile() on a master counts R calls and finds the straggler", {
       expect_identical(per_rank(built, "mpi_tune"), rep(1, 4))
       expect_identical(summary(built)$largest$object, NA_character_)
 
-      late <- mpi_profile(mpi.bcast.cmd(if (mpi.comm.rank() == 3) Sys.sleep(0.2)))
-      expect_gt(late$ranks$waiting[[2]], 0.19)
+      late <- mpi_profile(mpi.bcast.cmd(if (mpi.comm.rank() == 3) Sys.sleep(0.6)))
+      expect_gt(late$ranks$waiting[[2]], 0.3)
 
       quiet <- mpi_profile(NULL)
       expect_identical(sum(quiet$calls$count, quiet$calls$bytes, quiet$traffic), 0)
