@@ -55,6 +55,8 @@ test_that("a slave that dies before its large result is fetched has died, and no
     tools::pskill(pid, tools::SIGKILL)
     Sys.sleep(0.3)
     expect_identical(rmpipp:::pool_await(1, fetch, "fetch")[[1]]$outcome, "died")
+    # No condition has told of it yet.
+    raised(on_slaves(1), "rmpipp_slave_died")
     expect_slaves_answer()
   })
 })
