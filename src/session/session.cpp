@@ -3,6 +3,7 @@
 #include <R_ext/Print.h>
 #include <R_ext/Utils.h>
 
+#include <Rcpp/Lightest>
 #include <map>
 #include <optional>
 
