@@ -17,7 +17,7 @@ call_site <- function(call, calls = list(), command = running_command()) {
   if (length(matches) == 0L) {
     return("")
   }
-  if (length(matches) > 1L) matches <- in_command(matches, command)
+  if (length(matches) > 1L) matches <- in_command(matches, call, command)
   if (length(matches) > 1L) matches <- narrow_matches(script, matches, call, as.list(calls))
   paste0(script$name, ":", list_lines(unique(vapply(matches, `[[`, 0L, "line"))))
 }
@@ -140,12 +140,13 @@ assigned_name <- function(definition, script) {
 }
 
 # Drops the calls that stand in other commands than the one that this slave runs.
-in_command <- function(matches, command) {
-  can_run <- function(match) {
-    match$in_function || any(vapply(match$giver, identical, NA, command[[1L]]))
-  }
-  kept <- if (!is.null(command)) Filter(can_run, matches)
-  if (length(kept) > 0L) kept else matches
+in_command <- function(matches, call, command) {
+  gives_it <- function(match) any(vapply(match$giver, identical, NA, command[[1L]]))
+  is_given <- vapply(matches, gives_it, NA)
+  can_run <- is_given | vapply(matches, `[[`, NA, "in_function")
+  # A command that was built by code, as with bquote(), stands nowhere in the script.
+  is_built <- !any(is_given) && function_name(call) %in% all.names(as.expression(command))
+  if (is.null(command) || is_built || !any(can_run)) matches else matches[can_run]
 }
 
 narrow_matches <- function(script, matches, call, calls) {

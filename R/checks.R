@@ -18,7 +18,8 @@ describe_value <- function(value) {
 }
 
 one_line <- function(code, width = 80L) {
-  join_code(deparse(code, width.cutoff = 200L, nlines = 12L, control = NULL), width)
+  # Each line takes at least two characters, so code that is cut here is also marked as cut.
+  join_code(deparse(code, width.cutoff = 200L, nlines = width %/% 2L + 1L, control = NULL), width)
 }
 
 # deparse() ends a line with a space if the statement goes on, and starts a new one at `else`.

@@ -89,6 +89,7 @@ test_that("code on one line keeps its meaning", {
   })
   wanted <- "{ if (a) b <- 1 else if (d) e; for (i in x) f(i); g() }"
   expect_identical(c(call_label(code), one_line(code)), rep(wanted, 2))
+  expect_match(one_line(as.call(lapply(c("{", letters, LETTERS), as.name))), "; y; [.]{3}$")
 })
 
 test_that("a slave's line is that of the command that it runs", {
@@ -103,4 +104,14 @@ test_that("a slave's line is that of the command that it runs", {
     "cat(conditionMessage(stuck))"
   ))
   expect_prints(job, "for the master, at script.R:4.")
+})
+
+test_that("a command that was built by code keeps its line", {
+  job <- run_script(c(
+    "library(rmpipp); mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)",
+    "unused <- function() mpi.recv.Robj(0, 7)",
+    "command <- bquote(mpi.remote.exec(c(.(1 + 2), mpi.recv.Robj(0, 7))))",
+    "cat(conditionMessage(tryCatch(eval(command), error = identity)))"
+  ))
+  expect_prints(job, "for the master (tag 7), at script.R:2 or 3.")
 })
