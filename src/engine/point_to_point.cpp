@@ -69,36 +69,46 @@ bool Engine::await_transfers(const std::vector<Transfer*>& transfers, Quorum quo
     for (const auto& job : jobs_) job->tend();
     return met;
   }
-  if (is_met()) return true;
-  Job& job = open[0]->job != nullptr ? *open[0]->job : home();
-  const auto is_done = [&] {
-    if (is_met()) return true;
-    std::vector<Death> deaths;
+  const auto check_deaths = [&open] {
     for (const Transfer* transfer : open) {
       if (!transfer->claim) continue;
-      deaths = deaths_against(*transfer->job, *transfer->claim);
+      const std::vector<Death> deaths = deaths_against(*transfer->job, *transfer->claim);
       if (!deaths.empty()) raise_deaths(*transfer->job, deaths);
     }
-    return false;
   };
-  const auto describe = [&] {
-    Wait wait;
-    wait.kind = WaitKind::messages;
-    wait.quorum = quorum;
-    for (const Transfer* transfer : open) {
-      if (transfer->job != &job) return Wait{};
-      if (transfer->claim) {
-        wait.needs.push_back(transfer->claim->need);
-        continue;
+  // A verdict is about one job, so a wait for all takes the jobs in turn, and plain MPI last.
+  while (!is_met()) {
+    const auto checked = std::find_if(open.begin(), open.end(),
+                                      [](const Transfer* one) { return one->job != nullptr; });
+    Job* const turn = checked != open.end() ? (*checked)->job : nullptr;
+    const auto has_turn = [turn](const Transfer* one) { return one->job == turn; };
+    const auto is_done = [&] {
+      if (is_met()) return true;
+      check_deaths();
+      return std::none_of(open.begin(), open.end(), has_turn);
+    };
+    const auto describe = [&] {
+      Wait wait;
+      if (turn == nullptr) return wait;
+      wait.kind = WaitKind::messages;
+      wait.quorum = quorum;
+      for (const Transfer* transfer : open) {
+        if (!has_turn(transfer)) {
+          if (quorum != Quorum::all) return Wait{};
+        } else if (transfer->claim) {
+          wait.needs.push_back(transfer->claim->need);
+        } else {
+          wait.kind = WaitKind::transfer;
+          for (const Rank to : turn->wire().undelivered(transfer->sent)) {
+            wait.needs.push_back({to, kAnyTag, {}, {}});
+          }
+        }
       }
-      wait.kind = WaitKind::transfer;
-      for (const Rank to : job.wire().undelivered(transfer->sent)) {
-        wait.needs.push_back({to, kAnyTag, {}, {}});
-      }
-    }
-    return wait;
-  };
-  return await(job, is_done, describe);
+      return wait;
+    };
+    await(turn != nullptr ? *turn : home(), is_done, describe);
+  }
+  return true;
 }
 
 void Engine::issue(Transfer transfer, bool blocking, Reply& reply) {
@@ -209,15 +219,6 @@ void Engine::run(const Complete& complete, Payloads& /*none*/, Reply& reply) {
       item.problem = "The slaves were closed before this receive was completed. Wait for it first.";
     }
     transfers.push_back(&transfer->second);
-  }
-  if (complete.blocking && complete.quorum == Quorum::all) {
-    // A verdict is about one job, so those are waited for in turn.
-    for (const auto& job : jobs_) {
-      std::vector<Transfer*> own;
-      std::copy_if(transfers.begin(), transfers.end(), std::back_inserter(own),
-                   [&job](const Transfer* transfer) { return transfer->job == job.get(); });
-      await_transfers(own, Quorum::all, true);
-    }
   }
   if (!await_transfers(transfers, complete.quorum, complete.blocking)) return;
   for (const Ticket ticket : complete.tickets) {

@@ -67,6 +67,18 @@ test_that("spawn and close can repeat, and two pools live side by side", {
     mpi.waitall(2)
     expect_identical(got, list(1, 2))
 
+    # A death in one pool ends the wait while the other is still at work.
+    mpi.irecv(got[[1]], 2, 1, 4, comm = 1, request = 0)
+    mpi.irecv(got[[2]], 2, 2, 4, comm = 3, request = 1)
+    mpi.bcast.cmd(while (!file.exists("told")) Sys.sleep(0.01))
+    mpi.bcast.cmd(if (mpi.comm.rank(.comm) == 2) quit("no"), comm = 3)
+    expect_identical(raised(mpi.waitall(2), "rmpipp_slave_died")$ranks, 2L)
+    file.create("told")
+    for (request in 0:1) {
+      mpi.cancel(request)
+      mpi.wait(request)
+    }
+
     mpi.isend(1, 2, 1, 0, request = 0)
     mpi.irecv(0, 2, 1, 0, request = 1)
     mpi.close.Rslaves()
