@@ -78,7 +78,7 @@ cpp_cancel_commands <- function(comm, eras) {
 }
 
 cpp_acknowledge_death <- function(comm, rank, pid) {
-    invisible(.Call(`_rmpipp_cpp_acknowledge_death`, comm, rank, pid))
+    .Call(`_rmpipp_cpp_acknowledge_death`, comm, rank, pid)
 }
 
 cpp_status <- function(comm) {

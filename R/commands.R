@@ -147,17 +147,21 @@ mpi_setup <- function(expr, comm = 1) {
   if (missing(expr)) abort("`expr` is missing: give the code for the slaves to run.")
   if (check_whole(comm) == 1L) ensure_slaves()
   era <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
-  replies <- pool_await_each(comm, era, "mpi_setup")
+  replies <- tryCatch(
+    pool_await_each(comm, era, "mpi_setup"),
+    rmpipp_slave_died = function(error) stop(with_setup_advice(error, "the slaves"))
+  )
   failed <- Filter(function(reply) reply$outcome != "value", replies)
   ranks <- vapply(failed, `[[`, 0L, "rank")
   dead <- Filter(function(reply) reply$outcome == "died", failed)
   if (length(dead) > 0L) {
     error <- with_other_deaths(dead[[1L]]$condition, comm, double(), dead)
-    error$message <- join_lines(error$message, sprintf(
-      "That leaves out the code of this call. Call it again to set up %s.",
-      number_list("slave", ranks)
-    ))
-    stop(as_told(error, comm))
+    for (reply in utils::head(Filter(function(reply) reply$outcome == "error", failed), 1L)) {
+      error$message <- join_lines(error$message, c(
+        sprintf("The code also failed on slave %d:", reply$rank), trimws(reply$value)
+      ))
+    }
+    stop(as_told(with_setup_advice(error, number_list("slave", ranks)), comm))
   }
   fatal <- Filter(is_masters_error, failed)
   if (length(fatal) > 0L) raise_reply_errors(fatal)
@@ -169,4 +173,11 @@ mpi_setup <- function(expr, comm = 1) {
     )
   }
   invisible()
+}
+
+with_setup_advice <- function(death, slaves) {
+  death$message <- join_lines(death$message, sprintf(
+    "That leaves out the code of this call. Call it again to set up %s.", slaves
+  ))
+  death
 }

@@ -3,9 +3,14 @@
 # Gives `condition`, which must be signalled next. Until then, the slaves whose deaths it holds take
 # no work, and fail any call that needs them. So no death goes untold, however a call ends.
 as_told <- function(condition, comm) {
-  deaths <- if (inherits(condition, "rmpipp_slave_died")) condition$deaths
-  for (i in seq_along(deaths$rank)) cpp_acknowledge_death(comm, deaths$rank[[i]], deaths$pid[[i]])
+  if (inherits(condition, "rmpipp_slave_died")) acknowledge(condition$deaths, comm)
   condition
+}
+
+# Gives whether any of the deaths was still pending.
+acknowledge <- function(deaths, comm) {
+  is_news <- function(i) cpp_acknowledge_death(comm, deaths$rank[[i]], deaths$pid[[i]])
+  any(vapply(seq_along(deaths$rank), is_news, NA))
 }
 
 # A death's message starts by saying that the call failed. This is the line that says what happened.
@@ -52,11 +57,13 @@ warn_of_idle_death <- function(comm, reply) {
   if (reply$condition$given_up) {
     pools[[key]]$known_given_up <- c(pools[[key]]$known_given_up, rank)
     text <- sprintf("Slave %d has been given up, and gets no more work.", rank)
-  } else {
+  } else if (acknowledge(reply$condition$deaths, comm)) {
     text <- c(sprintf("R on slave %d had died and was restarted.", rank), after_restart)
+  } else {
+    return()
   }
   warn(
     text[[1L]], "rmpipp_slave_warning", c(account_of_loss(reply$condition), text[-1L]),
-    ranks = rank, cause = as_told(reply$condition, comm)
+    ranks = rank, cause = reply$condition
   )
 }

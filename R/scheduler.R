@@ -70,7 +70,8 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
   list2env(envir = environment(), list(
     record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
     batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
-    is_shipped = FALSE, losses = integer(), late_losses = list(), strays = character()
+    is_shipped = FALSE, losses = integer(), late_losses = list(), dead = integer(),
+    strays = character()
   ))
 }
 
@@ -116,7 +117,12 @@ is_stopping <- function(run) run$job$stop_on_error && length(run$failed) > 0L
 end_run <- function(run) {
   busy <- run$eras[!is.na(run$eras)]
   pool_cancel(run$comm, busy)
-  if (run$is_shipped) pool_post(run$comm, seq_along(run$eras), "forget_job", NULL, run$call)
+  if (!run$is_shipped) {
+    return()
+  }
+  # Until its death has been told, a slave takes shipments but no commands.
+  if (length(run$dead) > 0L) pool_ship(run$comm, shipped_job, NULL, run$call, to = run$dead)
+  pool_post(run$comm, seq_along(run$eras), "forget_job", NULL, run$call)
 }
 
 # A small job rides along with each slave's first batch. A large one is shipped by name, so that
@@ -158,6 +164,7 @@ take_replies <- function(run, patience = Inf) {
     run$eras[[reply$rank]] <- NA_real_
     run$idle <- c(run$idle, reply$rank)
     if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
+    if (reply$outcome == "died") run$dead <- union(run$dead, reply$rank)
   }
   for (reply in replies) {
     switch(reply$outcome,

@@ -240,14 +240,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_acknowledge_death
-void cpp_acknowledge_death(SEXP comm, int rank, int pid);
+bool cpp_acknowledge_death(SEXP comm, int rank, int pid);
 RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP commSEXP, SEXP rankSEXP, SEXP pidSEXP) {
 BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
-    cpp_acknowledge_death(comm, rank, pid);
-    return R_NilValue;
+    rcpp_result_gen = Rcpp::wrap(cpp_acknowledge_death(comm, rank, pid));
+    return rcpp_result_gen;
 END_RCPP
 }
 // cpp_status

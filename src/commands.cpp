@@ -136,10 +136,13 @@ void cpp_cancel_commands(SEXP comm, std::vector<double> eras) {
   });
 }
 
+// Gives FALSE if the death has been told already, or its pool is gone.
 // [[Rcpp::export(rng = false)]]
-void cpp_acknowledge_death(SEXP comm, int rank, int pid) {
-  session::guarded([&] {
-    session::perform("acknowledge", AcknowledgeDeath{calls::check_comm(comm), rank, pid});
+bool cpp_acknowledge_death(SEXP comm, int rank, int pid) {
+  return session::guarded([&] {
+    const CommNumber number = calls::check_comm(comm);
+    return session::find_comm(number) != nullptr &&
+           !session::perform("acknowledge", AcknowledgeDeath{number, rank, pid}).numbers.empty();
   });
 }
 

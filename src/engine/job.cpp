@@ -128,7 +128,7 @@ RankState Job::own_state(bool detailed) {
   state.error = inbox_->error();
   if (detailed) state.recent = context_.history.recent();
   context_.host->describe(state, detailed);
-  if (deaths_.is_pending(rank_)) {
+  if (deaths_.is_pending(rank_) && !inbox_->is_closing()) {
     state.activity = Activity::dead;
     state.death = deaths_.pending().at(rank_);
   }

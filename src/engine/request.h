@@ -263,6 +263,7 @@ struct CancelCommands {
 
 // R is about to tell the user of a death that came as an item, so later commands go to the new R.
 // A death that nobody acknowledges fails the next call that needs the slave.
+// The reply's numbers hold the rank if its death was still pending.
 struct AcknowledgeDeath {
   CommNumber comm{};
   Rank rank = 0;

@@ -72,6 +72,13 @@ test_that("a death is told even if nobody asks for its future's value", {
 
     raised(future::value(future::future(die())), "rmpipp_slave_died")
     expect_slaves_answer()
+
+    # The next future meets the same death, and does not tell of it again.
+    lost <- future::future(die())
+    while (!future::resolved(lost)) Sys.sleep(0.02)
+    following <- future::future(1)
+    raised(future::value(lost), "rmpipp_slave_died")
+    expect_identical(expect_silent(future::value(following)), 1)
   })
 })
 
@@ -117,5 +124,55 @@ test_that("setup code outlasts another slave's death, and may remove what it was
       expect_identical(dead_ranks(on_slaves(if (mpi.comm.rank() == 1) die())), 1L)
       expect_identical(on_slaves(c(mine, exists("whole"))), list(c(10, 0), c(20, 0)))
     }
+  })
+})
+
+test_that("a future keeps its error after MPI has ended", {
+  skip_if_not_installed("future", "1.49.0")
+  job <- run_script(script({
+    future::plan(mpi_future, workers = 1)
+    lost <- future::future(quit("no"))
+    while (!future::resolved(lost)) Sys.sleep(0.02)
+    mpi.finalize()
+    cat(tryCatch(future::value(lost), rmpipp_slave_died = function(error) "its own error"))
+  }))
+  expect_prints(job, "its own error")
+})
+
+test_that("a death in setup code hides neither another slave's error nor the advice", {
+  expect_in_job(slaves = 2, data = list(setting = setting), {
+    eval(setting)
+    error <- raised(mpi_setup(if (mpi.comm.rank() == 1) die() else stop("own")), "error")
+    expect_says(error, "The code also failed on slave 2")
+    expect_says(error, "own")
+    error <- raised(class = "rmpipp_slave_died", mpi_setup(
+      if (mpi.comm.rank() == 1) die() else mpi.recv.Robj(mpi.any.source(), 0)
+    ))
+    expect_says(error, "Call it again")
+    expect_slaves_answer()
+  })
+})
+
+test_that("a slave that a map has lost does not get the map's data back", {
+  expect_in_job(slaves = 2, data = list(setting = setting), {
+    eval(setting)
+    large <- double(1e6)
+    raised(mpi_map(1:2, function(i) if (i == 1) die() else large[[i]], .retries = 0), "error")
+    expect_identical(on_slaves(length(get0(".rmpipp_job"))), list(0L, 0L))
+  })
+})
+
+test_that("a close warns of an untold death, and lets the other slaves finish", {
+  expect_in_job(slaves = 2, data = list(setting = setting), {
+    eval(setting)
+    mpi_setup(if (.restarted) Sys.sleep(600))
+    mpi.bcast.cmd(if (mpi.comm.rank() == 2) die())
+    await_dead(2)
+    mpi.bcast.cmd({
+      Sys.sleep(1.5)
+      file.create("saved")
+    })
+    expect_warning(mpi.close.Rslaves(), "slave 2")
+    expect_true(file.exists("saved"))
   })
 })

@@ -175,12 +175,13 @@ void Engine::run(const CancelCommands& cancel, Payloads& /*none*/, Reply& /*repl
                   make_fault(FaultKind::interrupted, "The master has cancelled this command."));
 }
 
-void Engine::run(const AcknowledgeDeath& told, Payloads& /*none*/, Reply& /*reply*/) {
+void Engine::run(const AcknowledgeDeath& told, Payloads& /*none*/, Reply& reply) {
   if (comms_.count(told.comm) == 0) return;
   Job& job = commanded_job(told.comm);
   const auto pending = job.deaths().pending().find(told.rank);
   if (pending != job.deaths().pending().end() && pending->second.pid == told.pid) {
     job.revive({pending->second});
+    reply.numbers = {told.rank};
   }
 }
 

@@ -72,7 +72,8 @@ void Inbox::time_out(Count element, Seconds limit) {
 
 void Inbox::close(bool finish) {
   closing_ = true;
-  if (finish) return;
+  // A slave whose death is pending has no commands to finish, and needs no restoring.
+  if (finish && !job_.deaths().is_pending(job_.rank())) return;
   forced_ = true;
   queue_.clear();
   replays_.clear();
