@@ -93,10 +93,19 @@ plot_peers <- function(figures, path) {
   )
 }
 
-# New figures replace those of the same section and workload in the folder, and the rest stay.
+report_path <- function(dir, extension) file.path(dir, paste0("performance.", extension))
+
+# A report names one machine and one set of versions for all its figures.
+is_from_elsewhere <- function(dir, machine) {
+  tables <- report_path(dir, "md")
+  file.exists(tables) && !identical(readLines(tables, n = 1), machine[[1]])
+}
+
+# New figures replace those of the same section and workload. The rest stay if they are from here.
 write_report <- function(figures, machine, dir) {
   dir.create(dir, showWarnings = FALSE, recursive = TRUE)
-  path <- function(extension) file.path(dir, paste0("performance.", extension))
+  path <- function(extension) report_path(dir, extension)
+  if (is_from_elsewhere(dir, machine)) unlink(path(c("csv", "png")))
   if (file.exists(path("csv"))) {
     earlier <- utils::read.csv(path("csv"), colClasses = c(contender = "character"))
     key <- function(x) paste(x$section, x$workload)

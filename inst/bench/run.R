@@ -30,6 +30,13 @@ if (length(wanted) == 0) {
 }
 
 machine <- describe_machine()
+if (length(words) > 0 && !is.null(flag("out")) && is_from_elsewhere(flag("out"), machine)) {
+  stop(
+    "The figures in ", flag("out"), " are from another machine or other versions. ",
+    "Measure everything again, by naming no section or workload, or choose another folder.",
+    call. = FALSE
+  )
+}
 writeLines(machine)
 failures <- 0
 for (name in wanted) {

@@ -17,6 +17,15 @@ test_that("the benchmark writes its figures, and keeps those of other sections",
   )
 })
 
+test_that("the benchmark does not add to the figures of another machine", {
+  out <- withr::local_tempdir()
+  writeLines("Measured elsewhere.", file.path(out, "performance.md"))
+  job <- run_bench("verdict", paste0("--out=", out))
+  expect_identical(job$status, 1L)
+  expect_match(job$output, "are from another machine", fixed = TRUE, all = FALSE)
+  expect_identical(readLines(file.path(out, "performance.md")), "Measured elsewhere.")
+})
+
 test_that("the benchmark refuses an unknown argument by name", {
   job <- run_bench("--rounds=0")
   expect_identical(job$status, 1L)
