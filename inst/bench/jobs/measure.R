@@ -24,7 +24,7 @@ measure <- function(run, check, prepare = function() NULL, agree = identity, bud
     if (!isTRUE(check(result))) stop("The result is wrong.")
     took
   }
-  # A virtual machine's first touch of memory is ten times slower than any later one, and it takes
+  # A virtual machine's first touch of memory is many times slower than any later one, and it takes
   # a few calls until all that they need has been touched.
   estimate <- sample_of(1)
   for (again in seq_len(if (estimate < 2) 3 else 1)) estimate <- min(estimate, sample_of(1))
