@@ -1,13 +1,18 @@
 # shellcheck shell=bash disable=SC2154 # common.sh sets the folders
 # Runs checks as steps that all get their turn, and adds up their results.
 
-# A caller that runs several commands names one file for all their counts.
-if [ -z "${RMPIPP_TALLY:-}" ]; then
-  export RMPIPP_TALLY=$build/tally
-  : >"$RMPIPP_TALLY"
+# A command's folder of counts lies in its caller's, so each adds up only what it has run.
+if [ -n "${RMPIPP_TALLY:-}" ]; then
+  tallies=$(mktemp -d "${RMPIPP_TALLY%/*}/XXXXXX")
+else
+  tallies=$build/tallies
+  rm -rf "$tallies"
+  mkdir "$tallies"
 fi
+export RMPIPP_TALLY=$tallies/counts
 
-failures() { awk '{ failed += $2 } END { print failed + 0 }' "$RMPIPP_TALLY"; }
+counts() { find "$tallies" -name counts -exec cat {} +; }
+failures() { counts | awk '{ failed += $2 } END { print failed + 0 }'; }
 
 # step TITLE COMMAND...
 step() {
@@ -38,11 +43,11 @@ counting_tests() {
 }
 
 finish() {
-  awk '{ passed += $1; failed += $2; skipped += $3 }
+  counts | awk '{ passed += $1; failed += $2; skipped += $3 }
     END {
       printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
       exit failed > 0
-    }' "$RMPIPP_TALLY"
+    }'
 }
 
 check_package() {
