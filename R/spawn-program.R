@@ -9,6 +9,10 @@
 #' hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
 #' (`MPI_ROOT`) as the root, and the other side gives the root's rank.
 #'
+#' On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
+#' then ends at `rmpipp.spawn_timeout`. R programs that use rmpipp guard against this; in others,
+#' a short sleep after `MPI_Finalize()` makes it unlikely.
+#'
 #' @param slave String: the program's path, or its name on the `PATH`. If it is `R` or `Rscript`,
 #'   it gets this R's library paths.
 #' @param slavearg Character vector: its arguments.

@@ -66,6 +66,10 @@ These communicators are \emph{plain}: they carry what a C program would send and
 \code{MPI_DOUBLE}, \code{MPI_CHAR} and \code{MPI_BYTE}), so ranks are not checked against each other, and the
 hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
 (\code{MPI_ROOT}) as the root, and the other side gives the root's rank.
+
+On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
+then ends at \code{rmpipp.spawn_timeout}. R programs that use rmpipp guard against this; in others,
+a short sleep after \code{MPI_Finalize()} makes it unlikely.
 }
 \examples{
 \donttest{

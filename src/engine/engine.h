@@ -177,7 +177,7 @@ class Engine {
   bool closed_after_fault_ = false;
   bool ran_out_of_patience_ = false;
   Seconds waited_ = 0;
-  Seconds slots_free_at_ = 0;
+  std::optional<Seconds> slots_free_at_;
   bool has_strangers_ = false;  // spawned processes that this engine cannot dismiss
 };
 

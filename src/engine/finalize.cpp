@@ -5,6 +5,7 @@
 #include "engine/pool/keeper.h"
 #include "engine/survival.h"
 #include "engine/watchdog.h"
+#include "mpi/quirks.h"
 
 namespace rmpipp {
 namespace {
@@ -83,7 +84,7 @@ bool Engine::finalize() {
   comms_.clear();
   home().disconnect();
   jobs_.clear();
-  MPI_Finalize();
+  mpi::finish();
   keeper::dismiss();
   return true;
 }

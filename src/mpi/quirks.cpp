@@ -3,10 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <initializer_list>
 #include <map>
+#include <thread>
 
+#include "os/connection.h"
 #include "os/descriptor.h"
 
 namespace rmpipp::mpi {
@@ -21,6 +25,14 @@ std::optional<int> first_number(std::initializer_list<const char*> variables) {
   return std::nullopt;
 }
 
+// The variable reads like "1234.0;tcp4://127.0.0.1:5678".
+std::optional<Port> launchers_port() {
+  const char* address = std::getenv("PMIX_SERVER_URI2");
+  const char* colon = address != nullptr ? std::strrchr(address, ':') : nullptr;
+  if (colon == nullptr) return std::nullopt;
+  return static_cast<Port>(std::strtol(colon + 1, nullptr, 10));
+}
+
 }  // namespace
 
 void start() {
@@ -33,6 +45,21 @@ void start() {
   const int code = MPI_Init(nullptr, nullptr);
   if (input) dup2(input.get(), STDIN_FILENO);
   check(code, "start");
+}
+
+// If a process ends before its launcher has read the end of their connection, PMIx closes the
+// socket but takes its number to be still watched. The next process that gets this number is never
+// heard, and its spawn hangs. So a spawned process stays until the launcher has hung up too.
+void finish() {
+  constexpr std::chrono::seconds kLongestStay{5};
+  constexpr std::chrono::milliseconds kBetweenLooks{1};
+  std::optional<ConnectionWatch> line;
+  if (const auto port = launchers_port(); port && was_spawned()) line.emplace(*port);
+  MPI_Finalize();
+  const auto deadline = std::chrono::steady_clock::now() + kLongestStay;
+  while (line && line->is_half_closed() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(kBetweenLooks);
+  }
 }
 
 bool means_lost_rank([[maybe_unused]] int error_class) {

@@ -10,6 +10,7 @@
 namespace rmpipp::mpi {
 
 void start();
+void finish();
 
 bool means_lost_rank(int error_class);
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -70,6 +71,15 @@ std::uint64_t ticks_of_descendants(pid_t root) {
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+std::vector<int> open_descriptors() {
+  std::vector<int> numbers;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    numbers.push_back(std::stoi(entry.path().filename()));
+  }
+  return numbers;
 }
 
 pid_t parent_of(pid_t pid) { return read_stat_line(pid).value_or(StatLine{}).parent; }

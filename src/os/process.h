@@ -14,6 +14,7 @@
 namespace rmpipp {
 
 std::string host_name();
+std::vector<int> open_descriptors();
 
 // 0 and "" if there is no such process.
 pid_t parent_of(pid_t pid);

@@ -45,6 +45,13 @@ compile <- function(source, flags = "-g") {
   program
 }
 
+# LD_PRELOAD cannot hold the space in the name that compile() gives.
+compile_preload <- function(source) {
+  library <- file.path(new_job_dir(), "preload.so")
+  file.copy(compile(source, c("-shared", "-fPIC")), library)
+  library
+}
+
 expect_exit <- function(job, status) {
   message <- c(sprintf("The job ended with %d, not %d.", job$status, status), job$output)
   expect(job$status == status, paste(message, collapse = "\n"))

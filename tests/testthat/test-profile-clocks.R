@@ -1,6 +1,4 @@
-# LD_PRELOAD cannot hold the space in the name that compile() gives.
-other_host <- file.path(new_job_dir(), "other-host.so")
-file.copy(compile(test_path("pmpi", "other-host.c"), c("-shared", "-fPIC")), other_host)
+other_host <- compile_preload(test_path("pmpi", "other-host.c"))
 
 expect_aligned <- function(profile) {
   testthat::expect_identical(profile$ranks$host[[2]], "ahead")

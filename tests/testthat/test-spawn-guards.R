@@ -37,6 +37,19 @@ test_that("a host whose direct slaves have started says so while the spawn is st
   expect_prints(job, "has started its slaves (2)", "has waited 8 s", "/slave-*.log")
 })
 
+test_that("slaves start after earlier ones have ended, however slow the launcher is", {
+  # Behind a sanitizer's library, which has to come first.
+  preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), compile_preload(test_path("slow-launcher.c"))))
+  expect_in_job(slots = 3, env = c(LD_PRELOAD = preload), {
+    for (count in c(1, 2, 2, 2)) {
+      mpi.spawn.Rslaves(nslaves = count, quiet = TRUE)
+      expect_identical(unlist(on_slaves(mpi.comm.rank())), seq_len(count))
+      mpi.close.Rslaves()
+      if (count == 2) options(rmpipp.supervise = FALSE)
+    }
+  })
+})
+
 test_that("a master that fails takes the programs that it spawned with it", {
   job <- run_script(script({
     child <- "invisible(rmpipp::mpi.comm.get.parent(2)); Sys.sleep(100)"

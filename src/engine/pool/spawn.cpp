@@ -128,9 +128,9 @@ Job& Engine::find_crew(const OpenPool& open, Reply& reply) {
   for (std::size_t i = jobs_.size() - 1; i > 0; --i) {
     if (is_parked(*jobs_[i])) dismiss(*jobs_[i]);
   }
-  // Processes that have just ended hold their slots for a moment.
-  while (monotonic_now() < slots_free_at_) context_.host->sleep(0.05);
-  return spawn_crew(open, reply.numbers[0] > 0);
+  // Dismissed slaves hold their slots for a moment, and on a busy host for longer than this waits.
+  while (slots_free_at_ && monotonic_now() < *slots_free_at_) context_.host->sleep(0.05);
+  return spawn_crew(open, reply.numbers[0] > 0 || slots_free_at_.has_value());
 }
 
 }  // namespace rmpipp

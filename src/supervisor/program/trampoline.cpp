@@ -10,9 +10,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
 #include <vector>
+
+#include "os/process.h"
 
 namespace rmpipp {
 namespace {
@@ -62,12 +63,7 @@ int become(std::vector<std::string> command, const std::string& directory) {
 }  // namespace
 
 void close_above(int last_kept) {
-  std::vector<int> open_now;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    open_now.push_back(std::stoi(entry.path().filename()));
-  }
-  for (const int descriptor : open_now) {
+  for (const int descriptor : open_descriptors()) {
     if (descriptor > last_kept) close(descriptor);
   }
 }
