@@ -19,6 +19,17 @@ test_that("slaves go to the hosts that are named, in equal shares, and never bey
   })
 })
 
+test_that("a larger pool takes the slots of a closed one, on the same hosts", {
+  expect_in_job(slots = c(1, 2, 2, 2), {
+    for (count in c(3, 6)) {
+      mpi.spawn.Rslaves(nslaves = count, quiet = TRUE)
+      expect_identical(mpi_status()$host, rep(paste0("node", 2:4), each = 2)[seq_len(count)])
+      mpi.close.Rslaves()
+    }
+  })
+  expect_no_leftovers()
+})
+
 test_that("a spawn that is stuck on one host ends, and the others say that they have started", {
   dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), script.R = script({
     options(rmpipp.spawn_timeout = 8)
