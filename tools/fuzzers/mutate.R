@@ -48,7 +48,7 @@ targets <- list(
   profiles = list(
     sound = function() {
       lines <- c(
-        "rmpipp-profile|1", "process|0|master|node1|41|1700000000000000000",
+        "rmpipp-profile|1", "process|0|rank|node1|41|1700000000000000000|run",
         "site|0|mpi.send|a.R:3", "site|1|mpi.bcast|a.R:4", "meeting|world|10|20",
         "event|0|5|1|100|50|10|64",
         "event|1|0|2|200|70|30|8", "total|0|1|64|5|35|10|64|x", "total|1|2|8|0|40|30|4|",
