@@ -281,8 +281,8 @@ cpp_serialize_checked <- function(object, name) {
     .Call(`_rmpipp_cpp_serialize_checked`, object, name)
 }
 
-cpp_ship_pieces <- function(comm, name, pieces) {
-    .Call(`_rmpipp_cpp_ship_pieces`, comm, name, pieces)
+cpp_ship_pieces <- function(comm, variable, pieces) {
+    .Call(`_rmpipp_cpp_ship_pieces`, comm, variable, pieces)
 }
 
 cpp_send <- function(x, type, dest, tag, comm, request, blocking) {

@@ -43,9 +43,21 @@ check_whole <- function(value, min = 0, max = .Machine$integer.max,
   as.integer(value)
 }
 
+# Bare numbers, or NULL for what is no length of time. The package units would drop its unit.
+as_seconds <- function(value) {
+  if (inherits(value, "difftime")) {
+    as.double(value, units = "secs")
+  } else if (is.numeric(value) && !inherits(value, "units")) {
+    as.double(value)
+  }
+}
+
 check_seconds <- function(value, name = deparse(substitute(value))) {
-  if (!is_number(value) || value <= 0) refuse(name, "a positive number of seconds", value)
-  as.double(value)
+  seconds <- as_seconds(value)
+  if (!is_number(seconds) || seconds <= 0) {
+    refuse(name, "a positive number of seconds or difftime", value)
+  }
+  seconds
 }
 
 # Old scripts pass 0 and 1 for flags.

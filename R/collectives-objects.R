@@ -95,7 +95,7 @@ mpi.scatter.Robj2slave <- function(obj, comm = 1) {
   if (!is.list(obj) || length(obj) != slaves) {
     refuse("obj", sprintf("a list with an element for each of the %d slaves", slaves), obj)
   }
-  name <- enc2utf8(name_to_ship(substitute(obj)))
+  name <- name_to_ship(substitute(obj))
   era <- cpp_ship_pieces(comm, name, one_for_each(obj, slaves))
   replies <- lapply(cpp_await(comm, era, TRUE, Inf, "mpi.scatter.Robj2slave"), open_reply)
   failures <- Filter(function(reply) reply$outcome != "value", replies)

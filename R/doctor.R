@@ -15,7 +15,7 @@
 #' See [mpi_run()] for that command and for the form of host files.
 #'
 #' @param hostfile The path of a host file, or `NULL` for Slurm's allocation or this host.
-#' @param timeout The seconds that all checks together may take.
+#' @param timeout How long all checks together may take: a number of seconds, or a [difftime].
 #' @return Invisibly, a list:
 #' * `ok`: whether a job can start on all the hosts, given `flags`.
 #' * `flags`: the arguments that `mpirun` needs for that, as a character vector.

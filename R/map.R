@@ -58,6 +58,9 @@
 #'
 #' A death that is no part of the error is raised by the next call that needs that slave.
 #'
+#' A `sink(type = "message")` on a slave, as in `capture.output()`, takes what it would take here.
+#' The master's handlers still see those conditions, but they are not printed again.
+#'
 #' Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 #' element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
 #' `rmpipp_retry`. A death also loses the finished elements of its batch, which run again without
@@ -68,8 +71,8 @@
 #'   [set.seed()] makes the map repeatable.
 #' @param .retries How often to run an element again after it has killed its slave or run out of
 #'   time; a whole number. An error in `FUN` is never retried.
-#' @param .timeout The seconds that one element may take. It needs supervised slaves, which are the
-#'   default.
+#' @param .timeout How long one element may take: a number of seconds, or a [difftime]. It needs
+#'   supervised slaves, which are the default.
 #' @param .on_error `"stop"`, or `"collect"` to put a `"try-error"` in the place of each failed
 #'   element and go on, with one warning for them all and one for each death.
 #' @param .progress `TRUE` to show a progress bar. In a log it is a line for each tenth of the work,

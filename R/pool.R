@@ -67,7 +67,7 @@ pool_ship <- function(comm, name, value, call, to = integer()) {
 
 # Assigns the elements of `values` on the slaves, by their names.
 ship_all <- function(comm, values, call, to = integer()) {
-  failures <- cpp_ship(comm, to, enc2utf8(as.character(names(values))), values, call)
+  failures <- cpp_ship(comm, to, as.character(names(values)), values, call)
   if (length(failures) > 0L) raise_reply_errors(lapply(failures, open_reply))
   invisible()
 }

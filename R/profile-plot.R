@@ -6,7 +6,8 @@
 #'
 #' @param x An [rmpipp_profile].
 #' @param which A character vector: `"timeline"`, `"traffic"` or both.
-#' @param xlim Two numbers: the seconds at which the timeline starts and ends. The default is all.
+#' @param xlim Two numbers of seconds, or a [difftime]: where the timeline starts and ends. The
+#'   default is all.
 #' @param ... Not used.
 #' @return `x`, invisibly.
 #' @examples
@@ -36,10 +37,11 @@ check_time_span <- function(xlim, processes) {
   if (is.null(xlim)) {
     return(c(0, max(processes$start + processes$seconds, 1e-6)))
   }
-  if (!is.numeric(xlim) || length(xlim) != 2L || !all(is.finite(xlim)) || diff(xlim) <= 0) {
+  span <- as_seconds(xlim)
+  if (length(span) != 2L || !all(is.finite(span)) || diff(span) <= 0) {
     refuse("xlim", "two numbers of seconds, the smaller first", xlim)
   }
-  xlim
+  span
 }
 
 # From Okabe and Ito's palette, which the colour-blind can tell apart.

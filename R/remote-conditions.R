@@ -158,7 +158,10 @@ number_list <- function(noun, numbers, most = 10L) {
 relay_conditions <- function(conditions, rank) {
   for (condition in conditions) {
     if (is.list(condition) && is.null(condition[["rank"]])) condition[["rank"]] <- rank
-    if (inherits(condition, "warning")) {
+    if (isTRUE(attr(condition, "rmpipp_sunk"))) {
+      attr(condition, "rmpipp_sunk") <- NULL
+      withRestarts(signalCondition(condition), muffleMessage = invisible, muffleWarning = invisible)
+    } else if (inherits(condition, "warning")) {
       warning(condition)
     } else if (inherits(condition, "message")) {
       message(condition)

@@ -7,7 +7,8 @@
 #' @section Options:
 #' Each option has an environment twin in capitals, such as `RMPIPP_TIMEOUT` for `rmpipp.timeout`.
 #' The option wins. Slaves get the master's values when they start, and the first five with every
-#' command.
+#' command. In place of seconds, an option takes a [difftime] too, such as
+#' `as.difftime(2, units = "hours")`.
 #'
 #' | Option | Default | Meaning |
 #' |---|---|---|

@@ -33,8 +33,8 @@
 #' @param args A character vector of arguments for the script, 100 kB at most. No shell reads them.
 #' @param n A whole number: how many ranks run the script. A master that spawns its slaves needs 1.
 #' @param hostfile The path of a host file, or `NULL` for the scheduler's allocation or this host.
-#' @param timeout The seconds that a launch may take until the script begins. The script itself has
-#'   no time limit.
+#' @param timeout How long a launch may take until the script begins: a number of seconds, or a
+#'   [difftime]. The script itself has no time limit.
 #' @param ... Strings: further arguments for `mpirun`, a word each, as in `"--map-by", "node"`. They
 #'   must leave the ranks' standard error where it is. One rank is not bound to a core unless these
 #'   say so.

@@ -13,7 +13,8 @@
 #' changed. A connection that a function has captured, or any other external pointer, gives a
 #' warning, since it will not work on the slaves.
 #'
-#' @param obj A variable, unquoted.
+#' @param obj A variable, unquoted. Other code, such as `settings$rate`, gives a warning: the slaves
+#'   get a variable whose name is that code.
 #' @param comm A whole number: the communicator.
 #' @param all `TRUE` to ship every variable of the master's global environment instead.
 #' @param buffunit Accepted for Rmpi's sake, and without effect.
@@ -61,5 +62,10 @@ name_to_ship <- function(code) {
   if (!is.call(code)) {
     abort("`obj` must be a variable, to give the slaves its name. Assign the value first.")
   }
-  one_line(code, width = 500L)
+  name <- one_line(code, width = 500L)
+  warn(
+    sprintf("`%s` is no variable, so the slaves get one with that very name.", one_line(code)),
+    details = sprintf("Assign it first, as in `value <- %s`, and ship `value`.", one_line(code))
+  )
+  name
 }

@@ -112,8 +112,10 @@ pass_on_caught <- function(error, reporter, state) {
   }
 }
 
+# For the engine, whose text is UTF-8.
 condition_messages <- function(conditions) {
-  unique(vapply(conditions, function(one) paste(conditionMessage(one), collapse = "\n"), ""))
+  messages <- vapply(conditions, function(one) paste(conditionMessage(one), collapse = "\n"), "")
+  unique(as_utf8(messages))
 }
 
 describe_failure <- function(condition, stage, state) {
@@ -132,7 +134,7 @@ describe_failure <- function(condition, stage, state) {
   )
   list(
     cancelled = FALSE, value = structure(value, is_shipping = if (stage != "running") TRUE),
-    message = condition_messages(list(condition)), traceback = traceback,
+    message = condition_messages(list(condition)), traceback = as_utf8(traceback),
     is_verdict = inherits(condition, c("rmpipp_hang", "rmpipp_slave_died", "rmpipp_slave_error"))
   )
 }

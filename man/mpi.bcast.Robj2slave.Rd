@@ -13,7 +13,8 @@ mpi.bcast.Rfun2slave(comm = 1)
 mpi.bcast.data2slave(obj, comm = 1, buffunit = 100)
 }
 \arguments{
-\item{obj}{A variable, unquoted.}
+\item{obj}{A variable, unquoted. Other code, such as \code{settings$rate}, gives a warning: the slaves
+get a variable whose name is that code.}
 
 \item{comm}{A whole number: the communicator.}
 

@@ -9,7 +9,7 @@ mpi_doctor(hostfile = NULL, timeout = 120)
 \arguments{
 \item{hostfile}{The path of a host file, or \code{NULL} for Slurm's allocation or this host.}
 
-\item{timeout}{The seconds that all checks together may take.}
+\item{timeout}{How long all checks together may take: a number of seconds, or a \link{difftime}.}
 }
 \value{
 Invisibly, a list:

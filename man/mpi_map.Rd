@@ -29,8 +29,8 @@ mpi_map(
 \item{.retries}{How often to run an element again after it has killed its slave or run out of
 time; a whole number. An error in \code{FUN} is never retried.}
 
-\item{.timeout}{The seconds that one element may take. It needs supervised slaves, which are the
-default.}
+\item{.timeout}{How long one element may take: a number of seconds, or a \link{difftime}. It needs
+supervised slaves, which are the default.}
 
 \item{.on_error}{\code{"stop"}, or \code{"collect"} to put a \code{"try-error"} in the place of each failed
 element and go on, with one warning for them all and one for each death.}
@@ -113,6 +113,9 @@ as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel,
 whatever \code{.on_error} says. Those errors and an interrupt carry \code{results} and \code{finished} too.
 
 A death that is no part of the error is raised by the next call that needs that slave.
+
+A \code{sink(type = "message")} on a slave, as in \code{capture.output()}, takes what it would take here.
+The master's handlers still see those conditions, but they are not printed again.
 
 Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
 element; the updates of \pkg{progressr} come at once. Each retry is a warning of class

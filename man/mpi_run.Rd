@@ -24,8 +24,8 @@ ends in \code{.R}, or is not executable, is run by this R's \code{Rscript}.}
 
 \item{hostfile}{The path of a host file, or \code{NULL} for the scheduler's allocation or this host.}
 
-\item{timeout}{The seconds that a launch may take until the script begins. The script itself has
-no time limit.}
+\item{timeout}{How long a launch may take until the script begins: a number of seconds, or a
+\link{difftime}. The script itself has no time limit.}
 
 \item{...}{Strings: further arguments for \code{mpirun}, a word each, as in \verb{"--map-by", "node"}. They
 must leave the ranks' standard error where it is. One rank is not bound to a core unless these

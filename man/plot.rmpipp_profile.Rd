@@ -11,7 +11,8 @@
 
 \item{which}{A character vector: \code{"timeline"}, \code{"traffic"} or both.}
 
-\item{xlim}{Two numbers: the seconds at which the timeline starts and ends. The default is all.}
+\item{xlim}{Two numbers of seconds, or a \link{difftime}: where the timeline starts and ends. The
+default is all.}
 
 \item{...}{Not used.}
 }

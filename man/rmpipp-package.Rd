@@ -14,7 +14,8 @@ with \code{vignette("rmpipp")}, or with \code{\link[=mpi_map]{mpi_map()}}, which
 
 Each option has an environment twin in capitals, such as \code{RMPIPP_TIMEOUT} for \code{rmpipp.timeout}.
 The option wins. Slaves get the master's values when they start, and the first five with every
-command.\tabular{lll}{
+command. In place of seconds, an option takes a \link{difftime} too, such as
+\code{as.difftime(2, units = "hours")}.\tabular{lll}{
    Option \tab Default \tab Meaning \cr
    \code{rmpipp.timeout} \tab \code{Inf} \tab Seconds after which any one wait is an error. \cr
    \code{rmpipp.report_after} \tab 300 \tab Seconds after which a wait logs all ranks' states and goes on. \cr

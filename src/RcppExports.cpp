@@ -202,13 +202,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_ship
-SEXP cpp_ship(SEXP comm, std::vector<int> to, std::vector<std::string> names, SEXP values, std::string call);
+SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call);
 RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
-    Rcpp::traits::input_parameter< std::vector<std::string> >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_ship(comm, to, names, values, call));
@@ -776,14 +776,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_ship_pieces
-double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces);
-RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP nameSEXP, SEXP piecesSEXP) {
+double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces);
+RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP variableSEXP, SEXP piecesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type variable(variableSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, name, pieces));
+    rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, variable, pieces));
     return rcpp_result_gen;
 END_RCPP
 }

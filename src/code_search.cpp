@@ -57,7 +57,8 @@ struct CodeSearch {
     SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
     for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
       SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-      if (SEXP value = codec::stored_binding(environment, symbol)) visit(value, true, depth + 1);
+      const codec::Binding binding = codec::binding_of(symbol, environment);
+      if (binding.kind == codec::Binding::Kind::value) visit(binding.value, true, depth + 1);
     }
     UNPROTECT(1);
   }
@@ -94,20 +95,16 @@ bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
     environment = codec::parent_of(environment);
   }
   if (environment == R_EmptyEnv) return true;
-  SEXP value = codec::stored_binding(environment, symbol);
-  if (value == nullptr) return true;
-  if (TYPEOF(value) != PROMSXP) return false;
+  const codec::Binding binding = codec::binding_of(symbol, environment);
+  if (binding.kind != codec::Binding::Kind::delayed) {
+    return binding.kind == codec::Binding::Kind::active;
+  }
   // A package's promises only load its objects.
   if (environment != R_GlobalEnv && codec::travels_by_name(environment)) return false;
-  const codec::PromiseState state = codec::inspect_promise(value);
-  if (state.forced) return false;
   if (environment == R_GlobalEnv || aliases > kMostAliases) return true;
-  SEXP code = codec::code_of_promise(symbol, environment);
-  if (TYPEOF(code) == SYMSXP) {
-    const bool is_global = state.environment == nullptr;
-    return is_lazy(code, is_global ? R_GlobalEnv : state.environment, aliases + 1);
-  }
-  return TYPEOF(code) == LANGSXP && CAR(code) != Rf_install("function");
+  if (TYPEOF(binding.code) == SYMSXP)
+    return is_lazy(binding.code, binding.environment, aliases + 1);
+  return TYPEOF(binding.code) == LANGSXP && CAR(binding.code) != Rf_install("function");
 }
 
 }  // namespace

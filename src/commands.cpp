@@ -4,6 +4,7 @@
 #include "calls/arguments.h"
 #include "codec/codec.h"
 #include "codec/r_call.h"
+#include "codec/text.h"
 #include "session/fault_value.h"
 #include "session/replies.h"
 #include "session/session.h"
@@ -96,18 +97,17 @@ double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::stri
 // Gives the replies that tell of a failure. All values are encoded first, so that a refusal leaves
 // the slaves as they were.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_ship(SEXP comm, std::vector<int> to, std::vector<std::string> names, SEXP values,
-              std::string call) {
+SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call) {
   return session::guarded([&] {
     const CommNumber number = commanded(comm);
     std::vector<Payload> payloads;
-    for (const std::string& name : names) {
-      SEXP value = VECTOR_ELT(values, static_cast<R_xlen_t>(payloads.size()));
-      payloads.push_back(codec::encode(value, Format::tree, name));
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      payloads.push_back(
+          codec::encode(VECTOR_ELT(values, i), Format::tree, CHAR(STRING_ELT(names, i))));
     }
     AwaitReplies wanted{number, {}};
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      Command order{number, CommandKind::ship, to, names[i], {}};
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      Command order{number, CommandKind::ship, to, codec::portable_name(STRING_ELT(names, i)), {}};
       wanted.eras.push_back(
           session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}).era);
     }

@@ -5,6 +5,7 @@
 #include "calls/joining.h"
 #include "calls/typed.h"
 #include "codec/codec.h"
+#include "codec/text.h"
 
 using namespace rmpipp;
 using namespace rmpipp::calls;
@@ -75,9 +76,14 @@ SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
 
 // Gives the command's era. All pieces are encoded first, so a refusal leaves the slaves unchanged.
 // [[Rcpp::export(rng = false)]]
-double cpp_ship_pieces(SEXP comm, const std::string& name, const Rcpp::List& pieces) {
+double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces) {
   return session::guarded([&] {
-    Command command{Peers(comm).number(), CommandKind::ship, {}, name, {}};
+    const std::string name = CHAR(STRING_ELT(variable, 0));
+    Command command{Peers(comm).number(),
+                    CommandKind::ship,
+                    {},
+                    codec::portable_name(STRING_ELT(variable, 0)),
+                    {}};
     std::vector<Payload> payloads;
     for (SEXP piece : pieces) {
       command.to.push_back(static_cast<Rank>(command.to.size()) + 1);

@@ -37,7 +37,7 @@ enum class Format : std::uint8_t {
   real,        // one part
   raw,         // one part
   text,        // one part: the UTF-8 bytes of a single string
-  strings      // any other character vector, laid out like `serialized`
+  strings      // a string that is no UTF-8, as it is; any other character vector, as `serialized`
 };
 constexpr Format last_of(Format /*unused*/) { return Format::strings; }
 

@@ -17,14 +17,12 @@ Count text_units(SEXP text) {
 
 Payload Cargo::pack(SEXP x) const {
   const Rcpp::Shield<SEXP> vector(convert(x, type_, "x"));
-  Payload payload = to_payload(vector, type_, false);
-  if (is_bare_text() && payload.format != Format::text) {
+  if (is_bare_text() && !is_one_string(vector)) {
     throw Error(
         "On a plain communicator this collective carries only a single string. Use its .Robj form "
         "for other character vectors.");
   }
-  if (is_bare_text()) payload.format = Format::raw;
-  return payload;
+  return to_payload(vector, type_, plain_);
 }
 
 Count Cargo::count(const Payload& payload) const {

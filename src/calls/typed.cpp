@@ -1,38 +1,33 @@
 #include "calls/typed.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <string_view>
 
 #include "calls/arguments.h"
 #include "codec/codec.h"
 #include "codec/r_call.h"
+#include "codec/text.h"
 
 namespace rmpipp::calls {
 namespace {
 
-bool is_one_string(SEXP vector) {
-  return XLENGTH(vector) == 1 && STRING_ELT(vector, 0) != NA_STRING &&
-         Rf_getCharCE(STRING_ELT(vector, 0)) != CE_BYTES;
+// As C programs have it. Bare bytes cannot say what encoding they are in.
+SEXP in_native_encoding(SEXP vector) {
+  const bool is_marked = Rf_getCharCE(STRING_ELT(vector, 0)) != CE_NATIVE;
+  return STRING_ELT(is_marked ? call_package("as_native", {vector}) : vector, 0);
 }
 
-Payload text_payload(SEXP vector) {
+Payload text_payload(SEXP vector, bool plain) {
   if (!is_one_string(vector)) {
     Payload payload = codec::encode(vector, Format::serialized, "x");
     payload.format = Format::strings;
     return payload;
   }
-  // Text in the native encoding goes as it is: in the C locale, translation would escape it.
-  SEXP string = STRING_ELT(vector, 0);
-  const char* text = CHAR(string);
-  if (Rf_getCharCE(string) == CE_LATIN1) {
-    with_r([&] {
-      text = Rf_translateCharUTF8(string);
-      return R_NilValue;
-    });
-  }
-  return {Format::text, {copy_to_part(Element::raw, text, std::strlen(text))}};
+  SEXP string = with_r(
+      [&] { return plain ? in_native_encoding(vector) : codec::to_utf8(STRING_ELT(vector, 0)); });
+  return {codec::depends_on_locale(string) ? Format::strings : Format::text,
+          {copy_to_part(Element::raw, CHAR(string), LENGTH(string))}};
 }
 
 // Version 3 of R's binary format. No string starts so, since it has a zero byte in it.
@@ -43,6 +38,11 @@ bool is_serialized(std::string_view bytes) {
 }
 
 }  // namespace
+
+bool is_one_string(SEXP vector) {
+  return XLENGTH(vector) == 1 && STRING_ELT(vector, 0) != NA_STRING &&
+         Rf_getCharCE(STRING_ELT(vector, 0)) != CE_BYTES;
+}
 
 SEXPTYPE r_type_of(Format type) {
   if (type == Format::integer) return INTSXP;
@@ -69,7 +69,7 @@ SEXP convert(SEXP value, Format type, const char* name) {
 
 Payload to_payload(SEXP vector, Format type, bool plain) {
   if (type != Format::text) return {type, {codec::borrow_vector(vector)}};
-  Payload payload = text_payload(vector);
+  Payload payload = text_payload(vector, plain);
   return plain ? Payload{Format::raw, {join_parts(payload)}} : payload;
 }
 
@@ -110,16 +110,9 @@ SEXP to_text(const Payload& payload) {
   if (bytes.size() > static_cast<std::size_t>(std::numeric_limits<int>::max())) {
     throw Error("The message is too long for a string. Receive it as type 4 (raw).");
   }
+  const cetype_t encoding = payload.format == Format::text ? CE_UTF8 : CE_NATIVE;
   return with_r([&] {
-    const int size = static_cast<int>(bytes.size());
-    SEXP text = PROTECT(Rf_ScalarString(Rf_mkCharLenCE(bytes.data(), size, CE_UTF8)));
-    // R marks only what is not ASCII. Bytes that are no UTF-8 were in the sender's own encoding.
-    if (Rf_getCharCE(STRING_ELT(text, 0)) == CE_UTF8 &&
-        Rf_asLogical(call_package("validUTF8", {text})) == FALSE) {
-      SET_STRING_ELT(text, 0, Rf_mkCharLenCE(bytes.data(), size, CE_NATIVE));
-    }
-    UNPROTECT(1);
-    return text;
+    return Rf_ScalarString(Rf_mkCharLenCE(bytes.data(), static_cast<int>(bytes.size()), encoding));
   });
 }
 

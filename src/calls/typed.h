@@ -18,6 +18,9 @@ const char* name_of(Format type);
 // `value` as a vector of `type`, converted as by as.integer() and its kin if it is another.
 SEXP convert(SEXP value, Format type, const char* name);
 
+// True for a character vector that travels as the mere bytes of its text.
+bool is_one_string(SEXP vector);
+
 // `vector` must be of `type`. Text becomes raw bytes for a plain communicator.
 Payload to_payload(SEXP vector, Format type, bool plain);
 

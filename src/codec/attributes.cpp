@@ -43,6 +43,14 @@ bool class_fits(SEXP classes, SEXP owner) {
   return true;
 }
 
+// R stores 1, 2, ..., n in a short form, but may leave them as they are if they are ALTREP.
+bool counts_rows(SEXP row_names) {
+  for (R_xlen_t i = 0; i < XLENGTH(row_names); ++i) {
+    if (INTEGER_ELT(row_names, i) != i + 1) return false;
+  }
+  return XLENGTH(row_names) > 2;
+}
+
 // `dim` is set if it comes before this attribute.
 bool is_settable(SEXP owner, SEXP symbol, SEXP value, SEXP dim) {
   static SEXP comment = Rf_install("comment");
@@ -54,7 +62,8 @@ bool is_settable(SEXP owner, SEXP symbol, SEXP value, SEXP dim) {
   if (symbol == R_DimSymbol) return dim_fits(value, owner);
   if (symbol == R_DimNamesSymbol) return dimnames_fit(value, dim);
   if (symbol == R_RowNamesSymbol) {
-    return TYPEOF(value) == STRSXP || (TYPEOF(value) == INTSXP && !has_attributes(value));
+    return TYPEOF(value) == STRSXP ||
+           (TYPEOF(value) == INTSXP && !has_attributes(value) && !counts_rows(value));
   }
   return symbol != R_TspSymbol && symbol != comment && TYPEOF(symbol) == SYMSXP &&
          value != R_NilValue;

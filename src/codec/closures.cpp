@@ -9,7 +9,6 @@
 
 #include "codec/nesting.h"
 #include "codec/r_api.h"
-#include "codec/stream.h"
 
 namespace rmpipp::codec {
 namespace {
@@ -77,31 +76,11 @@ void add_mentions(SEXP code, const Scope* scope, std::vector<SEXP>& mentions, in
   }
 }
 
-// Keeps the first environment in CAR(found), and stops R from looking into any.
-SEXP note_environment(SEXP object, SEXP found) {
-  if (CAR(found) == R_NilValue && TYPEOF(object) == ENVSXP) SETCAR(found, object);
-  return Rf_mkString("");
-}
-
 }  // namespace
 
 bool travels_by_name(SEXP environment) {
   return environment == R_GlobalEnv || environment == R_BaseEnv || environment == R_EmptyEnv ||
          R_IsNamespaceEnv(environment) || R_IsPackageEnv(environment);
-}
-
-SEXP stored_binding(SEXP environment, SEXP symbol) {
-  if (!R_existsVarInFrame(environment, symbol) || R_BindingIsActive(symbol, environment)) {
-    return nullptr;
-  }
-  return Rf_findVarInFrame(environment, symbol);
-}
-
-SEXP code_of_promise(SEXP symbol, SEXP environment) {
-  SEXP call = PROTECT(Rf_lang3(Rf_install("substitute"), symbol, environment));
-  SEXP code = Rf_eval(call, R_BaseEnv);
-  UNPROTECT(1);
-  return code;
 }
 
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
@@ -131,8 +110,10 @@ void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>
   const auto own = mentions.begin() + static_cast<std::ptrdiff_t>(first);
   if (std::find(own, mentions.end(), eval) == mentions.end()) return;
   for (const std::size_t end = mentions.size(); first < end; ++first) {
-    SEXP value = stored_binding(environment, mentions[first]);
-    if (value != nullptr && TYPEOF(value) == LANGSXP) add_mentions(value, nullptr, mentions, 0);
+    const Binding binding = binding_of(mentions[first], environment);
+    if (binding.kind == Binding::Kind::value && TYPEOF(binding.value) == LANGSXP) {
+      add_mentions(binding.value, nullptr, mentions, 0);
+    }
   }
 }
 
@@ -140,65 +121,14 @@ void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
   SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
   for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
     SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-    SEXP value = stored_binding(environment, symbol);
-    if (value == nullptr || TYPEOF(value) != PROMSXP) continue;
-    if (TYPEOF(code_of_promise(symbol, environment)) == SYMSXP) {
-      // A default depends on the function's own variables, which may yet change.
-      const PromiseState state = inspect_promise(value);
-      if (!state.forced && state.environment != environment) mentions.push_back(symbol);
+    const Binding binding = binding_of(symbol, environment);
+    // A default depends on the function's own variables, which may yet change.
+    if (binding.kind == Binding::Kind::delayed && TYPEOF(binding.code) == SYMSXP &&
+        binding.environment != environment) {
+      mentions.push_back(symbol);
     }
   }
   UNPROTECT(1);
-}
-
-// R's interface has no way to ask a promise, but its serialized form tells: a promise drops its
-// environment when it is forced, and the flags that follow the header say whether it has one.
-PromiseState inspect_promise(SEXP promise) {
-  constexpr std::size_t kEncodingLengthAt = 14;
-  constexpr std::uint32_t kHasEnvironment = 1U << 10U;
-  constexpr std::uint32_t kSeenShift = 12;
-  constexpr std::uint32_t kBaseEnvironment = 241;
-  constexpr std::uint32_t kNoValue = 252;
-  std::array<std::byte, 128> start{};
-  std::size_t filled = 0;
-  SEXP found = PROTECT(Rf_cons(R_NilValue, R_NilValue));
-  serialize_to(
-      [&](const std::byte* data, std::size_t size) {
-        const std::size_t piece = std::min(size, start.size() - filled);
-        std::copy_n(data, piece, start.data() + filled);
-        filled += piece;
-      },
-      promise, note_environment, found);
-  SEXP environment = CAR(found);
-  SETCAR(found, R_NilValue);
-  UNPROTECT(1);
-
-  Reader reader(start.data(), filled);
-  reader.take(kEncodingLengthAt);
-  reader.take(reader.get<std::uint32_t>());
-  const auto flags = reader.get<std::uint32_t>();
-  if ((flags & kHasEnvironment) == 0) return {true, false, nullptr};
-  // R's reader gives a forced promise the base environment, so there its value has to tell.
-  if (reader.get<std::uint32_t>() == kBaseEnvironment && reader.get<std::uint32_t>() != kNoValue) {
-    return {true, false, nullptr};
-  }
-  return {false, (flags >> kSeenShift) != 0, environment == R_NilValue ? nullptr : environment};
-}
-
-bool try_to_force(SEXP promise) {
-  bool forced = true;
-  R_tryCatchError(
-      [](void* data) {
-        Rf_eval(static_cast<SEXP>(data), R_BaseEnv);
-        return R_NilValue;
-      },
-      promise,
-      [](SEXP /*condition*/, void* flag) {
-        *static_cast<bool*>(flag) = false;
-        return R_NilValue;
-      },
-      &forced);
-  return forced;
 }
 
 }  // namespace rmpipp::codec

@@ -10,12 +10,6 @@ namespace rmpipp::codec {
 // True for an environment that travels as its name: global, base, empty, package or namespace.
 bool travels_by_name(SEXP environment);
 
-// The binding as it is stored, so perhaps a promise. Null if it is absent or active.
-SEXP stored_binding(SEXP environment, SEXP symbol);
-
-// For a variable that is a promise, in any environment but the global one.
-SEXP code_of_promise(SEXP symbol, SEXP environment);
-
 // Adds the variables that `closure` mentions, other than its arguments, perhaps repeatedly.
 // `..1` and the like count as `...`.
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions);
@@ -33,16 +27,5 @@ void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>
 // Adds the arguments in `environment` that the caller gave as a mere name. Forcing any other could
 // run code that was only meant to be quoted.
 void find_aliases(SEXP environment, std::vector<SEXP>& mentions);
-
-struct PromiseState {
-  bool forced = false;
-  bool tried = false;          // it has failed, or is being evaluated
-  SEXP environment = nullptr;  // of one that is not forced, unless it travels by name
-};
-
-PromiseState inspect_promise(SEXP promise);
-
-// False if that raises an error, which is left for the code that needs the value.
-bool try_to_force(SEXP promise);
 
 }  // namespace rmpipp::codec

@@ -15,6 +15,23 @@ namespace {
 
 std::size_t threshold = std::size_t{64} << 10U;
 
+SEXP read_serialized(const std::vector<Part>& parts) {
+  const Checked checked = check_stream(parts);
+  bool needs_revival = false;
+  auto read = [&] { return read_stream(parts, 0, needs_revival); };
+  const auto run = [](void* body) { return (*static_cast<decltype(read)*>(body))(); };
+  const auto refuse = [](SEXP error, void* /*unused*/) {
+    return Rf_eval(PROTECT(Rf_lang2(Rf_install("refuse_unreadable"), error)),
+                   PROTECT(package_namespace()));
+  };
+  return with_r([&] {
+    SEXP value = checked == Checked::wholly
+                     ? read()
+                     : R_withCallingErrorHandler(run, &read, refuse, nullptr);
+    return needs_revival ? revive_tables(value) : value;
+  });
+}
+
 }  // namespace
 
 Payload encode(SEXP value, Format format, std::string_view name) {
@@ -38,12 +55,7 @@ SEXP decode(const Payload& payload) {
     case Format::serialized:
     case Format::strings:
     case Format::raw:
-      check_stream(payload.parts);
-      return with_r([&] {
-        bool has_data_table = false;
-        SEXP value = read_stream(payload.parts, 0, has_data_table);
-        return has_data_table ? revive_data_tables(value) : value;
-      });
+      return read_serialized(payload.parts);
     default:
       throw Malformed("it holds no R object");
   }

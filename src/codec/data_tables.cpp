@@ -1,5 +1,9 @@
 #include "codec/data_tables.h"
 
+#include <optional>
+#include <unordered_set>
+
+#include "codec/attributes.h"
 #include "codec/closures.h"
 #include "codec/r_api.h"
 #include "codec/r_call.h"
@@ -7,15 +11,13 @@
 namespace rmpipp::codec {
 namespace {
 
-// Has nothing to destroy, so an R jump may pass over it.
 class Revival {
  public:
-  explicit Revival(R_hashtab_type seen) : seen_(seen) {}
-
   // Gives `value`, or the table that is to take its place.
   SEXP visit(SEXP value) {
     R_CheckStack();
     if (TYPEOF(value) == VECSXP) visit_list(value);
+    if (is_hash_table(value) && seen_.insert(VECTOR_ELT(value, 0)).second) visit_hash_table(value);
     if (TYPEOF(value) == ENVSXP) visit_environment(value);
     if (TYPEOF(value) == CLOSXP) visit_environment(environment_of(value));
     if (TYPEOF(value) != ENVSXP && has_attributes(value)) visit_attributes(value);
@@ -24,7 +26,9 @@ class Revival {
 
  private:
   // data.table would copy the columns that are in shared memory, so it gets stand-ins for all.
-  static SEXP revived(SEXP table) {
+  SEXP revived(SEXP table) {
+    if (!has_package_) has_package_ = Rf_asLogical(call_package("has_data_table")) == TRUE;
+    if (!*has_package_) return table;
     const R_xlen_t count = XLENGTH(table);
     SEXP shell = PROTECT(Rf_allocVector(VECSXP, count));
     for (R_xlen_t i = 0; i < count; ++i) SET_VECTOR_ELT(shell, i, Rf_allocVector(LGLSXP, 0));
@@ -42,6 +46,18 @@ class Revival {
     }
   }
 
+  void visit_hash_table(SEXP table) {
+    SEXP entries = PROTECT(call_package("hashtab_entries", {table}));
+    SEXP keys = VECTOR_ELT(entries, 0);
+    for (R_xlen_t i = 0; i < XLENGTH(keys); ++i) {
+      SEXP value = VECTOR_ELT(VECTOR_ELT(entries, 1), i);
+      SEXP fresh = PROTECT(visit(value));
+      if (fresh != value) call_package("set_in_hashtab", {table, VECTOR_ELT(keys, i), fresh});
+      UNPROTECT(1);
+    }
+    UNPROTECT(1);
+  }
+
   void visit_attributes(SEXP owner) {
     for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
       SEXP fresh = PROTECT(visit(value));
@@ -51,9 +67,8 @@ class Revival {
   }
 
   void visit_environment(SEXP environment) {
-    for (; !travels_by_name(environment) && R_gethash(seen_, environment, nullptr) == nullptr;
+    for (; !travels_by_name(environment) && seen_.insert(environment).second;
          environment = parent_of(environment)) {
-      R_sethash(seen_, environment, R_NilValue);
       SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
       for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
         visit_variable(Rf_installTrChar(STRING_ELT(names, i)), environment);
@@ -63,9 +78,9 @@ class Revival {
   }
 
   void visit_variable(SEXP symbol, SEXP environment) {
-    SEXP value = stored_binding(environment, symbol);
-    if (value == nullptr || (TYPEOF(value) == PROMSXP && !inspect_promise(value).forced)) return;
-    value = PROTECT(TYPEOF(value) == PROMSXP ? Rf_eval(value, R_BaseEnv) : value);
+    SEXP value = binding_of(symbol, environment).value;
+    if (value == nullptr) return;
+    PROTECT(value);
     SEXP fresh = PROTECT(visit(value));
     if (fresh != value) {
       const bool is_locked = R_BindingIsLocked(symbol, environment) != FALSE;
@@ -76,19 +91,16 @@ class Revival {
     UNPROTECT(2);
   }
 
-  R_hashtab_type seen_;
+  std::unordered_set<SEXP> seen_;
+  std::optional<bool> has_package_;
 };
 
 }  // namespace
 
-SEXP revive_data_tables(SEXP value) {
+SEXP revive_tables(SEXP value) {
   PROTECT(value);
-  if (Rf_asLogical(call_package("has_data_table")) == TRUE) {
-    const R_hashtab_type seen = R_mkhashtab(HT_TYPE_ADDRESS, 0);
-    PROTECT(R_HashtabSEXP(seen));
-    value = Revival(seen).visit(value);
-    UNPROTECT(1);
-  }
+  Revival revival;
+  value = with_r([&] { return revival.visit(value); });
   UNPROTECT(1);
   return value;
 }

@@ -1,5 +1,6 @@
-// A data.table that R has merely unserialized lacks its self-reference and its spare column slots,
-// so set() fails on it and `:=` inside a function changes a copy. For use inside with_r().
+// Tables that do not work as R's reader leaves them. A data.table lacks its self-reference and its
+// spare column slots, so set() fails on it and `:=` inside a function changes a copy. In R 4.2, the
+// first use of a hash table goes wrong. For use inside with_r().
 #pragma once
 
 #include <Rinternals.h>
@@ -8,11 +9,12 @@
 
 namespace rmpipp::codec {
 
-// The readers look out for this attribute, so that other values need no second pass.
+// The readers look out for this attribute and this class, so that other values need no second pass.
 constexpr std::string_view kSelfReference = ".internal.selfref";
+constexpr std::string_view kHashTableClass = "hashtab";
 
-// Gives `value`, which must be newly read, with a working data.table in the place of each one in
-// it. No column is copied. Nothing changes if the package data.table is not installed.
-SEXP revive_data_tables(SEXP value);
+// Gives `value`, which must be newly read, with a working table in the place of each one in it. No
+// column is copied. A data.table stays as it is if that package is not installed.
+SEXP revive_tables(SEXP value);
 
 }  // namespace rmpipp::codec

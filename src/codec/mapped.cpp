@@ -90,9 +90,11 @@ R_altrep_class_t class_for(Element element) {
 }
 
 bool can_map(const Part& part) {
+  // Automatic row names are two integers, which R 4.6 takes for the names themselves if ALTREP.
+  if (part.size <= 2 * sizeof(int)) return false;
   const std::size_t alignment = std::min(size_of(part.element), alignof(double));
   return part.storage && part.storage->copy_on_write() && part.element != Element::bytes &&
-         part.size > 0 && reinterpret_cast<std::uintptr_t>(part.data) % alignment == 0 &&
+         reinterpret_cast<std::uintptr_t>(part.data) % alignment == 0 &&
          mappings().count(part.data) == 0;  // two vectors would see each other's writes
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 struct StreamSource {
   PartCursor cursor;
-  bool& has_data_table;
+  bool& needs_revival;
 };
 
 void read_bytes(R_inpstream_t stream, void* into, int size) {
@@ -18,10 +18,9 @@ void read_bytes(R_inpstream_t stream, void* into, int size) {
   if (size < 0 || !source.cursor.read(into, size)) {
     Rf_error("a damaged message arrived: it ends too early");
   }
-  // R reads a symbol's name in one piece.
-  if (std::string_view(static_cast<const char*>(into), size) == kSelfReference) {
-    source.has_data_table = true;
-  }
+  // R reads a string in one piece.
+  const std::string_view piece(static_cast<const char*>(into), size);
+  if (piece == kSelfReference || piece == kHashTableClass) source.needs_revival = true;
 }
 
 int read_char(R_inpstream_t stream) {
@@ -86,8 +85,8 @@ std::uint64_t stream_checksum(const std::vector<Part>& parts, std::size_t first)
   return sum;
 }
 
-SEXP read_stream(const std::vector<Part>& parts, std::size_t first, bool& has_data_table) {
-  StreamSource source{{parts, first}, has_data_table};
+SEXP read_stream(const std::vector<Part>& parts, std::size_t first, bool& needs_revival) {
+  StreamSource source{{parts, first}, needs_revival};
   R_inpstream_st stream{};
   R_InitInPStream(&stream, &source, R_pstream_any_format, read_char, read_bytes, nullptr,
                   R_NilValue);

@@ -1,4 +1,5 @@
-// Follows the section "Serialization Formats" of the manual R Internals.
+// Follows the section "Serialization Formats" of the manual R Internals, only so far as to find the
+// lengths, and the places where R takes an object's type on trust. All else is for R to judge.
 #include "codec/stream_check.h"
 
 #include <endian.h>
@@ -43,6 +44,10 @@ struct Flags {
   [[nodiscard]] bool has_tag() const { return (bits & (1U << 10U)) != 0; }
 };
 
+// Ends the walk at what a later R may know. All before it is sound, so an R that does not know it
+// comes to no harm before it refuses it.
+struct Unknown {};
+
 void require(bool holds) {
   if (!holds) throw Malformed("it is not a serialized R object");
 }
@@ -78,7 +83,7 @@ class StreamCheck {
     require((format[0] == 'B' || format[0] == 'X') && format[1] == '\n');
     big_endian_ = format[0] == 'X';
     const std::uint32_t version = word();
-    require(version == 2 || version == 3);
+    if (version != 2 && version != 3) throw Unknown{};
     skip(2 * sizeof version);
     if (version == 3) skip(word());
     value(0);
@@ -142,12 +147,15 @@ class StreamCheck {
         return altrep(depth + 1);
       case SYMSXP:
         return symbol();
+      case CHARSXP:
+        string(flags);
+        return CHARSXP;
       case ENVSXP:
         return environment(depth + 1);
       case LISTSXP:
       case LANGSXP:
       case DOTSXP:
-        cells(flags, Tags::optional, depth + 1);
+        cells(flags, Tags::any, depth + 1);
         return flags.code();
       case CLOSXP:
       case PROMSXP:
@@ -183,7 +191,7 @@ class StreamCheck {
       case S4SXP:
         return;
       default:
-        require(element_of(type) != Element::bytes);
+        if (element_of(type) == Element::bytes) throw Unknown{};
         skip(length() * size_of(element_of(type)));
     }
   }
@@ -203,14 +211,13 @@ class StreamCheck {
     return remember(SYMSXP, state_of_class(name));
   }
 
+  void string(Flags flags) {
+    require(flags.code() == CHARSXP && !flags.has_attributes());
+    if (const std::uint32_t size = word(); size != UINT32_MAX) skip(size);  // else NA
+  }
+
   void strings(std::uint64_t count) {
-    for (; count > 0; --count) {
-      const Flags flags{word()};
-      require(flags.code() == CHARSXP && !flags.has_attributes());
-      const std::uint32_t size = word();
-      require(size <= INT32_MAX || size == UINT32_MAX);
-      if (size != UINT32_MAX) skip(size);
-    }
+    for (; count > 0; --count) string(Flags{word()});
   }
 
   void primitive_name() {
@@ -220,24 +227,25 @@ class StreamCheck {
     skip(size);
   }
 
-  enum class Tags : std::uint8_t { optional, required };
+  // A hash table's keys are tags, and may be anything.
+  enum class Tags : std::uint8_t { any, symbols };
 
   void cells(Flags flags, Tags tags, int depth) {
     for (; is_cell(flags.code()); flags = Flags{word()}) {
       if (flags.has_attributes()) tagged_list(depth + 1);
-      require(flags.has_tag() || tags == Tags::optional);
-      if (flags.has_tag()) require(value(depth) == SYMSXP);
+      const int tag = flags.has_tag() ? value(depth) : NILSXP;
+      require(tag == SYMSXP || tags == Tags::any);
       value(depth);
     }
-    require(item(flags, depth) == NILSXP || tags == Tags::optional);
+    require(item(flags, depth) == NILSXP || tags == Tags::any);
   }
 
-  // Attributes, formals or variables.
+  // Attributes, formals or variables, whose names R reads without looking.
   void tagged_list(int depth) {
     check_depth(depth / kStreamLevelsPerLevel);
     const Flags flags{word()};
     require_type(flags.code(), {LISTSXP, kNull});
-    cells(flags, Tags::required, depth);
+    cells(flags, Tags::symbols, depth);
   }
 
   int environment(int depth) {
@@ -272,9 +280,8 @@ class StreamCheck {
     const State state = last_state_;
     require(word() == LISTSXP && value(depth) == SYMSXP);  // its package
     require(word() == LISTSXP && word() == INTSXP && word() == 1);
-    const auto type = static_cast<int>(word());
-    require_type(type, {RAWSXP, LGLSXP, INTSXP, REALSXP, CPLXSXP, STRSXP, VECSXP});
-    require(word() == kNull);
+    word();        // the type of vector
+    value(depth);  // the rest of that list
     const int found = value(depth);
     if (state == State::numbers) require_type(found, {REALSXP, INTSXP});
     if (state == State::pair) require_type(found, {LISTSXP, VECSXP});
@@ -311,7 +318,7 @@ class StreamCheck {
         return;
       }
       if (attributes) tagged_list(depth);
-      require_type(value(depth), {SYMSXP, NILSXP});
+      value(depth);  // the tag
       bytecode_cells(word(), shared_cells, depth + 1);
     }
   }
@@ -327,12 +334,17 @@ class StreamCheck {
 
 }  // namespace
 
-void check_stream(const std::vector<Part>& parts) {
+Checked check_stream(const std::vector<Part>& parts) {
   StreamCheck check(parts);
-  with_r([&] {
-    check.run();
-    return R_NilValue;
-  });
+  try {
+    with_r([&] {
+      check.run();
+      return R_NilValue;
+    });
+  } catch (const Unknown&) {
+    return Checked::partly;
+  }
+  return Checked::wholly;
 }
 
 }  // namespace rmpipp::codec

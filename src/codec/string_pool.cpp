@@ -3,6 +3,9 @@
 #include <array>
 #include <limits>
 
+#include "codec/r_call.h"
+#include "codec/text.h"
+
 namespace rmpipp::codec {
 namespace {
 
@@ -44,10 +47,16 @@ StringNumber StringPool::add(SEXP string) {
     const auto length = static_cast<std::uint64_t>(LENGTH(string));
     bytes_.put_count(1 + length * kEncodings.size() + place_of(Rf_getCharCE(string)));
     bytes_.append(R_CHAR(string), length);
+    depends_on_locale_ = depends_on_locale_ || depends_on_locale(string);
   }
   if (count_ >= slots_.size() / 2) grow();
   slot_for(string) = {string, count_};
   return count_++;
+}
+
+void StringPool::write_to(Buffer& into) const {
+  into.append(bytes_.data(), bytes_.size());
+  if (depends_on_locale_) into.append(native_encoding().data(), native_encoding().size());
 }
 
 void StringPool::grow() {
@@ -69,6 +78,13 @@ SEXP read_strings(Reader reader, std::uint64_t count) {
   SEXP strings = PROTECT(Rf_allocVector(STRSXP, static_cast<R_xlen_t>(count)));
   for (R_xlen_t i = 0; i < static_cast<R_xlen_t>(count); ++i) {
     SET_STRING_ELT(strings, i, read_string(reader));
+  }
+  const std::size_t size = reader.left();
+  const std::string_view encoding(reinterpret_cast<const char*>(reader.take(size)), size);
+  if (!encoding.empty() && encoding != native_encoding()) {
+    SEXP from = PROTECT(Rf_ScalarString(Rf_mkCharLen(encoding.data(), static_cast<int>(size))));
+    strings = call_package("unmarked_as_utf8", {strings, from});
+    UNPROTECT(1);
   }
   UNPROTECT(1);
   return strings;

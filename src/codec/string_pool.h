@@ -25,7 +25,8 @@ class StringPool {
   void number_all(const SEXP* strings, std::size_t count, std::byte* numbers);
 
   [[nodiscard]] StringNumber count() const { return count_; }
-  [[nodiscard]] const Buffer& bytes() const { return bytes_; }
+  // The strings, and then the name of the native encoding if the meaning of any depends on it.
+  void write_to(Buffer& into) const;
 
  private:
   struct Slot {
@@ -54,9 +55,11 @@ class StringPool {
   std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << bits_);
   StringNumber count_ = 0;
   Buffer bytes_;
+  bool depends_on_locale_ = false;
 };
 
-// The `count` strings of a pool's bytes, as an unprotected character vector.
+// The `count` strings of a pool's bytes, as an unprotected character vector. As in R's reader,
+// unmarked ones are translated if the sender's native encoding is not this one's.
 SEXP read_strings(Reader reader, std::uint64_t count);
 
 }  // namespace rmpipp::codec

@@ -1,7 +1,7 @@
 #include "codec/survey.h"
 
 #include <algorithm>
-#include <optional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -38,6 +38,19 @@ SEXP formula_environment() {
   return symbol;
 }
 
+// R tells of a promise only as a variable. So one from `...` becomes `dot()` in a frame of its own.
+SEXP dot() {
+  static SEXP symbol = Rf_install("dot");
+  return symbol;
+}
+
+SEXP frame_for(SEXP promise) {
+  SEXP frame = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
+  Rf_defineVar(dot(), promise, frame);
+  UNPROTECT(1);
+  return frame;
+}
+
 class Survey {
  public:
   explicit Survey(std::string_view name) : name_(name) {}
@@ -50,11 +63,10 @@ class Survey {
   LargeVectors& large_vectors() { return large_; }
 
  private:
-  // An environment, a promise or a mentioned value, of which there may be cycles.
+  // An environment, a hash table or a mentioned value, of which there may be cycles.
   struct Known {
     Pin pin;  // forcing runs code that could drop it
     Reach reach = Reach::unseen;
-    std::optional<PromiseState> promise;
   };
 
   Known& known(SEXP object) {
@@ -80,12 +92,18 @@ class Survey {
         visit_environment(value, trail, reach);
         break;
       case PROMSXP:
-        return visit_promise(value, trail, reach);
+        visit_variable(dot(), PROTECT(frame_for(value)), trail, reach);
+        UNPROTECT(1);
+        return;
       case CLOSXP:
         visit_closure(value, trail, reach);
         break;
       case VECSXP:
       case EXPRSXP:
+        if (is_hash_table(value)) {
+          visit_hash_table(value, trail, reach);
+          break;
+        }
         visit_list(value, trail, reach);
         if (Rf_inherits(value, "data.table")) forget_columns(value);
         break;
@@ -112,6 +130,13 @@ class Survey {
       visit(PROTECT(VECTOR_ELT(list, i)), trail.then(Move::element, names, i), reach);
       UNPROTECT(1);
     }
+    UNPROTECT(1);
+  }
+
+  void visit_hash_table(SEXP table, const Trail& trail, Reach reach) {
+    if (!reaches_further(VECTOR_ELT(table, 0), reach)) return;
+    SEXP entries = PROTECT(call_package("hashtab_entries", {table}));
+    visit_list(VECTOR_ELT(entries, 1), trail, reach);
     UNPROTECT(1);
   }
 
@@ -143,31 +168,19 @@ class Survey {
     SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
     for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
       SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-      if (SEXP value = stored_binding(environment, symbol)) {
-        visit(PROTECT(value), trail.then(Move::element, symbol), reach);
-        UNPROTECT(1);
-      }
+      visit_variable(symbol, environment, trail.then(Move::element, symbol), reach);
     }
     UNPROTECT(1);
     visit(parent_of(environment), trail.then(Move::parent), std::min(reach, Reach::captured));
   }
 
-  const PromiseState& state_of(SEXP promise) {
-    std::optional<PromiseState>& state = known(promise).promise;
-    if (!state) {
-      state = inspect_promise(promise);
-      if (state->environment != nullptr) known(state->environment);
-    }
-    return *state;
-  }
-
-  void visit_promise(SEXP promise, const Trail& trail, Reach reach) {
-    if (!reaches_further(promise, reach)) return;
-    const PromiseState state = state_of(promise);
-    if (state.forced) {
-      visit(Rf_eval(promise, R_BaseEnv), trail, reach);
-    } else if (state.environment != nullptr) {
-      visit(state.environment, trail.then(Move::caller), Reach::incidental);
+  void visit_variable(SEXP symbol, SEXP environment, const Trail& trail, Reach reach) {
+    const Binding binding = binding_of(symbol, environment);
+    if (binding.kind == Binding::Kind::delayed) {
+      visit(binding.environment, trail.then(Move::caller), Reach::incidental);
+    } else if (binding.value != nullptr) {
+      visit(PROTECT(binding.value), trail, reach);
+      UNPROTECT(1);
     }
   }
 
@@ -215,39 +228,39 @@ class Survey {
   void force_variable(SEXP symbol, SEXP environment, const Trail& trail) {
     check_depth(trail.depth);
     if (travels_by_name(environment)) return;
-    SEXP value = stored_binding(environment, symbol);
-    if (value == nullptr) {
+    const Binding binding = binding_of(symbol, environment);
+    if (binding.kind == Binding::Kind::absent || binding.kind == Binding::Kind::active) {
       return force_variable(symbol, parent_of(environment), trail.then(Move::parent));
     }
     const Trail variable = trail.then(Move::element, symbol);
-    follow(PROTECT(value), variable);
+    const Reach reach = std::max(known(environment).reach, Reach::mentioned);
+    if (binding.value == nullptr || TYPEOF(binding.value) != DOTSXP) {
+      return follow(symbol, environment, variable, reach);
+    }
     R_xlen_t i = 0;
-    for (SEXP cell = value; TYPEOF(value) == DOTSXP && cell != R_NilValue; cell = CDR(cell)) {
-      follow(CAR(cell), variable.then(Move::element, TAG(cell), i++));
+    for (SEXP cell = PROTECT(binding.value); cell != R_NilValue; cell = CDR(cell), ++i) {
+      follow(dot(), PROTECT(frame_for(CAR(cell))), variable.then(Move::element, TAG(cell), i),
+             reach);
+      UNPROTECT(1);
     }
     UNPROTECT(1);
   }
 
-  void follow(SEXP value, const Trail& trail) {
-    if (TYPEOF(value) == PROMSXP) {
-      const Reach before = force(value);
-      visit_promise(value, trail, std::max(before, Reach::mentioned));
-    } else if (TYPEOF(value) == ENVSXP ||
-               (TYPEOF(value) != DOTSXP && Rf_isVectorAtomic(value) == FALSE &&
-                reaches_further(value, Reach::mentioned))) {
-      visit(value, trail, Reach::mentioned);
+  // A value that only now comes to be has had no visit, so it gets one with its frame's `reach`.
+  void follow(SEXP symbol, SEXP environment, const Trail& trail, Reach reach) {
+    const Binding binding = binding_of(symbol, environment);
+    if (binding.kind == Binding::Kind::delayed) {
+      const std::pair promise(binding.code, binding.environment);
+      if (failed_.count(promise) > 0) return;
+      if (Rf_asLogical(call_package("try_to_force", {symbol, environment})) == TRUE) {
+        return visit_variable(symbol, environment, trail, reach);
+      }
+      failed_.insert(promise);
+    } else if (TYPEOF(binding.value) == ENVSXP ||
+               (Rf_isVectorAtomic(binding.value) == FALSE &&
+                reaches_further(binding.value, Reach::mentioned))) {
+      visit(binding.value, trail, Reach::mentioned);
     }
-  }
-
-  // A promise that this forces counts as unseen again. Gives how it had been reached.
-  Reach force(SEXP promise) {
-    const PromiseState state = state_of(promise);
-    Known& entry = known(promise);
-    if (state.forced || state.tried) return entry.reach;
-    entry.promise->tried = true;
-    if (!try_to_force(promise)) return entry.reach;
-    entry.promise = PromiseState{true, false, nullptr};
-    return std::exchange(entry.reach, Reach::unseen);
   }
 
   void note_if_large(SEXP vector) {
@@ -293,7 +306,8 @@ class Survey {
   LargeVectors large_;
   std::unordered_map<SEXP, Known> known_;
   std::vector<SEXP> mentions_;
-  std::unordered_set<SEXP> strays_;  // what will not work in another process
+  std::set<std::pair<SEXP, SEXP>> failed_;  // promises, by their code and environment
+  std::unordered_set<SEXP> strays_;         // what will not work in another process
   Pin first_stray_;
   bool first_is_connection_ = false;
 };

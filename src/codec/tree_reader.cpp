@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 
+#include "codec/attributes.h"
 #include "codec/buffer.h"
 #include "codec/data_tables.h"
 #include "codec/nesting.h"
@@ -45,14 +46,13 @@ class TreeReader {
     const std::size_t pool_start = sizeof header_ + header_.node_bytes;
     const Reader pool(parts_[0].data + pool_start, parts_[0].size - pool_start);
     strings_ = STRING_PTR_RO(PROTECT(read_strings(pool, header_.strings)));
-    streamed_ =
-        PROTECT(header_.stream_parts > 0 ? read_stream(parts_, stream_start_, has_data_table_)
-                                         : R_NilValue);
+    streamed_ = PROTECT(
+        header_.stream_parts > 0 ? read_stream(parts_, stream_start_, needs_revival_) : R_NilValue);
     SEXP value = read(0);
     if (nodes_.left() > 0 || next_segment_ != stream_start_)
       throw Malformed("it has parts to spare");
     UNPROTECT(2);
-    return has_data_table_ ? revive_data_tables(value) : value;
+    return needs_revival_ ? revive_tables(value) : value;
   }
 
  private:
@@ -221,9 +221,10 @@ class TreeReader {
 
   void read_attribute(SEXP owner, SEXP symbol, int depth) {
     static SEXP self_reference = Rf_install(std::string(kSelfReference).c_str());
-    if (symbol == self_reference) has_data_table_ = true;
+    if (symbol == self_reference) needs_revival_ = true;
     Rf_setAttrib(owner, symbol, PROTECT(read(depth + 1)));
     UNPROTECT(1);
+    if (symbol == R_ClassSymbol && is_hash_table(owner)) needs_revival_ = true;
   }
 
   SEXP& read_slot() { return named_[nodes_.get<std::uint8_t>() % kNameSlots]; }
@@ -243,7 +244,7 @@ class TreeReader {
   const SEXP* strings_ = nullptr;
   SEXP streamed_ = nullptr;
   R_xlen_t next_streamed_ = 0;
-  bool has_data_table_ = false;
+  bool needs_revival_ = false;
   std::array<SEXP, kNameSlots> named_{};  // protected as parts of the result
 };
 

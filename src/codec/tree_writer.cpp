@@ -101,7 +101,7 @@ class TreeWriter {
   Payload finish() {
     header_.node_bytes = nodes_.size() - sizeof header_;
     header_.strings = pool_.count();
-    nodes_.append(pool_.bytes().data(), pool_.bytes().size());
+    pool_.write_to(nodes_);
     Part& skeleton = payload_.parts[0] = nodes_.release();
     std::memcpy(skeleton.data, &header_, sizeof header_);
     header_.checksum = skeleton_checksum(skeleton);

@@ -1,14 +1,12 @@
 #include "codec/vectors.h"
 
-// Declares R_interrupts_suspended.
-#include <R_ext/GraphicsEngine.h>
-
 #include <cstring>
 #include <new>
 #include <utility>
 
 #include "codec/codec.h"
 #include "codec/pin.h"
+#include "codec/r_api.h"
 #include "codec/r_call.h"
 
 namespace rmpipp::codec {
@@ -49,18 +47,13 @@ SEXP leave_silently(SEXP /*condition*/, void* /*unused*/) {
   return R_NilValue;
 }
 
-// Runs `body` out of sight of R's handlers and with interrupts held back. False if it failed.
+// As run_aside(), and an error is not printed.
 template <class Body>
 bool run_isolated(Body body) {
-  const auto suspended = std::exchange(R_interrupts_suspended, TRUE);
-  const bool finished = R_ToplevelExec(
-      [](void* outer) {
-        R_withCallingErrorHandler([](void* inner) { return (*static_cast<Body*>(inner))(); }, outer,
-                                  leave_silently, nullptr);
-      },
-      &body);
-  R_interrupts_suspended = suspended;
-  return finished;
+  return run_aside([&body] {
+    R_withCallingErrorHandler([](void* inner) { return (*static_cast<Body*>(inner))(); }, &body,
+                              leave_silently, nullptr);
+  });
 }
 
 }  // namespace

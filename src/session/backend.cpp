@@ -1,6 +1,5 @@
 #include "session/backend.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdlib>
@@ -28,7 +27,6 @@ OverLink* over_link = nullptr;
 bool is_direct_slave = false;
 bool forked = false;
 void (*idle_task)() = nullptr;
-void (*earlier_hook)() = nullptr;
 
 // Unlike a finalizer of R's, this learns the exit status.
 void leave_job(int status, void* /*unused*/) {
@@ -63,7 +61,6 @@ void start_engine() {
 
 void on_polled_events() {
   static bool is_tending = false;
-  if (earlier_hook != nullptr) earlier_hook();
   if (forked || std::exchange(is_tending, true)) return;
   try {
     backend().tend();
@@ -112,7 +109,7 @@ OverLink::OverLink(std::unique_ptr<WorkerEnd> link) : link_(std::move(link)) {
   hooks_.interrupted = [this] {
     tend();
     if (idle_task != nullptr) idle_task();
-    return interrupt_is_pending() && R_interrupts_suspended == FALSE;
+    return interrupt_is_due();
   };
 }
 
@@ -152,14 +149,7 @@ bool is_slave() {
 }
 
 void tend_while_computing() {
-  // R has no public hook for this. Looking these up at run time means that an R without them only
-  // costs the reports their stacks.
-  auto* hook = static_cast<void (**)()>(dlsym(RTLD_DEFAULT, "R_PolledEvents"));
-  auto* longest_sleep = static_cast<int*>(dlsym(RTLD_DEFAULT, "R_wait_usec"));
-  static bool is_hooked = false;
-  if (hook == nullptr || std::exchange(is_hooked, true)) return;
-  earlier_hook = std::exchange(*hook, on_polled_events);
-  if (longest_sleep != nullptr && *longest_sleep == 0) *longest_sleep = kLongestSleepMicroseconds;
+  codec::call_while_computing(on_polled_events, kLongestSleepMicroseconds);
 }
 
 void set_idle_task(void (*task)()) { idle_task = task; }

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "codec/r_call.h"
+#include "codec/text.h"
 #include "watch/wording.h"
 
 namespace rmpipp {
@@ -17,7 +18,7 @@ struct Measured {
 };
 
 SEXP utf8_element(const std::string& text) {
-  return Rf_mkCharCE(valid_utf8(text).c_str(), CE_UTF8);
+  return Rf_mkCharCE(valid_utf8(text).c_str(), codec::is_c_locale() ? CE_NATIVE : CE_UTF8);
 }
 
 SEXP to_r(SEXP value) { return value; }

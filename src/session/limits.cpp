@@ -1,10 +1,8 @@
 #include "session/limits.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
-#include <functional>
 
 #include "codec/r_call.h"
 #include "os/environment.h"
@@ -38,14 +36,14 @@ Twins::Strings find_twins() {
   return twins.values();
 }
 
-[[noreturn]] void refuse(const std::string& setting) {
-  throw Error(setting + " must be a positive number of seconds, or Inf.");
-}
-
 Seconds from_option(const Limit& limit, SEXP value) {
+  if (Rf_isObject(value)) value = call_package("as_seconds", {value});
   const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1;
   const Seconds seconds = is_number ? Rf_asReal(value) : 0;
-  if (!(seconds > 0)) refuse(std::string("Option ") + limit.option);
+  if (!(seconds > 0)) {
+    throw Error(std::string("Option ") + limit.option +
+                " must be a positive number of seconds or difftime, or Inf.");
+  }
   return seconds;
 }
 
@@ -53,7 +51,8 @@ Seconds from_twin(const Limit& limit, const char* text) {
   char* end = nullptr;
   const Seconds seconds = std::strtod(text, &end);
   if (!(seconds > 0) || end[std::strspn(end, " \t\r\n")] != '\0') {
-    refuse(std::string(limit.twin) + " is \"" + text + "\", but");
+    throw Error(std::string(limit.twin) + " is \"" + text +
+                "\", but must be a positive number of seconds, or Inf.");
   }
   return seconds;
 }
@@ -87,23 +86,13 @@ Limits read_limits() {
     all.back() = Rf_install(kAllreduceOption);
     return all;
   }();
-  static SEXP options_symbol = Rf_install(".Options");
   Limits limits;
-  static const auto range = std::minmax_element(symbols.begin(), symbols.end(), std::less<>());
-  Twins::Strings twins = find_twins();
-  for (SEXP cell = Rf_eval(options_symbol, R_BaseEnv); cell != R_NilValue; cell = CDR(cell)) {
-    SEXP tag = TAG(cell);
-    // This runs before every message, and most options end here.
-    if (std::less<>()(tag, *range.first) || std::less<>()(*range.second, tag)) continue;
-    if (tag == symbols.back()) limits.allreduce = algorithm_named(CAR(cell));
-    for (std::size_t i = 0; i < kLimits.size(); ++i) {
-      if (tag != symbols[i] || CAR(cell) == R_NilValue) continue;
-      limits.*kLimits[i].field = from_option(kLimits[i], CAR(cell));
-      twins[i] = nullptr;
-    }
-  }
+  limits.allreduce = algorithm_named(Rf_GetOption1(symbols.back()));
+  const Twins::Strings twins = find_twins();
   for (std::size_t i = 0; i < kLimits.size(); ++i) {
-    if (twins[i] != nullptr && *twins[i] != '\0') {
+    if (SEXP value = Rf_GetOption1(symbols[i]); value != R_NilValue) {
+      limits.*kLimits[i].field = from_option(kLimits[i], value);
+    } else if (twins[i] != nullptr && *twins[i] != '\0') {
       limits.*kLimits[i].field = from_twin(kLimits[i], twins[i]);
     }
   }

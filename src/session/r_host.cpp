@@ -40,7 +40,7 @@ Part RHost::allocate(Element element, std::size_t size) {
   return is_vector ? codec::allocate_vector(element, size) : allocate_part(element, size);
 }
 
-bool RHost::interrupted() { return interrupt_is_pending() && R_interrupts_suspended == FALSE; }
+bool RHost::interrupted() { return interrupt_is_due(); }
 
 void RHost::sleep(Seconds duration) {
   const timespec pause{0, static_cast<long>(std::min(duration, 0.5) * 1e9)};

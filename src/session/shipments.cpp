@@ -7,6 +7,7 @@
 
 #include "codec/codec.h"
 #include "codec/r_call.h"
+#include "codec/text.h"
 #include "session/interrupts.h"
 
 namespace rmpipp::session {
@@ -41,11 +42,7 @@ std::size_t remove_variable(SEXP symbol, bool may_be_mapped) {
 }  // namespace
 
 void receive_shipment(const std::string& name, const Payload& payload) {
-  SEXP symbol = with_r([&] {
-    SEXP installed = Rf_installTrChar(PROTECT(Rf_mkCharCE(name.c_str(), CE_UTF8)));
-    UNPROTECT(1);
-    return installed;
-  });
+  SEXP symbol = with_r([&] { return codec::symbol_named(name); });
   Shipment& shipment = shipments[symbol];
   const std::size_t old_size = std::exchange(shipment, {name, payload.size()}).size;
   with_r([&] {

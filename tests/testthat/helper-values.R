@@ -20,6 +20,8 @@ awkward_values <- function() {
     table = table(c("a", "b", "a")),
     series = list(stats::ts(1:24, start = 2000, frequency = 12), datasets::EuStockMarkets),
     commented = `comment<-`(1:3, "note"),
+    picked_rows = lapply(list(1, 1:2, 1:3, 2:9, c(1, 2, 3)), function(i) datasets::cars[i, ]),
+    sorted_rows = structure(list(a = 1:3), class = "data.frame", row.names = sort(c(3L, 1L, 2L))),
     frames = list(datasets::iris, datasets::mtcars, datasets::iris[1:5, ], data.frame()),
     times = list(as.Date("2020-02-29"), as.POSIXlt("2020-02-29 12:00", tz = "UTC")),
     code = list(quote(x), quote(f(x, y = 2)[, 1]), expression(a, 1), formals(lapply), sum, `if`),
@@ -31,6 +33,43 @@ awkward_values <- function() {
     s4 = methods::getClass("numeric")@contains,
     compact = list(1:10, 1:1e5, as.character(1:1e3), sort(c(3, 1, 2) + rep(0, 999)))
   )
+}
+
+# By type. R shows its users no "char" and no "promise", so those are inside `list` and `...`.
+one_of_each_type <- function() {
+  dots <- at_top_level((function(...) {
+    ..1
+    get("...")
+  })(1 + 1, stop("not now")))
+  from_words <- function(...) {
+    header <- serialize(NULL, NULL, version = 2)[1:14]
+    unserialize(c(header, writeBin(as.integer(c(...)), raw(), endian = "big")))
+  }
+  list(
+    `NULL` = NULL, symbol = quote(x), pairlist = pairlist(a = 1), closure = stats::sd,
+    environment = list2env(list(a = 1), parent = emptyenv()), language = quote(f(x)),
+    special = `if`, builtin = sum, logical = NA, integer = 1L, double = 1, complex = 1i,
+    character = "a", ... = dots, list = from_words(19, 1, 9, 0), expression = expression(a),
+    bytecode = compiler::compile(quote(f(x) + 1)), externalptr = methods::new("externalptr"),
+    weakref = from_words(23), raw = raw(1), S4 = methods::getClass("numeric")@contains[[1]]
+  )
+}
+
+# "Zurich" with an umlaut, in UTF-8 and in Latin-1, and unmarked as read.csv() gives it.
+unmarked_text <- function() {
+  spell <- function(umlaut) rawToChar(c(charToRaw("Z"), as.raw(umlaut), charToRaw("rich")))
+  c(spell(c(0xc3, 0xbc)), spell(0xfc))
+}
+
+# The name of a Latin-1 locale that works for the rest of the test, also in the jobs that it starts.
+latin1_locale <- function(frame = parent.frame()) {
+  folder <- file.path(tempdir(), "locales")
+  if (dir.create(folder, showWarnings = FALSE)) {
+    system2("localedef", c("-i en_US -f ISO-8859-1", shQuote(file.path(folder, "en_US.latin1"))))
+  }
+  testthat::skip_if_not(dir.exists(file.path(folder, "en_US.latin1")), "needs the package locales")
+  withr::local_envvar(LOCPATH = paste0(folder, ":/usr/lib/locale"), .local_envir = frame)
+  "en_US.latin1"
 }
 
 random_strings <- function(n) {

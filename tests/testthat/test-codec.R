@@ -33,6 +33,62 @@ test_that("the plain format is R's own, in both directions", {
   }
 })
 
+test_that("every type that R can serialize arrives, with no warning", {
+  values <- one_of_each_type()
+  expect_setequal(names(values), vapply(values, typeof, ""))
+  by_r <- function(value) unserialize(serialize(value, NULL))
+  for (tree in c(TRUE, FALSE)) {
+    expect_silent(copies <- lapply(values, function(value) round_trip(list(value), tree)))
+    same <- mapply(function(copy, value) {
+      identical(serialize(copy, NULL, version = 2), serialize(by_r(list(value)), NULL, version = 2))
+    }, copies, values)
+    expect_identical(names(which(!same)), character())
+  }
+})
+
+test_that("a hash table works after the journey, whatever its keys", {
+  for (tree in c(TRUE, FALSE)) {
+    table <- utils::hashtab()
+    keys <- list("a", 1:3, quote(x), list(NULL), sum, NULL)
+    for (i in seq_along(keys)) utils::sethash(table, keys[[i]], i)
+    table[["self"]] <- table
+    by_address <- utils::hashtab("address")
+    key <- new.env(parent = emptyenv())
+    by_address[[key]] <- "found"
+    expect_silent(copy <- round_trip(list(table, by_address, key), tree))
+    expect_identical(lapply(keys, utils::gethash, h = copy[[1]][["self"]]), as.list(1:6))
+    expect_identical(copy[[2]][[copy[[3]]]], "found")
+  }
+})
+
+test_that("R itself judges a type or a version that the check does not know", {
+  bytes <- serialize(list(1), NULL, version = 2)
+  for (case in list(list(at = 26, says = "unknown type 99"), list(at = 6, says = "version 99"))) {
+    later <- replace(bytes, case$at, as.raw(99))
+    expect_error(cpp_decode_parts(list(later), FALSE), case$says, class = "rmpipp_error")
+  }
+})
+
+test_that("text that is read in another locale means what it does to R's own reader", {
+  latin1 <- latin1_locale()
+  in_locale <- function(locale, code) withr::with_locale(c(LC_CTYPE = locale), code)
+  for (from in c("C.UTF-8", "C", latin1)) {
+    for (to in c("C.UTF-8", "C", latin1)) {
+      sent <- in_locale(from, {
+        text <- c(unmarked_text(), awkward_values()$text)
+        symbols <- lapply(unmarked_text(), as.name)
+        value <- list(text, stats::setNames(text, text), factor(text[1:2], text[1:2]), symbols)
+        attr(value, text[[1]]) <- as.call(stats::setNames(symbols, c("", text[[1]])))
+        list(ours = cpp_encode(value, TRUE, "x"), by_r = serialize(value, NULL))
+      })
+      same <- in_locale(to, suppressWarnings(
+        identical(cpp_decode(sent$ours, "heap"), unserialize(sent$by_r))
+      ))
+      expect_true(same, label = paste("from", from, "to", to))
+    }
+  }
+})
+
 test_that("row names stay automatic and sequences stay compact", {
   expect_identical(.row_names_info(round_trip(iris)), -150L)
   expect_identical(.row_names_info(round_trip(iris[1:5, ])), .row_names_info(iris[1:5, ]))

@@ -76,6 +76,26 @@ test_that("each element has its own stream, and failures lose no work", {
     expect_warning(mpi_map("a", as.integer), "NAs introduced")
     expect_setequal(capture_messages(mpi_map(1:9, message)), paste0(1:9, "\n"))
 
+    # A task's own sink takes what it does in lapply(), and the master prints only the rest.
+    noisy <- function(i) {
+      old <- options(warn = 1)
+      on.exit(options(old))
+      caught <- capture.output(type = "message", {
+        message("inside")
+        warning("odd", call. = FALSE)
+        message(simpleError("caught"))
+      })
+      message("outside")
+      caught
+    }
+    printed <- capture.output(values <- mpi_map(1, noisy), type = "message")
+    expect_identical(values, list(c("inside", "Warning: odd", "caught")))
+    expect_identical(printed, "outside")
+    expect_identical(capture_messages(mpi_map(1, noisy)), c("inside\n", "caught", "outside\n"))
+    many <- function(i) length(capture.output(for (k in 1:1100) message(k), type = "message"))
+    expect_length(capture_warnings(values <- mpi_map(1, many)), 0)
+    expect_identical(values, list(1100L))
+
     runs <- tempfile()
     opener <- function(i) {
       cat(paste0(i, "\n"), file = runs, append = TRUE)

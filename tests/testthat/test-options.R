@@ -10,8 +10,23 @@ test_that("an option wins over its twin, and the twin over the default", {
   expect_true(option("supervise"))
 })
 
+test_that("a time is read in its own units", {
+  for (name in names(cpp_limits())) {
+    withr::with_options(
+      stats::setNames(list(as.difftime(2, units = "hours")), name),
+      expect_identical(cpp_limits()[[name]], 7200)
+    )
+  }
+  withr::local_options(rmpipp.grace = as.difftime(1L, units = "mins"))
+  expect_identical(options_as_twins()[["RMPIPP_GRACE"]], "60")
+  expect_identical(check_seconds(as.difftime(0.5, units = "days")), 43200)
+  expect_identical(check_time_span(as.difftime(1:2, units = "mins")), c(60, 120))
+})
+
 test_that("a bad value is refused by its name", {
-  for (value in list(0, -1, NA_real_, "soon", c(1, 2))) {
+  no_spans <- list(Sys.time(), Sys.Date(), factor(5), as.difftime(-1, units = "mins"))
+  for (value in c(list(0, -1, NA_real_, "soon", c(1, 2)), no_spans)) {
+    expect_error(check_seconds(value), "`value` must be", class = "rmpipp_error")
     withr::with_options(
       list(rmpipp.grace = value),
       expect_error(option("grace"), "rmpipp.grace must be", class = "rmpipp_error")
@@ -32,5 +47,7 @@ test_that("limits that the master changes later reach the slaves", {
   expect_in_job(slaves = 1, {
     options(rmpipp.silence = 11)
     expect_identical(on_slaves(getOption("rmpipp.silence")), list(11))
+    options(rmpipp.silence = as.difftime(2, units = "mins"))
+    expect_identical(on_slaves(getOption("rmpipp.silence")), list(120))
   })
 })

@@ -17,6 +17,9 @@ test_that("a connection among the values is refused by its path", {
   expect_identical(refused_path(structure(1, sink = log)), "attr(x, \"sink\")")
   expect_identical(refused_path(list2env(list(log = log), parent = emptyenv())), "x$log")
   expect_identical(refused_path(holder(item = list(log))), "x@item[[1]]")
+  table <- utils::hashtab()
+  table[["log"]] <- log
+  expect_identical(refused_path(table), "x$log")
   expect_identical(refused_path(call("cat", file = log)), "x$file")
   expect_identical(refused_path(list(n = 1, settings = list(log = log)), ""), "settings$log")
   expect_identical(refused_path(list(quote(f), 1, list(log = log)), ""), "..2$log")
@@ -58,11 +61,14 @@ test_that("a data.table arrives without a warning, ready to be changed by refere
   locked <- list2env(list(table = table), parent = emptyenv())
   lockEnvironment(locked, bindings = TRUE)
   keeper <- at_top_level(function(table) function() table)(table)
+  hashed <- utils::hashtab()
+  hashed[[1]] <- table
   for (tree in c(TRUE, FALSE)) {
     expect_silent(bare <- round_trip(table, tree))
     expect_true(identical(bare, table))
-    got <- round_trip(list(list(table), holder(item = table), locked, keeper), tree)
-    for (copy in list(bare, got[[1]][[1]], got[[2]]@item, got[[3]]$table, got[[4]]())) {
+    got <- round_trip(list(list(table), holder(item = table), locked, keeper, hashed), tree)
+    copies <- list(bare, got[[1]][[1]], got[[2]]@item, got[[3]]$table, got[[4]](), got[[5]][[1]])
+    for (copy in copies) {
       data.table::set(copy, j = "b", value = 4:6)
       expect_identical(as.list(copy)[c("a", "b")], list(a = 1:3, b = 4:6))
       expect_identical(data.table::key(copy), "a")
@@ -97,6 +103,8 @@ test_that("the promises that a closure mentions are forced, and no others", {
   expect_forces("a", (function(a, b) function() list(a$b, function(b) b))(note("a"), note("b")))
   expect_forces(c("a", "b"), (function(...) function() sum(...))(note("a"), note("b")))
   expect_forces("a", (function(...) function() ..1)(note("a")))
+  expect_forces("a", (function(...) (function(...) function() c(...))(...))(note("a")))
+  expect_forces("a", (function(a) function() c(a, a))(stop(note("a"))))
   expect_forces(character(), (function(...) function(...) sum(...))(note("a")))
   expect_forces("a", (function(a) (function() function() a)())(note("a")))
   expect_forces("a", (function(f) function() f())((function(a) function() a)(note("a"))))
@@ -136,4 +144,9 @@ test_that("a promise that fails, a missing argument and an active binding are le
   expect_identical(copy(FALSE), "fine")
   expect_error(suppressWarnings(copy(TRUE)), "not now")
   expect_silent(round_trip(lazy))
+})
+
+test_that("a function that has been shipped can be shipped again, with its arguments' values", {
+  keep <- at_top_level(function(a, ..., b = a + 1) function() list(a, b, ...))
+  expect_identical(round_trip(round_trip(keep(0 + 1, 1 + 2, k = 4)))(), list(1, 2, 3, k = 4))
 })

@@ -56,6 +56,12 @@ for (mode in slave_modes) {
       expect_identical(on_slaves(settings), rep(list(list(level = 1)), 2))
       expect_identical(on_slaves(exists("added")), list(FALSE, FALSE))
 
+      fit <- list(parts = list(1, 2))
+      for (ship in c(mpi.bcast.Robj2slave, mpi.bcast.data2slave, mpi.scatter.Robj2slave)) {
+        expect_warning(ship(fit$parts), "value <- fit[$]parts", class = "rmpipp_warning")
+      }
+      expect_identical(on_slaves(`fit$parts`), list(1, 2))
+
       write_note <- (function(log) function() cat("note", file = log))(settings$log)
       complaints <- capture_warnings(mpi.bcast.Robj2slave(write_note))
       expect_length(complaints, 1)
@@ -84,6 +90,70 @@ for (mode in slave_modes) {
     })
   })
 }
+
+test_that("text keeps its meaning between any two locales", {
+  locales <- c("C.UTF-8", "C", latin1_locale())
+  expect_in_job(slaves = 1, data = c(value_helpers(), list(locales = locales)), {
+    source(helpers)
+    # What a string says, where that is known, and else its bytes.
+    meaning <- function(text) {
+      from <- c(unknown = "", bytes = "ASCII", latin1 = "latin1", `UTF-8` = "UTF-8")
+      known <- iconv(text, from[[Encoding(text)]], "UTF-8")
+      if (is.na(known)) charToRaw(text) else utf8ToInt(known)
+    }
+    mpi.bcast.Robj2slave(meaning)
+    check <- function(text, same_locale) {
+      mpi.bcast.Robj2slave(text)
+      seen <- on_slaves(meaning(text))
+      mpi.bcast.cmd(
+        got <- list(mpi.recv(string(1), 3, 0, 1), mpi.bcast(string(1), 3), mpi.recv.Robj(0, 1))
+      )
+      mpi.send(text, 3, 1, 1)
+      mpi.bcast(text, 3)
+      mpi.send.Robj(text, 1, 1)
+      seen <- c(seen, on_slaves(lapply(got, meaning))[[1]])
+      mpi.bcast.cmd(mpi.send(got[[1]], 3, 0, 1))
+      back <- list(mpi.recv(string(1), 3, 1, 1), on_slaves(text)[[1]])
+      # Bytes without a meaning may take one on in the other locale.
+      if (same_locale || is.integer(meaning(text))) {
+        expect_identical(seen, rep(list(meaning(text)), 4))
+        expect_true(identical(back, list(text, text)))
+      } else {
+        bytes <- on_slaves(lapply(c(got, text), charToRaw))[[1]]
+        expect_identical(bytes, rep(list(charToRaw(text)), 4))
+      }
+    }
+    check_name <- function(name) {
+      variable <- as.name(name)
+      assign(name, 5, globalenv())
+      do.call(mpi.bcast.Robj2slave, list(variable), envir = globalenv())
+      reader <- as.function(list(variable), globalenv())
+      mpi.bcast.Robj2slave(reader)
+      found <- eval(bquote(on_slaves(c(.(variable), reader(), get(.(name))))))
+      expect_identical(found, list(c(5, 5, 5)))
+      eval(bquote(mpi.bcast.cmd(rm(.(variable)))))
+      expect_identical(mpi_map(1, function(i, f) f(), reader), list(5))
+    }
+    texts <- c(unmarked_text(), awkward_values()$text[1:3])
+    for (here in locales) {
+      for (there in locales) {
+        Sys.setlocale("LC_CTYPE", here)
+        mpi.remote.exec(Sys.setlocale, "LC_CTYPE", there)
+        name <- unmarked_text()[[if (here == locales[[3]]) 2 else 1]]
+        # R's own reader warns of what it cannot make native.
+        quiet <- if (here == there) identity else suppressWarnings
+        for (text in texts) quiet(check(text, here == there))
+        quiet(check_name(name))
+        if (here == there || !"C" %in% c(here, there)) {
+          error <- attr(suppressWarnings(mpi.remote.exec(stop, name))[[1]], "condition")
+          expect_true(identical(conditionMessage(error), name))
+          told <- capture_warnings(c(mpi.bcast.cmd(stop, name), on_slaves(1)))
+          expect_true(grepl(name, told, fixed = TRUE))
+        }
+      }
+    }
+  })
+})
 
 test_that("a vector beyond 2^31 bytes arrives in both directions", {
   skip_if_not(nzchar(Sys.getenv("RMPIPP_TEST_HUGE")), "RMPIPP_TEST_HUGE is not set; needs 12 GB")

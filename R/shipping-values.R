@@ -1,0 +1,39 @@
+# What src/codec asks of R about the values that it ships.
+
+# False if that raises an error, which is left for the code that needs the value. That also goes
+# for R's warning about a promise that has failed before.
+try_to_force <- function(symbol, env) {
+  again <- gettext("restarting interrupted promise evaluation", domain = "R")
+  muffle <- function(w) if (identical(conditionMessage(w), again)) invokeRestart("muffleWarning")
+  tryCatch(
+    {
+      withCallingHandlers(get(as.character(symbol), env, inherits = FALSE), warning = muffle)
+      TRUE
+    },
+    error = function(e) FALSE
+  )
+}
+
+# A list of a hash table's keys, and one of its values, named by those keys that are strings.
+hashtab_entries <- function(table) {
+  utils::gethash(table, NULL) # has R put a newly read table in order
+  keys <- values <- vector("list", utils::numhash(table))
+  labels <- character(length(keys))
+  count <- 0L
+  utils::maphash(table, function(key, value) {
+    count <<- count + 1L
+    keys[count] <<- list(key)
+    values[count] <<- list(value)
+    if (is.character(key) && length(key) == 1L) labels[[count]] <<- key
+  })
+  list(keys, stats::setNames(values, labels))
+}
+
+set_in_hashtab <- function(table, key, value) utils::sethash(table, key, value)
+
+refuse_unreadable <- function(error) {
+  abort(
+    "A message is damaged, or from a later version of R than this one.",
+    details = c(conditionMessage(error), "Use the same version of R on all hosts.")
+  )
+}
