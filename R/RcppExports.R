@@ -125,8 +125,8 @@ cpp_merge_comm <- function(intercomm, high, comm) {
     invisible(.Call(`_rmpipp_cpp_merge_comm`, intercomm, high, comm))
 }
 
-cpp_spawn_program <- function(command, count, keys, values, intercomm) {
-    invisible(.Call(`_rmpipp_cpp_spawn_program`, command, count, keys, values, intercomm))
+cpp_spawn_program <- function(command, count, keys, values, intercomm, may_be_r) {
+    invisible(.Call(`_rmpipp_cpp_spawn_program`, command, count, keys, values, intercomm, may_be_r))
 }
 
 cpp_abort_job <- function(comm) {
@@ -247,6 +247,10 @@ cpp_close_pool <- function(comm) {
 
 cpp_finalize <- function(call) {
     invisible(.Call(`_rmpipp_cpp_finalize`, call))
+}
+
+cpp_join_before_exit <- function() {
+    invisible(.Call(`_rmpipp_cpp_join_before_exit`))
 }
 
 cpp_multiply <- function(left, right) {

@@ -1,6 +1,7 @@
 .onLoad <- function(libname, pkgname) {
   cpp_load(supervisor_path())
   register_cluster_type()
+  reg.finalizer(pools, function(pools) cpp_join_before_exit(), onexit = TRUE)
 }
 
 # The engine calls this just before it starts MPI. Gives FALSE for plain MPI on communicator 0.

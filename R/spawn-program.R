@@ -5,16 +5,21 @@
 #' call `mpi.intercomm.merge()` to get an ordinary communicator.
 #'
 #' These communicators are *plain*: they carry what a C program would send and expect (`MPI_INT`,
-#' `MPI_DOUBLE`, `MPI_CHAR` and `MPI_BYTE`), so ranks are not checked against each other, and the
-#' hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
-#' (`MPI_ROOT`) as the root, and the other side gives the root's rank.
+#' `MPI_DOUBLE`, `MPI_CHAR` and `MPI_BYTE`), so ranks are not checked against each other. In a
+#' collective on an intercommunicator, the root gives -4 (`MPI_ROOT`) as the root, and the other
+#' side gives the root's rank.
+#'
+#' If the program is an R that uses rmpipp, a wait for a process that has left raises
+#' `rmpipp_deadlock`. Its message counts the parent as rank 0, and the spawned processes from 1.
+#' Each side stays in [mpi.finalize()] until the other has freed these communicators or has ended
+#' too. With any other program, the hang detector cannot see into them.
 #'
 #' On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
 #' then ends at `rmpipp.spawn_timeout`. R programs that use rmpipp guard against this; in others,
 #' a short sleep after `MPI_Finalize()` makes it unlikely.
 #'
-#' @param slave String: the program's path, or its name on the `PATH`. If it is `R` or `Rscript`,
-#'   it gets this R's library paths.
+#' @param slave String: the program's path, or its name on the `PATH`. If it is `R`, `Rscript` or
+#'   a script, it gets this R's library paths.
 #' @param slavearg Character vector: its arguments.
 #' @param nslaves Whole number: how many copies.
 #' @param info Whole number: an info object with settings for Open MPI, such as `host` or `wdir`.
@@ -60,25 +65,39 @@ mpi.comm.spawn <- function(slave, slavearg = character(0), nslaves = mpi.univers
   settings <- if (check_whole(info) == 0L) c(character(), infos[["0"]]) else info_settings(info)
   keys <- as.character(names(settings))
   if (!any(grepl("host|^wdir$|^path$", keys))) check_program(slave)
-  command <- c(with_library_paths(slave), as.character(slavearg))
-  cpp_spawn_program(command, nslaves, keys, settings, intercomm)
+  is_r <- may_be_r(slave)
+  command <- c(if (is_r) with_r_settings(slave) else slave, as.character(slavearg))
+  cpp_spawn_program(command, nslaves, keys, settings, intercomm, is_r)
   if (!quiet) cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", nslaves))
   nslaves
 }
 
-# A spawned R has to find the same packages as this one, the Rmpi shim above all.
-with_library_paths <- function(program) {
-  if (!basename(program) %in% c("R", "Rscript") || grepl("=", program, fixed = TRUE)) {
-    return(program)
-  }
-  c("env", paste0("R_LIBS=", paste(.libPaths(), collapse = ":")), program)
+# A script may be one for R, or start one. `env` would take a path with "=" for a setting.
+may_be_r <- function(program) {
+  path <- find_program(program)
+  is_script <- !is.na(path) && file.access(path, 4L) == 0L &&
+    identical(readBin(path, "raw", 2L), charToRaw("#!"))
+  (is_script || basename(program) %in% c("R", "Rscript", "env")) &&
+    !grepl("=", program, fixed = TRUE)
+}
+
+# A spawned R has to find the same packages as this one, the Rmpi shim above all. For the second
+# variable, see src/engine/plain/shadow.cpp.
+with_r_settings <- function(program) {
+  if (identical(find_program(program), file.path(".", program))) program <- file.path(".", program)
+  c("env", paste0("R_LIBS=", paste(.libPaths(), collapse = ":")), "RMPIPP_PARENT_LISTENS=1", program)
+}
+
+# Where Open MPI finds it, or NA.
+find_program <- function(program) {
+  folders <- c(strsplit(Sys.getenv("PATH"), ":")[[1L]], ".")
+  paths <- if (grepl("/", program, fixed = TRUE)) program else file.path(folders, program)
+  paths[file.access(paths, 1L) == 0L & !dir.exists(paths)][1L]
 }
 
 # Open MPI hangs or ends the job if the program is missing.
 check_program <- function(program) {
-  folders <- if (!grepl("/", program, fixed = TRUE)) strsplit(Sys.getenv("PATH"), ":")[[1L]]
-  paths <- c(program, file.path(folders, program))
-  if (!any(file.access(paths, 1L) == 0L & !dir.exists(paths))) {
+  if (is.na(find_program(program))) {
     abort(
       sprintf("Cannot spawn %s: there is no such executable file.", deparse(program)),
       "rmpipp_spawn_error",

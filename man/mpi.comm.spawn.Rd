@@ -27,8 +27,8 @@ mpi.comm.remote.size(comm = 2)
 mpi.comm.test.inter(comm = 2)
 }
 \arguments{
-\item{slave}{String: the program's path, or its name on the \code{PATH}. If it is \code{R} or \code{Rscript},
-it gets this R's library paths.}
+\item{slave}{String: the program's path, or its name on the \code{PATH}. If it is \code{R}, \code{Rscript} or
+a script, it gets this R's library paths.}
 
 \item{slavearg}{Character vector: its arguments.}
 
@@ -63,9 +63,14 @@ call \code{mpi.intercomm.merge()} to get an ordinary communicator.
 }
 \details{
 These communicators are \emph{plain}: they carry what a C program would send and expect (\code{MPI_INT},
-\code{MPI_DOUBLE}, \code{MPI_CHAR} and \code{MPI_BYTE}), so ranks are not checked against each other, and the
-hang detector cannot see into them. In a collective on an intercommunicator, the root gives -4
-(\code{MPI_ROOT}) as the root, and the other side gives the root's rank.
+\code{MPI_DOUBLE}, \code{MPI_CHAR} and \code{MPI_BYTE}), so ranks are not checked against each other. In a
+collective on an intercommunicator, the root gives -4 (\code{MPI_ROOT}) as the root, and the other
+side gives the root's rank.
+
+If the program is an R that uses rmpipp, a wait for a process that has left raises
+\code{rmpipp_deadlock}. Its message counts the parent as rank 0, and the spawned processes from 1.
+Each side stays in \code{\link[=mpi.finalize]{mpi.finalize()}} until the other has freed these communicators or has ended
+too. With any other program, the hang detector cannot see into them.
 
 On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
 then ends at \code{rmpipp.spawn_timeout}. R programs that use rmpipp guard against this; in others,

@@ -365,15 +365,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_spawn_program
-void cpp_spawn_program(const std::vector<std::string>& command, int count, const std::vector<std::string>& keys, const std::vector<std::string>& values, SEXP intercomm);
-RcppExport SEXP _rmpipp_cpp_spawn_program(SEXP commandSEXP, SEXP countSEXP, SEXP keysSEXP, SEXP valuesSEXP, SEXP intercommSEXP) {
+void cpp_spawn_program(const std::vector<std::string>& command, int count, const std::vector<std::string>& keys, const std::vector<std::string>& values, SEXP intercomm, bool may_be_r);
+RcppExport SEXP _rmpipp_cpp_spawn_program(SEXP commandSEXP, SEXP countSEXP, SEXP keysSEXP, SEXP valuesSEXP, SEXP intercommSEXP, SEXP may_be_rSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type command(commandSEXP);
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type keys(keysSEXP);
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type intercomm(intercommSEXP);
-    cpp_spawn_program(command, count, keys, values, intercomm);
+    Rcpp::traits::input_parameter< bool >::type may_be_r(may_be_rSEXP);
+    cpp_spawn_program(command, count, keys, values, intercomm, may_be_r);
     return R_NilValue;
 END_RCPP
 }
@@ -677,6 +678,14 @@ RcppExport SEXP _rmpipp_cpp_finalize(SEXP callSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     cpp_finalize(call);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_join_before_exit
+void cpp_join_before_exit();
+RcppExport SEXP _rmpipp_cpp_join_before_exit() {
+BEGIN_RCPP
+    cpp_join_before_exit();
     return R_NilValue;
 END_RCPP
 }
@@ -1113,7 +1122,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_release_comm", (DL_FUNC) &_rmpipp_cpp_release_comm, 2},
     {"_rmpipp_cpp_get_parent", (DL_FUNC) &_rmpipp_cpp_get_parent, 1},
     {"_rmpipp_cpp_merge_comm", (DL_FUNC) &_rmpipp_cpp_merge_comm, 3},
-    {"_rmpipp_cpp_spawn_program", (DL_FUNC) &_rmpipp_cpp_spawn_program, 5},
+    {"_rmpipp_cpp_spawn_program", (DL_FUNC) &_rmpipp_cpp_spawn_program, 6},
     {"_rmpipp_cpp_abort_job", (DL_FUNC) &_rmpipp_cpp_abort_job, 1},
     {"_rmpipp_cpp_complete_request", (DL_FUNC) &_rmpipp_cpp_complete_request, 3},
     {"_rmpipp_cpp_complete_any", (DL_FUNC) &_rmpipp_cpp_complete_any, 3},
@@ -1144,6 +1153,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_open_pool", (DL_FUNC) &_rmpipp_cpp_open_pool, 7},
     {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
+    {"_rmpipp_cpp_join_before_exit", (DL_FUNC) &_rmpipp_cpp_join_before_exit, 0},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},
     {"_rmpipp_cpp_read_node", (DL_FUNC) &_rmpipp_cpp_read_node, 3},

@@ -102,9 +102,9 @@ void cpp_merge_comm(SEXP intercomm, bool high, SEXP comm) {
 // [[Rcpp::export(rng = false)]]
 void cpp_spawn_program(const std::vector<std::string>& command, int count,
                        const std::vector<std::string>& keys, const std::vector<std::string>& values,
-                       SEXP intercomm) {
+                       SEXP intercomm, bool may_be_r) {
   session::guarded([&] {
-    SpawnProgram spawn{command, count, {}, check_comm(intercomm, "intercomm")};
+    SpawnProgram spawn{command, count, {}, check_comm(intercomm, "intercomm"), may_be_r};
     for (std::size_t i = 0; i < keys.size(); ++i) spawn.info.push_back({keys[i], values.at(i)});
     session::perform("mpi.comm.spawn", std::move(spawn));
   });

@@ -94,11 +94,15 @@ bool cpp_close_pool(int comm) {
 void cpp_finalize(std::string call) {
   session::guarded([&] {
     session::InProcess* own = session::own_engine();
-    // The other ranks of an SPMD job cannot start MPI without this one.
-    const bool is_awaited = mpi::launched_world_size().value_or(1) > 1 || mpi::was_spawned();
+    const bool is_awaited = mpi::is_awaited();
     if (own != nullptr ? own->engine().is_finalized() || !mpi::is_running() : !is_awaited) return;
     session::perform(call.c_str(), Finalize{});
   });
+}
+
+// [[Rcpp::export(rng = false)]]
+void cpp_join_before_exit() {
+  session::guarded([] { session::join_before_exit(); });
 }
 
 // Old .Last functions look for these two by name.

@@ -55,6 +55,9 @@ void Engine::run(Collect& collect, Payloads& payloads, Reply& reply) {
     });
     return;
   }
+  std::size_t bytes = 0;
+  for (const Payload& payload : payloads) bytes += payload.size();
+  await_members(comm, collect.fingerprint, bytes);
   const watchdog::Guard guard(
       "in " + context_.call + "()",
       "This communicator carries plain MPI, so rmpipp cannot tell which rank has not called it.",

@@ -80,11 +80,16 @@ Engine::Communicator* Engine::derive(CommNumber from, CommNumber into, Fingerpri
   }
   check_unused(into);
   if (parent.job != nullptr) collect(parent, std::move(print));
+  await_members(parent);
   if (parent.info.rank >= size) return nullptr;
   const watchdog::Guard guard = guard_constructor(context_);
   mpi::Comm handle = size == parent.info.size ? parent.handle().duplicate()
                                               : parent.handle().range(0, size, kDeriveTag);
-  if (parent.job == nullptr) return &add_plain(into, std::move(handle));
+  if (parent.job == nullptr) {
+    Communicator& made = add_plain(into, std::move(handle));
+    if (size == parent.info.size) made.shadow = parent.shadow;
+    return &made;
+  }
   return &add_checked(into, *parent.job, child_of(parent.id, parent.assembly->round()),
                       {parent.group.first, size}, std::move(handle));
 }
@@ -129,6 +134,12 @@ void Engine::run(const Release& release, Payloads& /*none*/, Reply& /*reply*/) {
     if (!comm.job->is_slave()) close_pool(*comm.job, true);
     return;
   }
+  if (Job* shadow = comm.shadow.job) {
+    // The shadow is the tie that is left, and the last communicator takes it along.
+    const bool cuts_tie = release.disconnect && comm.info.remote_size > 0;
+    remove_comm(release.comm);
+    return leave_shadow(*shadow, cuts_tie);
+  }
   // Disconnecting a merged communicator hangs in Open MPI, and freeing it does as well.
   if (comm.plain && release.disconnect && comm.info.remote_size > 0) {
     const watchdog::Guard guard = guard_constructor(context_);
@@ -154,7 +165,7 @@ void Engine::run(const GetParent& parent, Payloads& /*none*/, Reply& /*reply*/) 
     throw Error("The parent is communicator " + text_of(number) + " already. Use that number.");
   }
   check_unused(parent.into);
-  add_plain(parent.into, mpi::Comm(handle));
+  add_plain(parent.into, mpi::Comm(handle)).shadow = {parents_shadow(), 0};
 }
 
 void Engine::run(const Merge& merge, Payloads& /*none*/, Reply& /*reply*/) {
@@ -171,8 +182,12 @@ void Engine::run(const Merge& merge, Payloads& /*none*/, Reply& /*reply*/) {
     throw Error("Communicator " + text_of(merge.comm) + " is no intercommunicator.");
   }
   check_unused(merge.into);
+  await_members(comm);
   const watchdog::Guard guard = guard_constructor(context_);
-  add_plain(merge.into, comm.plain.merge(merge.high));
+  Communicator& merged = add_plain(merge.into, comm.plain.merge(merge.high));
+  if (Job* shadow = comm.shadow.job) {
+    merged.shadow = {shadow, shadow->size() + shadow->rank() - merged.info.rank};
+  }
 }
 
 void Engine::run(const BalanceGrid& grid, Payloads& /*none*/, Reply& reply) {

@@ -60,7 +60,7 @@ void Job::accept_collective(Delivery& delivery) {
 }
 
 void Job::accept_death(const Death& death) {
-  if (!has_pool() || !deaths_.record(death)) return;
+  if (!(has_pool() || is_shadow_) || !deaths_.record(death)) return;
   roster_.has_seen_fault = true;
   ledger_.write_off(death);
   for (auto& [comm, assembly] : assemblies_) {
@@ -122,6 +122,8 @@ void Job::accept_roll_call(Delivery& delivery) {
     if (has_pool()) inbox_->close(close->finish);
   } else if (is_one_of<Closed>(message)) {
     roster_.closed.insert(delivery.from);
+  } else if (const auto* attend = std::get_if<Attend>(&message)) {
+    roster_.attending[delivery.from].push_back(*attend);
   } else if (is_one_of<Finished>(message)) {
     ++roster_.finished;
   } else {

@@ -41,6 +41,8 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
                               "busy or cannot be reached.",
                               std::min(limits.report_after, limits.spawn_timeout),
                               watchdog::Remedy::report);
+  const bool parent_listens = std::getenv(kHelloVariable) != nullptr && !mpi::is_running();
+  unsetenv(kHelloVariable);
   if (!mpi::is_running()) mpi::start();
   watchdog::catch_sigterm();
   const mpi::Comm self(MPI_COMM_SELF);
@@ -59,6 +61,7 @@ Engine::Engine(Host& host, Origination origination, const Limits& limits) {
     add_checked(kWorld, home(), CommId{}, {0, world.size()}, world.duplicate())
         .info.fortran_handle = MPI_Comm_c2f(MPI_COMM_WORLD);
   }
+  if (parent_listens) shadow_parent();
 }
 
 Engine::~Engine() = default;
@@ -94,6 +97,7 @@ void Engine::run(const Describe& describe, Payloads& /*none*/, Reply& reply) {
 void Engine::note_fault(const Raised& raised) {
   context_.history.mark_failed();
   if (raised.fault.kind == FaultKind::usage || is_finalized()) return;
+  if (!raised.stuck.empty()) last_verdict_ = raised.fault.headline;
   if (!raised.stuck.empty()) home().set_master_shares_fault(raised.stuck.front() == 0);
   for (const auto& job : jobs_) {
     if (raised.fault.kind != FaultKind::interrupted) job->roster().has_seen_fault = true;
@@ -127,10 +131,12 @@ Reply Engine::perform(Request request) {
   if (context_.detector_on) context_.history.record(request);
   begin_vigil(resumes);
   waited_ = 0;
+  last_verdict_.clear();
   try {
     if (is_finalized() || !mpi::is_running()) {
       throw Error(request.call + "() cannot run: MPI was finalized, and cannot start again.");
     }
+    close_shadows();
     survival::admit(home(), request.action);
     std::visit([&](auto& action) { run(action, request.payloads, reply); }, request.action);
   } catch (Raised& raised) {

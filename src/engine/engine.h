@@ -13,6 +13,9 @@
 
 namespace rmpipp {
 
+// R/spawn-program.R sets this for a program that mpi.comm.spawn() starts and that may be R.
+constexpr const char* kHelloVariable = "RMPIPP_PARENT_LISTENS";
+
 constexpr CommNumber kWorld{0};
 // A slave's number for the communicator with its master.
 constexpr CommNumber kPoolComm{1};
@@ -45,7 +48,7 @@ class Engine {
              WaitRules rules = {});
   // Leaves the job after an error or at the end of the script. False if MPI could not be
   // finalized, which makes the launcher end the other ranks.
-  bool shut_down(bool has_failed, const Limits& limits);
+  bool shut_down(int status, const Limits& limits);
 
   // The job that this rank was started in.
   Job& home() { return *jobs_.front(); }
@@ -62,6 +65,16 @@ class Engine {
   void forget_tickets() { tickets_.clear(); }
 
  private:
+  // Of a plain communicator whose members all use rmpipp.
+  struct Shadow {
+    Job* job = nullptr;
+    Rank shift = 0;
+    [[nodiscard]] Rank rank_of(Rank peer) const { return (peer + shift) % job->size(); }
+    [[nodiscard]] Need need(Rank peer, Tag tag) const {
+      if (job == nullptr) return {};
+      return {peer == kAnySource ? peer : rank_of(peer), tag, {}, {0, job->size()}};
+    }
+  };
   struct Communicator {
     Job* job = nullptr;  // null if it is plain
     CommId id{};
@@ -70,14 +83,17 @@ class Engine {
     mpi::Comm plain;
     CommInfo info;
     bool stands_for_parent = false;  // a slave's, which is merged already
+    Shadow shadow{};
     [[nodiscard]] const mpi::Comm& handle() const { return job ? assembly->handle() : plain; }
   };
   // A send or receive that is under way.
   struct Transfer {
-    Job* job = nullptr;
+    Job* job = nullptr;            // of a plain one, the shadow
     std::shared_ptr<Claim> claim;  // of a receive
     SerialRange sent;
     std::unique_ptr<PlainTransfer> plain;
+    Need peer;  // of a plain one
+    Deed deed = Deed::send;
     std::optional<Item> item;  // once it is over
   };
   using Payloads = std::vector<Payload>;
@@ -129,6 +145,19 @@ class Engine {
   Communicator* derive(CommNumber from, CommNumber into, Fingerprint print, Rank size);
   void remove_comm(CommNumber number);
 
+  // plain/shadow.cpp
+  Job& add_shadow(MPI_Comm intercomm, bool is_child);
+  void shadow_children(Communicator& children);
+  void shadow_parent();
+  Job* parents_shadow();
+  // Before a blocking call on a plain communicator, to which this rank gives `bytes`.
+  void await_members(const Communicator& comm, const Fingerprint& print = {},
+                     std::size_t bytes = 0);
+  // Does nothing while this rank has a communicator that `job` shadows.
+  void leave_shadow(Job& job, bool awaits_all);
+  void close_shadows();
+  void finish_shadows();
+
   // pool/commands.cpp
   void run(Command& command, Payloads& payloads, Reply& reply);
   void run(const AwaitReplies& wanted, Payloads& /*none*/, Reply& reply);
@@ -167,6 +196,7 @@ class Engine {
 
   Context context_;
   std::vector<std::unique_ptr<Job>> jobs_;
+  std::vector<mpi::Comm> retired_;
   std::map<CommNumber, Communicator> comms_;
   std::map<Ticket, Transfer> tickets_;
   std::vector<std::unique_ptr<PlainTransfer>> orphans_;  // plain transfers that nobody waits for
@@ -177,6 +207,7 @@ class Engine {
   bool closed_after_fault_ = false;
   bool ran_out_of_patience_ = false;
   Seconds waited_ = 0;
+  std::string last_verdict_;  // that has ended the last request
   std::optional<Seconds> slots_free_at_;
   bool has_strangers_ = false;  // spawned processes that this engine cannot dismiss
 };

@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "engine/pool/keeper.h"
+#include "engine/pool/witness.h"
 #include "engine/survival.h"
 #include "engine/watchdog.h"
 #include "mpi/quirks.h"
@@ -63,6 +64,7 @@ void Engine::await_other_ranks() {
 
 bool Engine::finalize() {
   const auto is_broken = [](const auto& job) { return job->is_broken; };
+  if (jobs_.size() > 1) finish_shadows();
   if (std::any_of(jobs_.begin(), jobs_.end(), is_broken)) return false;
   while (jobs_.size() > 1) dismiss(*jobs_.back());
   try {
@@ -82,6 +84,7 @@ bool Engine::finalize() {
   const auto guard = guard_farewell("for MPI to finalize", watchdog::Remedy::report);
   tickets_.clear();
   comms_.clear();
+  retired_.clear();
   home().disconnect();
   jobs_.clear();
   mpi::finish();
@@ -96,16 +99,25 @@ void Engine::run(const Finalize& /*finalize*/, Payloads& /*none*/, Reply& /*repl
   finalize();
 }
 
-bool Engine::shut_down(bool has_failed, const Limits& limits) {
+bool Engine::shut_down(int status, const Limits& limits) {
+  const bool has_failed = status != 0;
   if (is_finalized() || !mpi::is_running()) return true;
   context_.call = "quit";
   context_.limits = limits;
   context_.wait = nullptr;
   busy_ = true;
   begin_vigil(false);
-  // The other ranks of an SPMD job, or a direct slave's master, would wait for this one in vain.
-  if (has_failed && (home().is_slave() || (!home().has_master() && home().size() > 1)))
+  // A parent, the other ranks of an SPMD job or a direct slave's master would wait for it in vain.
+  if (const Job* shadow = parents_shadow(); has_failed && shadow != nullptr) {
+    announce_failed_exit("rank " + std::to_string(shadow->rank()) + " of mpi.comm.spawn()", status,
+                         last_verdict_);
     return false;
+  }
+  if (has_failed && (home().is_slave() || (!home().has_master() && home().size() > 1))) {
+    announce_failed_exit((home().is_slave() ? "slave " : "rank ") + std::to_string(home().rank()),
+                         status);
+    return false;
+  }
   try {
     if (!home().is_slave()) close_all_pools(!has_failed);
   } catch (const Raised& raised) {

@@ -5,6 +5,8 @@
 namespace rmpipp {
 namespace {
 
+constexpr Seconds kLongestPlainFlight = 1;
+
 std::vector<std::int32_t> number_hosts(const std::vector<Member>& members) {
   std::unordered_map<std::string, std::int32_t> numbers;
   std::vector<std::int32_t> host_of_rank;
@@ -42,6 +44,16 @@ void Job::disconnect() {
   parent_.disconnect();
 }
 
+void Job::become_shadow() {
+  is_shadow_ = true;
+  if (rank_ == 0) neighbours_.watch(members_);
+}
+
+mpi::Comm Job::retire() {
+  wire_.reset();
+  return std::move(comm_);
+}
+
 void Job::enlist(bool supervised) {
   has_master_ = true;
   supervised_ = supervised;
@@ -57,7 +69,7 @@ void Job::close_pool() {
   deaths_ = {};
   mailbox_.discard([](const Mail& /*mail*/) { return true; });
   inbox_ = std::make_unique<Inbox>(*this);
-  roster_ = {{}, {}, {}, false, roster_.invitation, false, false, 0, roster_.dismissed};
+  roster_ = {{}, {}, {}, false, roster_.invitation, false, false, {}, 0, roster_.dismissed};
 }
 
 bool Job::is_idle() const {
@@ -94,7 +106,7 @@ bool Job::advance() {
 void Job::tend() {
   survey_.tend();
   judge_.tend();
-  if (rank_ == 0 && has_pool()) look_for_lost_ranks();
+  if (rank_ == 0 && (has_pool() || is_shadow_)) look_for_lost_ranks();
 }
 
 RankState Job::own_state(bool detailed) {
@@ -121,6 +133,9 @@ RankState Job::own_state(bool detailed) {
   // A slave that is being closed has yet to say that it is.
   if (roster_.has_left) {
     state.activity = inbox_->is_closing() ? Activity::running : Activity::finished;
+  }
+  if (plain_traffic_at_ && context_.clock.now() - *plain_traffic_at_ < kLongestPlainFlight) {
+    state.activity = Activity::running;
   }
   state.channels = wire_->counts(size());
   for (const auto& [comm, assembly] : assemblies_) state.rounds.push_back({comm, assembly.round()});

@@ -37,6 +37,15 @@ class Job {
   [[nodiscard]] const mpi::Comm& comm() const { return comm_; }
   [[nodiscard]] bool is_spawned() const { return static_cast<bool>(parent_); }
 
+  // The job stands behind the plain communicators of a spawn; see plain/shadow.cpp.
+  void become_shadow();
+  [[nodiscard]] bool is_shadow() const { return is_shadow_; }
+  // Plain messages are not counted, so this rank is no evidence until they must have arrived.
+  void note_plain_traffic() { plain_traffic_at_ = context_.clock.now(); }
+  // Ends a shadow. A late answer may still come, so no other communicator may take this one's
+  // place.
+  mpi::Comm retire();
+
   // From now on rank 0 is a master.
   void enlist(bool supervised);
   void open_pool(Rank slaves, Epoch epoch);
@@ -101,6 +110,8 @@ class Job {
   bool has_master_ = false;
   bool supervised_ = false;
   bool master_shares_fault_ = false;
+  bool is_shadow_ = false;
+  std::optional<Seconds> plain_traffic_at_;
   Epoch epoch_{};
   Epoch pool_epoch_{};
 

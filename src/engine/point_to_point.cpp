@@ -46,6 +46,7 @@ bool Engine::is_over(Transfer& transfer) {
   if (transfer.item) return true;
   if (transfer.plain) {
     if (transfer.plain->advance()) transfer.item = transfer.plain->item();
+    if (transfer.job != nullptr && transfer.plain->is_matched()) transfer.job->note_plain_traffic();
   } else if (transfer.claim) {
     if (transfer.claim->item) transfer.item = std::move(transfer.claim->item);
   } else if (transfer.job->wire().undelivered(transfer.sent).empty()) {
@@ -97,6 +98,9 @@ bool Engine::await_transfers(const std::vector<Transfer*>& transfers, Quorum quo
           if (quorum != Quorum::all) return Wait{};
         } else if (transfer->claim) {
           wait.needs.push_back(transfer->claim->need);
+        } else if (transfer->plain) {
+          wait.needs.push_back(transfer->peer);
+          wait.deed = transfer->deed;
         } else {
           wait.kind = WaitKind::transfer;
           for (const Rank to : turn->wire().undelivered(transfer->sent)) {
@@ -151,6 +155,10 @@ void Engine::run(const Send& send, Payloads& payloads, Reply& reply) {
     transfer.item.emplace();
   } else if (comm.job == nullptr) {
     transfer.plain = PlainTransfer::send(comm.plain.get(), send, std::move(payloads.at(0)));
+    transfer.job = comm.shadow.job;
+    transfer.peer = comm.shadow.need(send.to, send.tag);
+    transfer.deed = Deed::receive;
+    if (transfer.job != nullptr) transfer.job->note_plain_traffic();
   } else {
     Wire& wire = comm.job->wire();
     const Rank to = comm.group.first + send.to;
@@ -175,6 +183,8 @@ void Engine::run(const Receive& receive, Payloads& /*none*/, Reply& reply) {
     transfer.item.emplace();
   } else if (comm.job == nullptr) {
     transfer.plain = PlainTransfer::receive(comm.plain.get(), receive, allocator());
+    transfer.job = comm.shadow.job;
+    transfer.peer = comm.shadow.need(receive.from, receive.tag);
   } else {
     transfer.claim = std::make_shared<Claim>(
         claim_on(*comm.job, comm.id, comm.group, receive.from, receive.tag));
@@ -189,7 +199,8 @@ void Engine::run(const Probe& probe, Payloads& /*none*/, Reply& reply) {
   Communicator& comm = comm_at(probe.comm);
   check_peer(comm.info, probe.from);
   if (probe.from == kNoRank) return reply.items.push_back({});
-  Job& job = comm.job != nullptr ? *comm.job : home();
+  Job* const watching = comm.job != nullptr ? comm.job : comm.shadow.job;
+  Job& job = watching != nullptr ? *watching : home();
   const Claim claim = claim_on(job, comm.id, comm.group, probe.from, probe.tag);
   std::optional<Item> item;
   const auto is_found = [&] {
@@ -200,8 +211,9 @@ void Engine::run(const Probe& probe, Payloads& /*none*/, Reply& reply) {
   };
   const auto describe = [&] {
     Wait wait;
-    if (comm.job != nullptr) wait.kind = WaitKind::messages;
-    if (comm.job != nullptr) wait.needs = {claim.need};
+    if (watching == nullptr) return wait;
+    wait.kind = WaitKind::messages;
+    wait.needs = {comm.job != nullptr ? claim.need : comm.shadow.need(probe.from, probe.tag)};
     return wait;
   };
   await(job, is_found, describe,

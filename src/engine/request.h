@@ -168,7 +168,8 @@ struct SpawnProgram {
   Rank count = 0;
   std::vector<Setting> info;
   CommNumber into{};
-  RMPIPP_FIELDS(command, count, info, into)
+  bool may_say_hello = false;  // the command sets kHelloVariable
+  RMPIPP_FIELDS(command, count, info, into, may_say_hello)
 };
 
 // Gives `numbers`: the universe size.

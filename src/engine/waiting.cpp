@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "engine/watchdog.h"
+#include "watch/explain.h"
 #include "watch/report.h"
 #include "watch/verdict.h"
 
@@ -81,7 +82,11 @@ void Engine::check_wait(Job& job, CurrentWait& wait, const WaitRules& rules) {
     if (const auto& stop = home().inbox().stop()) throw Raised{stop->fault, {}};
     if (context_.host->interrupted()) throw Raised{interruption(job), {}};
   }
-  if (rules.activity == Activity::waiting) job.judge().watch();
+  if (rules.activity != Activity::waiting) return;
+  if (job.is_shadow() && job.is_broken) {
+    throw Raised{explain_deaths(context_.call, job.deaths().among({0, job.size()}, 0, {})), {}};
+  }
+  job.judge().watch();
 }
 
 bool Engine::await(Job& job, const std::function<bool()>& done,

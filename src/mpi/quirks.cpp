@@ -110,6 +110,15 @@ bool is_first_on_host() { return first_number({"OMPI_COMM_WORLD_LOCAL_RANK"}).va
 
 bool was_spawned() { return std::getenv("OMPI_PARENT_PORT") != nullptr; }
 
+bool is_awaited() { return launched_world_size().value_or(1) > 1 || was_spawned(); }
+
+// Debian's names end in ".openmpi". Slurm's daemon is left out, since it adopts orphans too.
+bool is_launcher(const std::string& process_name) {
+  const std::string stem = process_name.substr(0, process_name.find('.'));
+  return stem == "mpirun" || stem == "mpiexec" || stem == "orterun" || stem == "orted" ||
+         stem == "prterun" || stem == "prted" || stem == "prte";
+}
+
 // Open MPI 5's mpirun is prterun, and its daemon on other hosts is prted. A lasting set of daemons,
 // which other jobs may use, names its jobs after prte instead.
 bool waits_for_orphans(const std::string& process_name) {

@@ -26,6 +26,9 @@ std::optional<int> launched_ranks_on_host();
 std::optional<int> launched_universe_size();
 bool is_first_on_host();
 bool was_spawned();
+// Other processes cannot start MPI, or end a spawn, until this one has started it.
+bool is_awaited();
+bool is_launcher(const std::string& process_name);
 
 // Whether a process of this name is a launcher that serves this job alone, and that does not end
 // the processes which a failed rank has spawned.

@@ -9,6 +9,9 @@
 #include "engine/pool/launch_code.h"
 #include "engine/pool/witness.h"
 #include "engine/watchdog.h"
+#include "mpi/quirks.h"
+#include "os/descriptor.h"
+#include "os/process.h"
 #include "profile/hooks.h"
 #include "session/interrupts.h"
 #include "session/limits.h"
@@ -34,22 +37,51 @@ void leave_job(int status, void* /*unused*/) {
   in_process->host().lose_r();
   set_interrupt_pending(false);
   try {
-    in_process->engine().shut_down(status != 0, in_process->engine().context().limits);
+    in_process->engine().shut_down(status, in_process->engine().context().limits);
   } catch (const std::exception& error) {
     in_process->host().say(std::string("rmpipp, while ending the job: ") + error.what() + "\n");
   }
 }
 
-void start_engine() {
+// All that a start needs from R.
+struct Start {
+  Limits limits;
+  Origination origination = Origination::launched;
+};
+
+Start plan_start() {
   const Limits limits = read_limits();
   if (Rf_asLogical(call_package("interactive")) == TRUE) watchdog::spare_this_process();
   const bool is_checked = Rf_asLogical(call_package("prepare_mpi")) == TRUE;
+  return {limits, is_direct_slave ? Origination::spawned_slave
+                  : is_checked    ? Origination::launched
+                                  : Origination::launched_plain};
+}
+
+void start_mpi(const Start& start) {
   Witness witness = is_direct_slave ? Witness::inherit() : Witness(kForever);
-  in_process = new InProcess(is_direct_slave ? Origination::spawned_slave
-                             : is_checked    ? Origination::launched
-                                             : Origination::launched_plain,
-                             limits);
-  witness.dismiss();
+  in_process = new InProcess(start.origination, start.limits);
+}
+
+void join_and_leave_job(int status, void* start) {
+  if (in_process != nullptr) return;
+  // The launcher ends the others, which may be far from their first MPI call.
+  if (status != 0 && !mpi::was_spawned()) {
+    return announce_failed_exit("rank " + std::to_string(mpi::launched_rank().value_or(0)), status);
+  }
+  try {
+    start_mpi(*static_cast<const Start*>(start));
+    in_process->host().lose_r();
+    Engine& engine = in_process->engine();
+    if (is_direct_slave && engine.join_pool()) engine.say_ready(getpid());
+  } catch (const std::exception& error) {
+    return write_to_stderr(std::string("rmpipp, while ending the job: ") + error.what() + "\n");
+  }
+  leave_job(status, nullptr);
+}
+
+void start_engine() {
+  start_mpi(plan_start());
   on_exit(leave_job, nullptr);
   Engine& engine = in_process->engine();
   if (!is_direct_slave) {
@@ -129,6 +161,17 @@ void load() {
   is_direct_slave = std::getenv(kDirectVariable) != nullptr;
   unsetenv(kDirectVariable);
   if (auto link = WorkerEnd::from_environment()) over_link = new OverLink(std::move(link));
+}
+
+void join_before_exit() {
+  int has_started = 0;
+  MPI_Initialized(&has_started);
+  // An R that a rank has started inherits the rank's environment.
+  const bool is_rank = mpi::is_launcher(name_of(getppid()));
+  if (has_started != 0 || forked || !is_rank || !mpi::is_awaited()) return;
+  static Start start;
+  start = plan_start();
+  on_exit(join_and_leave_job, &start);
 }
 
 Backend& backend() {

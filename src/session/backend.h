@@ -55,6 +55,8 @@ class OverLink final : public Backend {
 
 // Finds out what this process is. Called when the package is loaded.
 void load();
+// Called as R ends. The other ranks cannot start MPI without this one, so it starts it to leave.
+void join_before_exit();
 // Starts MPI if need be.
 Backend& backend();
 // Null in a supervised R, and before MPI has started.

@@ -25,7 +25,7 @@ inline const char* field_names(const SlaveError& /*unused*/) {
   return "era replied message traceback";
 }
 inline const char* field_names(const Wait& /*unused*/) {
-  return "id kind quorum needs comm group fingerprint";
+  return "id kind quorum needs comm group fingerprint deed";
 }
 inline const char* field_names(const Fingerprint& /*unused*/) {
   return "operation root type count reduction algorithm shape counts own_count";

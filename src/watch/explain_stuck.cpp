@@ -41,6 +41,7 @@ class Deadlock {
         caller_is_awaited_ = true;
       } else {
         (is_waiting(state(rank)) ? waiters_ : ends_).push_back(rank);
+        if (activity_of(state(rank)) == Activity::finished) left_.push_back(rank);
       }
     }
   }
@@ -72,6 +73,9 @@ class Deadlock {
     return std::binary_search(stuck_.begin(), stuck_.end(), rank);
   }
   [[nodiscard]] std::string call() const { return call_text(state(caller_).call); }
+  [[nodiscard]] Deed deed() const {
+    return waits_in_collective(state(caller_)) ? Deed::call : state(caller_).wait.deed;
+  }
   [[nodiscard]] std::string opening() const { return call() + " can never finish: "; }
 
   Fault explain_error(const std::vector<Rank>& failed) {
@@ -99,6 +103,8 @@ class Deadlock {
 
   Fault explain_deadlock() {
     Fault fault = make_fault(FaultKind::deadlock, opening() + reason() + ".", direct_);
+    // Ranks that wait for the caller in turn are not at fault if another has left.
+    if (caller_is_awaited_ && !left_.empty()) fault.ranks = RankSet(left_).list();
     if (waiters_.size() > 1) add_waits(fault.details);
     const bool has_near_match = add_near_matches(fault.details);
     const auto in_collective = std::find_if(waiters_.begin(), waiters_.end(), [this](Rank rank) {
@@ -126,6 +132,10 @@ class Deadlock {
       return "A slave that has left its loop takes no more commands. Close the slaves, and spawn "
              "new ones.";
     }
+    if (!left_.empty()) {
+      return "A rank has finished once it has called quit() or mpi.finalize(), or its script has "
+             "ended.";
+    }
     if (waiters_.size() == 1 && activity_of(state(ends_.front())) == Activity::idle) {
       return "A slave sends only when a command tells it to, as in "
              "mpi.bcast.cmd(mpi.send.Robj(...)).";
@@ -136,12 +146,12 @@ class Deadlock {
   std::string reason() {
     if (waiters_.size() == 1) {
       if (ends_.empty()) return name_rank(snapshot_, caller_) + " waits for itself";
-      const bool is_collective = waits_in_collective(state(caller_));
-      return describe_ends(false) + " and will not " + (is_collective ? "call it" : "send");
+      return describe_ends(false) + " and will not " + name_of(deed());
     }
     const std::vector<Rank> cycle = caller_is_awaited_ && ends_.empty() ? waiters_ : find_cycle();
-    if (cycle.size() == 1) return name_rank(snapshot_, cycle.front()) + " waits for itself";
-    if (!cycle.empty()) return Party(snapshot_, cycle).name() + " wait for each other";
+    const std::string lead = left_.empty() ? "" : describe_ends(false) + ", and ";
+    if (cycle.size() == 1) return lead + name_rank(snapshot_, cycle.front()) + " waits for itself";
+    if (!cycle.empty()) return lead + Party(snapshot_, cycle).name() + " wait for each other";
     const Party waiting(snapshot_, {waiters_.begin() + 1, waiters_.end()});
     return waiting.does("waits for ", "wait for ") + describe_ends(true);
   }
@@ -256,6 +266,7 @@ class Deadlock {
   bool caller_is_awaited_ = false;
   std::vector<Rank> direct_;   // the stuck ranks that the caller waits for
   std::vector<Rank> waiters_;  // the caller, then the waiting ranks that it hangs on
+  std::vector<Rank> left_;     // those of ends_ that have finished
   std::vector<Rank> ends_;     // the ranks that it hangs on and that do not wait
 };
 

@@ -54,6 +54,10 @@ constexpr WaitKind last_of(WaitKind /*unused*/) { return WaitKind::opaque; }
 enum class Quorum : std::uint8_t { all, any, some };
 constexpr Quorum last_of(Quorum /*unused*/) { return Quorum::some; }
 
+// What the awaited ranks have to do to end a wait for messages.
+enum class Deed : std::uint8_t { send, receive, call };
+constexpr Deed last_of(Deed /*unused*/) { return Deed::call; }
+
 // A message that has not come.
 struct Need {
   Rank from = kAnySource;  // kAnySource: any member of `group`
@@ -72,7 +76,8 @@ struct Wait {
   CommId comm{};
   Group group;
   Fingerprint fingerprint;
-  RMPIPP_FIELDS(id, kind, quorum, needs, comm, group, fingerprint)
+  Deed deed = Deed::send;
+  RMPIPP_FIELDS(id, kind, quorum, needs, comm, group, fingerprint, deed)
 };
 
 // Messages handed to the transport for a peer, and whole messages taken in from it. The

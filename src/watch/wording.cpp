@@ -122,6 +122,8 @@ const char* name_of(WaitKind kind) {
   return choose_name(kind, "messages", "results", "collective", "transfer", "opaque");
 }
 
+const char* name_of(Deed deed) { return choose_name(deed, "send", "receive", "call it"); }
+
 const char* name_of(Quorum quorum) { return choose_name(quorum, "all", "any", "some"); }
 
 const char* name_of(Collective operation) {

@@ -39,6 +39,7 @@ const char* choose_name(Enum value, Names... names) {
 const char* name_of(Activity activity);
 const char* name_of(WaitKind kind);
 const char* name_of(Quorum quorum);
+const char* name_of(Deed deed);
 const char* name_of(Collective operation);  // "mpi.bcast"
 const char* name_of(Reduction reduction);
 const char* name_of(Algorithm algorithm);

@@ -97,5 +97,5 @@ test_that("an uncaught error in one rank ends the job", {
     mpi.barrier(0)
   }))
   expect_gt(job$status, 0)
-  expect_match(job$output, "bad input", all = FALSE)
+  expect_prints(job, "bad input", "rmpipp: rank 1 on", "has ended with status 1")
 })

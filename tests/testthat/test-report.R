@@ -35,6 +35,12 @@ test_that("deadlocks are explained", {
   expect_match(conditionMessage(explained(apart)), "on different communicators")
   left <- made_up_job(awaiting_replies(1), in_state("finished"))
   expect_match(conditionMessage(explained(left)), "has left its loop")
+  deserted <- explained(made_up_job(
+    receiving(any_source, -1), receiving(0), in_state("finished"),
+    has_master = FALSE
+  ))
+  expect_match(conditionMessage(deserted), "rank 2 has finished, and ranks 0-1 wait for each other")
+  expect_identical(deserted$ranks, 2L)
   expect_snapshot({
     show_summary(stray)
     show_summary(pair)

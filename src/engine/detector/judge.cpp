@@ -38,6 +38,15 @@ Seconds stagger(const Job& job) {
   return job.rank() == 0 ? 0 : 0.2 + 0.4 * std::log2(job.rank()) / std::log2(job.size());
 }
 
+// A shadow does not see the messages themselves, so it speaks only once a rank has left.
+std::vector<Rank> find_condemnable(const Job& job, const Snapshot& snapshot) {
+  const auto has_left = [](const RankState& state) { return state.activity == Activity::finished; };
+  if (job.is_shadow() && std::none_of(snapshot.ranks.begin(), snapshot.ranks.end(), has_left)) {
+    return {};
+  }
+  return find_stuck(snapshot);
+}
+
 }  // namespace
 
 bool Judge::needs_master() const {
@@ -125,7 +134,7 @@ std::vector<Rank> Judge::find_silent(const Snapshot& snapshot) const {
 void Judge::consider(const Snapshot& snapshot) {
   Context& context = job_.context();
   const Seconds now = context.clock.now();
-  const std::vector<Rank> stuck = find_stuck(snapshot);
+  const std::vector<Rank> stuck = find_condemnable(job_, snapshot);
   const std::vector<Rank> silent = find_silent(snapshot);
   const bool is_overdue = now >= deadline();
   if (is_overdue && stuck.empty() && waits_on_busy_master(snapshot)) {
@@ -181,6 +190,8 @@ void Judge::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck) {
   std::vector<Rank> waiting;
   std::copy_if(stuck.begin(), stuck.end(), std::back_inserter(waiting),
                [&](Rank rank) { return is_waiting(snapshot.ranks[rank]); });
+  // An error in a worker would end the job before its parent could handle its own.
+  if (job_.is_shadow() && waiting.front() == 0) waiting = {0};
   const bool is_mine = std::binary_search(waiting.begin(), waiting.end(), job_.rank());
   const Rank first = is_mine ? job_.rank() : waiting.front();
   Fault filed = explain_stuck(snapshot, stuck, first);

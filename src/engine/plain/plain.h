@@ -27,6 +27,8 @@ class PlainTransfer {
 
   // Never blocks. True when done.
   virtual bool advance() = 0;
+  // True if this is a receive that has found its message.
+  [[nodiscard]] virtual bool is_matched() const { return false; }
   // What came of it, once it is done.
   virtual Item item() = 0;
   // True if this was a receive without a message; it is then done.

@@ -50,6 +50,7 @@ class Receiving final : public PlainTransfer {
     return request_.test();
   }
 
+  [[nodiscard]] bool is_matched() const override { return !is_looking(); }
   Item item() override { return std::move(item_); }
 
   bool cancel() override {
@@ -145,6 +146,11 @@ std::optional<Item> plain_probe(MPI_Comm comm, const Probe& probe) {
   mpi::check(MPI_Iprobe(plain::peer_of(probe.from), tag, comm, &found, &status),
              "look for a message");
   if (found == 0) return std::nullopt;
+  // A hello that came too late is not for the user.
+  if (status.MPI_TAG == plain::kHelloTag && probe.tag == kAnyTag &&
+      plain::take_hello(comm, status.MPI_SOURCE)) {
+    return plain_probe(comm, probe);
+  }
   MPI_Count bytes = 0;
   mpi::check(MPI_Get_elements_x(&status, MPI_BYTE, &bytes), "measure a message");
   Item item;

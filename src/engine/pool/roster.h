@@ -1,6 +1,8 @@
 // Where the ranks of a job stand in the life of a pool, and of the job itself.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -20,6 +22,9 @@ struct Roster {
   std::optional<Open> invitation;  // not yet followed
   bool has_said_ready = false;
   bool has_left = false;  // its loop has ended before the close
+
+  // In a shadow.
+  std::map<Rank, std::deque<Attend>> attending;
 
   // At the end of a job.
   Rank finished = 0;  // on rank 0

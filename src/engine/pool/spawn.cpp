@@ -61,9 +61,10 @@ void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply
   mpi::place_spawn(info, true);
   for (const Setting& setting : program.info) info.set(setting.key, setting.value);
   try {
-    add_plain(program.into,
-              spawn(program.command, program.count, info, context_.limits.spawn_timeout));
+    Communicator& children = add_plain(
+        program.into, spawn(program.command, program.count, info, context_.limits.spawn_timeout));
     has_strangers_ = true;
+    if (program.may_say_hello) shadow_children(children);
   } catch (const mpi::Failure& failure) {
     raise_spawn_error(failure);
   }
@@ -118,7 +119,8 @@ Job& Engine::find_crew(const OpenPool& open, Reply& reply) {
   };
   Rank taken = 0;
   for (const auto& job : jobs_) {
-    if (!is_parked(*job)) taken += job->capacity() - (job->is_spawned() ? 1 : 0);
+    if (!is_parked(*job) && !job->is_shadow())
+      taken += job->capacity() - (job->is_spawned() ? 1 : 0);
   }
   reply.numbers[0] = std::max(0, taken + open.count - universe_size());
   for (const auto& job : jobs_) {

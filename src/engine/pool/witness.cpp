@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <sstream>
@@ -16,11 +17,11 @@ namespace rmpipp {
 namespace {
 
 constexpr const char* kWitnessVariable = "RMPIPP_WITNESS";
+constexpr Seconds kYear = 3e7;
 
-bool would_speak(Seconds patience) {
-  constexpr Seconds kYear = 3e7;
-  return patience < kYear && mpi::is_first_on_host();
-}
+int launchers_output = STDERR_FILENO;
+
+bool would_speak(Seconds patience) { return patience < kYear && mpi::is_first_on_host(); }
 
 }  // namespace
 
@@ -48,8 +49,8 @@ void Witness::dismiss() {
 }
 
 void Witness::bequeath(Seconds patience) {
-  if (!would_speak(patience)) return;
-  const std::string legacy = std::to_string(dup(STDERR_FILENO)) + " " + std::to_string(patience);
+  const std::string legacy =
+      std::to_string(dup(STDERR_FILENO)) + " " + std::to_string(std::min(patience, kYear));
   setenv(kWitnessVariable, legacy.c_str(), 1);
 }
 
@@ -59,7 +60,15 @@ Witness Witness::inherit() {
   Seconds patience = kForever;
   if (legacy != nullptr) std::istringstream(legacy) >> output >> patience;
   unsetenv(kWitnessVariable);
+  if (output >= 0) launchers_output = fcntl(output, F_DUPFD_CLOEXEC, STDERR_FILENO);
   return {patience, Descriptor(output)};
+}
+
+void announce_failed_exit(const std::string& rank, int status, const std::string& cause) {
+  const std::string text = "rmpipp: " + rank + " on " + host_name() + " has ended with status " +
+                           std::to_string(status) + ", which ends the job.\n" +
+                           (cause.empty() ? "" : "  " + cause + "\n");
+  [[maybe_unused]] const ssize_t written = write(launchers_output, text.data(), text.size());
 }
 
 }  // namespace rmpipp

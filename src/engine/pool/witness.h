@@ -32,4 +32,8 @@ class Witness {
   std::thread thread_;
 };
 
+// The last words of an unsupervised rank, on the launcher's standard error. R's own message does
+// not name the rank, and goes to a log or nowhere. `cause` may be empty.
+void announce_failed_exit(const std::string& rank, int status, const std::string& cause = "");
+
 }  // namespace rmpipp

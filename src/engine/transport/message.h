@@ -14,7 +14,7 @@
 namespace rmpipp {
 
 // Raise it with any change to what travels.
-constexpr std::uint32_t kProtocolVersion = 1;
+constexpr std::uint32_t kProtocolVersion = 2;
 
 // A master counts the opening of a pool and each restart that it has heard of. A message from a
 // later epoch waits until its receiver has caught up.
@@ -143,6 +143,12 @@ struct Closed {};
 struct Finished {};
 struct Dismiss {};
 
+// Before a plain collective: a rank has come to it, or may go into it. See plain/shadow.cpp.
+struct Attend {
+  bool waits = false;
+  RMPIPP_FIELDS(waits)
+};
+
 // The detector's messages. They are not counted, and overtake the others.
 
 struct Query {
@@ -208,9 +214,10 @@ struct Taken {
   RMPIPP_FIELDS(key, problem)
 };
 
-using Message = std::variant<Letter, Arrive, Withdraw, Go, Fail, Piece, Directive, Result, Cancel,
-                             News, Died, Revive, Open, Ready, Close, Closed, Finished, Dismiss,
-                             Query, Answer, Condemn, Condemned, Sentence, Pull, Located, Taken>;
+using Message =
+    std::variant<Letter, Arrive, Withdraw, Go, Fail, Piece, Directive, Result, Cancel, News, Died,
+                 Revive, Open, Ready, Close, Closed, Finished, Dismiss, Query, Answer, Condemn,
+                 Condemned, Sentence, Pull, Located, Taken, Attend>;
 
 enum class Lane : std::uint8_t { ordered, watch, bulk };
 

@@ -40,7 +40,7 @@ int supervise(bool is_adopted, Seconds patience) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
   }
   supervisor.retire();
-  return engine.shut_down(false, limits) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return engine.shut_down(EXIT_SUCCESS, limits) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int run(int argc, char** argv) {
