@@ -197,6 +197,18 @@ cpp_first_process <- function() {
     .Call(`_rmpipp_cpp_first_process`)
 }
 
+cpp_claim_run_folder <- function(wanted) {
+    .Call(`_rmpipp_cpp_claim_run_folder`, wanted)
+}
+
+cpp_is_run_folder <- function(folder) {
+    .Call(`_rmpipp_cpp_is_run_folder`, folder)
+}
+
+cpp_release_run_folder <- function(folder) {
+    invisible(.Call(`_rmpipp_cpp_release_run_folder`, folder))
+}
+
 cpp_catch_signals <- function() {
     invisible(.Call(`_rmpipp_cpp_catch_signals`))
 }
@@ -215,6 +227,10 @@ cpp_read_bytes <- function(descriptor) {
 
 cpp_built_with_open_mpi <- function() {
     .Call(`_rmpipp_cpp_built_with_open_mpi`)
+}
+
+cpp_may_read <- function(pid) {
+    .Call(`_rmpipp_cpp_may_read`, pid)
 }
 
 cpp_load <- function(supervisor) {
@@ -259,6 +275,10 @@ cpp_multiply <- function(left, right) {
 
 cpp_call_node <- function(cluster, comm, rank, call, tag) {
     invisible(.Call(`_rmpipp_cpp_call_node`, cluster, comm, rank, call, tag))
+}
+
+cpp_is_node_busy <- function(cluster, comm, rank) {
+    .Call(`_rmpipp_cpp_is_node_busy`, cluster, comm, rank)
 }
 
 cpp_read_node <- function(cluster, comm, ranks) {

@@ -66,6 +66,21 @@ try_spawn <- function(job, seconds) {
   ok <- "done: message" %in% result$lines
   rbind(
     check_rows("spawn", TRUE, spawned),
-    check_rows("message", ok, if (ok) "256 KiB to each slave and back" else trial_failure(result))
+    check_rows("message", ok, if (ok) "256 KiB to each slave and back" else trial_failure(result)),
+    if ("done: probe" %in% result$lines) check_rows("large data", TRUE, describe_reads(result))
+  )
+}
+
+# A job runs without direct reads too, so their lack is no failure.
+describe_reads <- function(result) {
+  prefix <- "^done: unreadable "
+  hosts <- unique(sub(prefix, "", grep(prefix, result$lines, value = TRUE)))
+  if (length(hosts) == 0L) {
+    return("read directly within a host")
+  }
+  paste(
+    sep = "\n",
+    sprintf("SLOW on %s: processes may not read each other's memory.", host_list(hosts)),
+    "Set kernel.yama.ptrace_scope to 1 or 0, or in a container allow process_vm_readv."
   )
 }

@@ -6,7 +6,9 @@
 #' All hosts are first asked at once, through `ssh`, Open MPI's launch agent or `srun`. Each must
 #' have the same R, rmpipp and Open MPI as this host, at the same paths, and must be able to write
 #' to the working directory. The hosts that pass then get a real launch with one rank each, a spawn
-#' with one slave on each further host, and a message to every slave and back.
+#' with one slave on each further host, and a message to every slave and back. The line
+#' `large data` names the hosts that forbid the fast way to move data between their processes. That
+#' is no failure.
 #'
 #' If the launch stalls, the checklist names the hosts that never reported, and the launch is tried
 #' again without Open MPI's tree launch. If that works, the flags for it are printed.

@@ -56,18 +56,34 @@ run_foreach <- function(obj, expr, envir, data) {
   iterator <- iterators::iter(obj)
   bindings <- as.list(iterator)
   slaves <- count_foreach_slaves(data)
-  run <- run_job(
-    foreach_job(obj, expr, envir, bindings), bindings, balanced_plan(length(bindings), slaves),
-    1L, "%dopar%", slaves,
-    retries = 2L
+  stops <- identical(obj$errorHandling, "stop")
+  # The loop's error tells of one death, and which it is shows only at the end.
+  untold <- list()
+  on.exit(for (death in untold) warning(death))
+  run <- withCallingHandlers(
+    run_job(
+      foreach_job(obj, expr, envir, bindings), bindings, balanced_plan(length(bindings), slaves),
+      1L, "%dopar%", slaves,
+      retries = 2L
+    ),
+    rmpipp_last_death = function(death) {
+      if (!stops) {
+        return()
+      }
+      untold <<- c(untold, list(death))
+      invokeRestart("muffleWarning")
+    }
   )
   values <- run$values
   values[run$failed] <- lapply(values[run$failed], attr, "condition")
   foreach::makeAccum(iterator)(values, seq_along(values))
 
   error <- foreach::getErrorValue(iterator)
-  if (identical(obj$errorHandling, "stop") && !is.null(error)) {
+  if (stops && !is.null(error)) {
     index <- foreach::getErrorIndex(iterator)
+    others <- Filter(function(death) !identical(death$cause$deaths, error$deaths), untold)
+    untold <- list()
+    for (death in others) warning(death)
     stop(new_error(
       sprintf("task %d failed - \"%s\"", index, conditionMessage(error)),
       if (inherits(error, "rmpipp_slave_died")) "rmpipp_slave_died" else "rmpipp_slave_error",

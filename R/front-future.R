@@ -6,6 +6,7 @@
 #' It uses the slaves on communicator 1, or starts them. The next `plan()` closes the slaves only if
 #' this one started them. A slave runs one future at a time, and `future()` waits for a free one.
 #' `resolved()` never waits. `cancel()` interrupts the slave, which is replaced if it does not stop.
+#' Inside a future, `availableCores()` is 1.
 #'
 #' Output and conditions reach the master when a future ends. Those of class `immediateCondition`,
 #' such as the updates of \pkg{progressr}, come while it runs, whenever the master waits for a
@@ -89,7 +90,9 @@ launch_future <- function(backend, future, ...) {
     backend$running <- vector("list", backend$claim$count)
     backend$given_up <- NULL
   }
-  future$task <- list(code = take_apart(future::getExpression(future)), gc = isTRUE(future$gc))
+  # As in future's own backends, so that availableCores() does not count the other slaves' cores.
+  code <- future::getExpression(future, mc.cores = 1L)
+  future$task <- list(code = take_apart(code), gc = isTRUE(future$gc))
   if (length(free_workers(backend)) == 0L && is_inside_resolved()) {
     backend$waiting <- c(backend$waiting, future)
   } else {

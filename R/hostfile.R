@@ -6,8 +6,7 @@ max_host_slots <- 1e6
 # A data frame with one row a host, in order of first mention: `host`, `slots` and `max_slots`. The
 # counts are NA where the file leaves them to Open MPI.
 read_hostfile <- function(path) {
-  lines <- hostfile_lines(path)
-  text <- trimws(gsub("[[:space:]]+", " ", sub("#.*", "", lines)))
+  text <- host_lines(hostfile_bytes(path))
   numbers <- which(nzchar(text))
   if (length(numbers) == 0L) {
     abort(sprintf("The host file %s names no host.", quoted(path)), "rmpipp_bad_hostfile")
@@ -20,7 +19,7 @@ read_hostfile <- function(path) {
   merge_hosts(entries)
 }
 
-hostfile_lines <- function(path) {
+hostfile_bytes <- function(path) {
   if (!file.exists(path) || dir.exists(path) || file.access(path, 4L) != 0L) {
     abort(sprintf("There is no readable host file %s.", quoted(path)), "rmpipp_bad_hostfile")
   }
@@ -36,10 +35,16 @@ hostfile_lines <- function(path) {
   if (!is.null(problem)) {
     abort(sprintf("The host file %s %s.", quoted(path), problem), "rmpipp_bad_hostfile")
   }
+  bytes
+}
+
+# Each line, without its comment and with single blanks between its words.
+host_lines <- function(bytes) {
   # Byte order marks and no-break spaces are blanks. Other bytes beyond ASCII can be in comments.
   text <- gsub("\\xef\\xbb\\xbf|\\xc2?\\xa0", " ", rawToChar(bytes), perl = TRUE, useBytes = TRUE)
   text <- gsub("\r\n?", "\n", iconv(text, "latin1", "ASCII", sub = "?"), perl = TRUE)
-  strsplit(text, "\n", fixed = TRUE)[[1L]]
+  lines <- strsplit(text, "\n", fixed = TRUE)[[1L]]
+  trimws(gsub("[[:space:]]+", " ", sub("#.*", "", lines)))
 }
 
 parse_host_lines <- function(text) {

@@ -7,7 +7,8 @@ infos <- new.env(parent = emptyenv())
 #'
 #' @param info Whole number from 0: the object's number.
 #' @param key String of 1 to 35 bytes, which is Open MPI's limit.
-#' @param value String of 1 to 255 bytes, which is Open MPI's limit.
+#' @param value String of 1 to 255 bytes, which is Open MPI's limit. For a longer list of hosts,
+#'   give the key `hostfile` the path of a file.
 #' @param valuelen Whole number: at most this many characters are given. All, if it is missing.
 #' @return `mpi.info.get()` gives the value, or `NULL` if `key` is not set. The others give `1L`.
 #' @examples

@@ -100,7 +100,6 @@ mpi.is.master <- function() {
 is_unlaunched <- function() is.na(cpp_launch_facts()$size)
 
 allowed_cores <- function() {
-  from_slurm <- suppressWarnings(as.integer(Sys.getenv("SLURM_CPUS_ON_NODE")))
   is_checked <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
-  max(1L, min(cpp_launch_facts()$cpus, from_slurm, if (is_checked) 2L, na.rm = TRUE))
+  min(cpp_launch_facts()$cpus, if (is_checked) 2L)
 }

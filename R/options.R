@@ -62,7 +62,8 @@ job_name <- function() {
   paste0("rmpipp-", gsub("[^A-Za-z0-9._-]", "_", id))
 }
 
-# The folder for slave logs and reports. It is made only when something is written.
+# The folder that the job wants for slave logs and reports. It is claimed only when something is
+# written, and another run may have it by then: see src/os/run_folder.h.
 job_directory <- function() {
   file.path(absolute_path(c(option("log_dir"), getwd())[[1L]]), job_name())
 }

@@ -25,7 +25,8 @@
 #'
 #' Options are read at each call, except that `rmpipp.check` and `rmpipp.profile` are read when MPI
 #' starts, and `rmpipp.supervise` at a spawn. The interval between slow reports doubles each time. A
-#' job's folder is named by the scheduler's job id, else by the master's host and pid.
+#' job's folder is named by the scheduler's job id, else by the master's host and pid. If another
+#' run has that folder, the time of this run's start and a random suffix are added to the name.
 #'
 #' @section Other environment variables:
 #' | Variable | Meaning |

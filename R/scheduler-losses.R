@@ -101,8 +101,8 @@ give_up_element <- function(run, element, rank, condition) {
   # The slave goes on with other elements, and the run may never get to report its failures.
   if (inherits(condition, "rmpipp_slave_died") && !is_stopping(run)) {
     warn(
-      sprintf("Element %d is not run again.", element), "rmpipp_slave_warning",
-      account_of_loss(condition),
+      sprintf("Element %d is not run again.", element),
+      c("rmpipp_last_death", "rmpipp_slave_warning"), account_of_loss(condition),
       index = element, ranks = rank, cause = as_told(condition, run$comm)
     )
   }

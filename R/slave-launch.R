@@ -15,7 +15,7 @@ plan_launch <- function(comm, daemon, supervised, needlog) {
     environment = slave_environment(supervised),
     directory = getwd(),
     report_directory = folder,
-    log_prefix = if (needlog) file.path(folder, log_name) else ""
+    log_prefix = if (needlog) file.path(cpp_claim_run_folder(folder), log_name) else ""
   )
 }
 

@@ -9,9 +9,10 @@
 #' its C code can then call MPI, but its death ends the job.
 #'
 #' Slaves get the master's library paths, working directory and rmpipp options, and random numbers
-#' of their own. Their BLAS and OpenMP use their share of the host's cores, unless
-#' `OMP_NUM_THREADS` or the library's own variable is set. They read no `.Rprofile`. In a slave,
-#' `.comm` is the communicator with the master, and communicator 0 holds the slaves alone.
+#' of their own. Their BLAS and OpenMP use their share of the job's cores on the host, or the cores
+#' that the launcher has bound them to, unless `OMP_NUM_THREADS` or the library's own variable is
+#' set. They read no `.Rprofile`. In a slave, `.comm` is the communicator with the master, and
+#' communicator 0 holds the slaves alone.
 #'
 #' If the job has several ranks already, as under `mpirun -n 8` or `srun`, all of them call
 #' `mpi.spawn.Rslaves()`. Rank 0 returns as the master; the others become its slaves and never
@@ -27,7 +28,8 @@
 #'   wait without using the CPU.
 #' @param comm A whole number from 1: the communicator of the master and these slaves. Several
 #'   pools can live side by side.
-#' @param hosts A character vector of host names, or the hosts' numbers in [lamhosts()].
+#' @param hosts A character vector of the job's hosts, or their numbers in [lamhosts()]. They get
+#'   slaves in turn, and `"node2:4"` has four turns. The lines of a host file ([mpi_run()]) will do.
 #' @param needlog `TRUE` to write each slave's output to a log in the job's folder (see
 #'   `rmpipp.log_dir` in [rmpipp]).
 #' @param quiet `TRUE` to print nothing.
@@ -92,12 +94,11 @@ mpi.close.Rslaves <- function(dellog = TRUE, comm = 1) {
   1L
 }
 
+# Once this run has given its folder up, files of the same names are another run's.
 delete_logs <- function(logs) {
-  unlink(logs, expand = FALSE)
-  for (folder in unique(dirname(as.character(logs)))) {
-    if (length(dir(folder, all.files = TRUE, no.. = TRUE)) == 0L) {
-      unlink(folder, recursive = TRUE, expand = FALSE)
-    }
+  if (length(logs) > 0L && cpp_is_run_folder(dirname(logs[[1L]]))) {
+    unlink(logs, expand = FALSE)
+    cpp_release_run_folder(dirname(logs[[1L]]))
   }
 }
 
@@ -112,20 +113,34 @@ check_daemon <- function(Rscript) {
   normalizePath(Rscript)
 }
 
+# The hosts in the order in which they get slaves. Names often come from readLines() of a host
+# file, so they are read as its lines are.
 check_hosts <- function(hosts) {
-  if (is.numeric(hosts)) {
-    known <- lamhosts()
-    hosts <- if (all(hosts %in% known)) names(known)[match(hosts, known)] else NA
+  if (is.numeric(hosts) && all(hosts %in% lamhosts())) {
+    return(names(lamhosts())[match(hosts, lamhosts())])
   }
-  if (!is.null(hosts) && (!is.character(hosts) || !all(grepl("^[^-, ][^, ]*$", hosts)))) {
+  if (!is.null(hosts) && (!is.character(hosts) || anyNA(hosts))) {
     refuse("hosts", "host names, or numbers from lamhosts()", hosts)
   }
-  as.character(hosts)
+  if (length(hosts) == 0L) {
+    return(character())
+  }
+  text <- host_lines(unlist(lapply(hosts, function(line) c(charToRaw(line), charToRaw("\n")))))
+  text <- text[nzchar(text)]
+  advice <- "Give one host a string, as in c(\"node1\", \"node2:4\")."
+  if (length(text) == 0L) abort("`hosts` names no host.", details = advice)
+  entries <- parse_host_lines(text)
+  bad <- which(!is.na(entries$problem))[1L]
+  if (!is.na(bad)) {
+    shown <- quoted(strtrim(text[[bad]], 80L))
+    abort(sprintf("%s in `hosts` cannot be read: %s.", shown, entries$problem[[bad]]), NULL, advice)
+  }
+  turns <- pmax(1, entries$slots, na.rm = TRUE)
+  rep(entries$host, turns)[order(sequence(turns))]
 }
 
 open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   launch <- plan_launch(comm, daemon, supervised, needlog)
-  if (needlog) dir.create(launch$report_directory, showWarnings = FALSE, recursive = TRUE)
   beyond <- cpp_open_pool(
     comm, count, hosts, supervised, supervisor_path(), launch, isTRUE(pools$is_adopting)
   )

@@ -29,7 +29,10 @@ refuse_spawn_under_srun <- function(facts) {
   if (srun_kind() == "pmi" && facts$size < 2L) {
     abort(
       "srun has started one rank, and under srun MPI cannot spawn more.", "rmpipp_spawn_error",
-      "Give srun a task for each slave too (`--ntasks`), or use `mpirun -n 1 Rscript master.R`."
+      c(
+        "Give srun a task for each slave too (`--ntasks`), or use `mpirun -n 1 Rscript master.R`.",
+        "To spawn on this task's own cores, give srun `--mpi=none`: Slurm's default may be PMIx."
+      )
     )
   }
 }

@@ -20,7 +20,8 @@ mpi.info.free(info = 0)
 
 \item{key}{String of 1 to 35 bytes, which is Open MPI's limit.}
 
-\item{value}{String of 1 to 255 bytes, which is Open MPI's limit.}
+\item{value}{String of 1 to 255 bytes, which is Open MPI's limit. For a longer list of hosts,
+give the key \code{hostfile} the path of a file.}
 
 \item{valuelen}{Whole number: at most this many characters are given. All, if it is missing.}
 }

@@ -35,7 +35,8 @@ wait without using the CPU.}
 \item{comm}{A whole number from 1: the communicator of the master and these slaves. Several
 pools can live side by side.}
 
-\item{hosts}{A character vector of host names, or the hosts' numbers in \code{\link[=lamhosts]{lamhosts()}}.}
+\item{hosts}{A character vector of the job's hosts, or their numbers in \code{\link[=lamhosts]{lamhosts()}}. They get
+slaves in turn, and \code{"node2:4"} has four turns. The lines of a host file (\code{\link[=mpi_run]{mpi_run()}}) will do.}
 
 \item{needlog}{\code{TRUE} to write each slave's output to a log in the job's folder (see
 \code{rmpipp.log_dir} in \link{rmpipp}).}
@@ -59,9 +60,10 @@ asked for its state whatever R does, and gets a new R if that dies. With
 its C code can then call MPI, but its death ends the job.
 
 Slaves get the master's library paths, working directory and rmpipp options, and random numbers
-of their own. Their BLAS and OpenMP use their share of the host's cores, unless
-\code{OMP_NUM_THREADS} or the library's own variable is set. They read no \code{.Rprofile}. In a slave,
-\code{.comm} is the communicator with the master, and communicator 0 holds the slaves alone.
+of their own. Their BLAS and OpenMP use their share of the job's cores on the host, or the cores
+that the launcher has bound them to, unless \code{OMP_NUM_THREADS} or the library's own variable is
+set. They read no \code{.Rprofile}. In a slave, \code{.comm} is the communicator with the master, and
+communicator 0 holds the slaves alone.
 
 If the job has several ranks already, as under \verb{mpirun -n 8} or \code{srun}, all of them call
 \code{mpi.spawn.Rslaves()}. Rank 0 returns as the master; the others become its slaves and never

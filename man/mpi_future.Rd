@@ -24,6 +24,7 @@ the other packages that build on it. It needs future 1.49.0 or later.
 It uses the slaves on communicator 1, or starts them. The next \code{plan()} closes the slaves only if
 this one started them. A slave runs one future at a time, and \code{future()} waits for a free one.
 \code{resolved()} never waits. \code{cancel()} interrupts the slave, which is replaced if it does not stop.
+Inside a future, \code{availableCores()} is 1.
 
 Output and conditions reach the master when a future ends. Those of class \code{immediateCondition},
 such as the updates of \pkg{progressr}, come while it runs, whenever the master waits for a

@@ -32,7 +32,8 @@ command. In place of seconds, an option takes a \link{difftime} too, such as
 
 Options are read at each call, except that \code{rmpipp.check} and \code{rmpipp.profile} are read when MPI
 starts, and \code{rmpipp.supervise} at a spawn. The interval between slow reports doubles each time. A
-job's folder is named by the scheduler's job id, else by the master's host and pid.
+job's folder is named by the scheduler's job id, else by the master's host and pid. If another
+run has that folder, the time of this run's start and a random suffix are added to the name.
 }
 
 \section{Other environment variables}{

@@ -558,6 +558,35 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_claim_run_folder
+std::string cpp_claim_run_folder(const std::string& wanted);
+RcppExport SEXP _rmpipp_cpp_claim_run_folder(SEXP wantedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type wanted(wantedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_claim_run_folder(wanted));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_is_run_folder
+bool cpp_is_run_folder(const std::string& folder);
+RcppExport SEXP _rmpipp_cpp_is_run_folder(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_run_folder(folder));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_release_run_folder
+void cpp_release_run_folder(const std::string& folder);
+RcppExport SEXP _rmpipp_cpp_release_run_folder(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
+    cpp_release_run_folder(folder);
+    return R_NilValue;
+END_RCPP
+}
 // cpp_catch_signals
 void cpp_catch_signals();
 RcppExport SEXP _rmpipp_cpp_catch_signals() {
@@ -599,6 +628,16 @@ RcppExport SEXP _rmpipp_cpp_built_with_open_mpi() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_built_with_open_mpi());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_may_read
+bool cpp_may_read(int pid);
+RcppExport SEXP _rmpipp_cpp_may_read(SEXP pidSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_may_read(pid));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -711,6 +750,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
     cpp_call_node(cluster, comm, rank, call, tag);
     return R_NilValue;
+END_RCPP
+}
+// cpp_is_node_busy
+bool cpp_is_node_busy(int cluster, int comm, int rank);
+RcppExport SEXP _rmpipp_cpp_is_node_busy(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_node_busy(cluster, comm, rank));
+    return rcpp_result_gen;
 END_RCPP
 }
 // cpp_read_node
@@ -1140,11 +1191,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_rewrite_frame", (DL_FUNC) &_rmpipp_cpp_rewrite_frame, 1},
     {"_rmpipp_cpp_read_resealed_frame", (DL_FUNC) &_rmpipp_cpp_read_resealed_frame, 1},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
+    {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
+    {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},
+    {"_rmpipp_cpp_release_run_folder", (DL_FUNC) &_rmpipp_cpp_release_run_folder, 1},
     {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 0},
     {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
     {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
     {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
+    {"_rmpipp_cpp_may_read", (DL_FUNC) &_rmpipp_cpp_may_read, 1},
     {"_rmpipp_cpp_load", (DL_FUNC) &_rmpipp_cpp_load, 1},
     {"_rmpipp_cpp_launch_facts", (DL_FUNC) &_rmpipp_cpp_launch_facts, 0},
     {"_rmpipp_cpp_limits", (DL_FUNC) &_rmpipp_cpp_limits, 0},
@@ -1156,6 +1211,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_join_before_exit", (DL_FUNC) &_rmpipp_cpp_join_before_exit, 0},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},
+    {"_rmpipp_cpp_is_node_busy", (DL_FUNC) &_rmpipp_cpp_is_node_busy, 3},
     {"_rmpipp_cpp_read_node", (DL_FUNC) &_rmpipp_cpp_read_node, 3},
     {"_rmpipp_cpp_drop_node_calls", (DL_FUNC) &_rmpipp_cpp_drop_node_calls, 2},
     {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},

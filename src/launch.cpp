@@ -11,6 +11,8 @@
 #include <optional>
 #include <vector>
 
+#include "os/remote_memory.h"
+
 namespace {
 
 struct Caught {
@@ -76,3 +78,6 @@ Rcpp::RawVector cpp_read_bytes(int descriptor) {
 std::vector<int> cpp_built_with_open_mpi() {
   return {OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION};
 }
+
+// [[Rcpp::export(rng = false)]]
+bool cpp_may_read(int pid) { return rmpipp::may_read(pid); }

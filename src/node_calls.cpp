@@ -31,14 +31,16 @@ std::list<NodeCall>& unread_calls() {
   return *calls;
 }
 
-// The oldest call of one of `ranks` that has its reply, after a wait if need be.
+// The oldest call of one of `ranks` that has its reply, after a wait if need be. With a `patience`
+// that runs out, the end of the list.
 std::list<NodeCall>::iterator await_node_call(int cluster, CommNumber comm,
-                                              const std::vector<Rank>& ranks) {
+                                              const std::vector<Rank>& ranks,
+                                              Seconds patience = kForever) {
   std::list<NodeCall>& calls = unread_calls();
   for (;;) {
     std::vector<bool> is_wanted(*std::max_element(ranks.begin(), ranks.end()) + 1);
     for (const Rank rank : ranks) is_wanted[rank] = true;
-    AwaitReplies wanted{comm, {}, Quorum::some};
+    AwaitReplies wanted{comm, {}, Quorum::some, patience};
     for (auto call = calls.begin(); call != calls.end(); ++call) {
       const auto rank = static_cast<std::size_t>(call->rank);
       if (call->cluster != cluster || rank >= is_wanted.size() || !is_wanted[rank]) continue;
@@ -46,8 +48,10 @@ std::list<NodeCall>::iterator await_node_call(int cluster, CommNumber comm,
       is_wanted[rank] = false;
       wanted.eras.push_back(call->era);
     }
+    const bool has_calls = !wanted.eras.empty();
     std::vector<Item> items;
-    if (!wanted.eras.empty()) items = session::perform(kNodeCall, std::move(wanted)).items;
+    if (has_calls) items = session::perform(kNodeCall, std::move(wanted)).items;
+    if (items.empty() && has_calls && patience != kForever) return calls.end();
     if (items.empty()) throw Error("No node of this cluster has a call to answer.");
     for (Item& item : items) {
       const auto asked = std::find_if(calls.begin(), calls.end(), [&](const NodeCall& call) {
@@ -81,6 +85,14 @@ void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag) {
               .era;
     }
     unread_calls().splice(unread_calls().end(), fresh);
+  });
+}
+
+// Whether cpp_read_node() would have to wait for this rank.
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_node_busy(int cluster, int comm, int rank) {
+  return session::guarded([&] {
+    return await_node_call(cluster, CommNumber{comm}, {rank}, 0) == unread_calls().end();
   });
 }
 

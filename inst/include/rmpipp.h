@@ -30,6 +30,13 @@ Rcpp::RObject call(const char* name, const Argument&... arguments) {
   return Rcpp::Rcpp_fast_eval(whole, R_GlobalEnv);
 }
 
+// Fails on the way into a collective, and tells the other ranks, so that they do not wait.
+[[noreturn]] inline void refuse(const char* name, int comm, const std::string& reason) {
+  const Rcpp::Function forfeit("cpp_forfeit", Rcpp::Environment::namespace_env("rmpipp"));
+  forfeit(name, comm, reason);
+  Rcpp::stop(reason);
+}
+
 // A vector from R is a column.
 template <class T>
 T as_matrix(const Rcpp::RObject& value) {
@@ -82,7 +89,8 @@ void broadcast(T& x, int root = 0, int comm = 1) {
 // ranks must give as many elements; each keeps its own shape.
 inline void allreduce(arma::mat& x, const std::string& op = "sum", int comm = 1) {
   if (op != "sum" && op != "prod" && op != "max" && op != "min") {
-    Rcpp::stop("`op` must be \"sum\", \"prod\", \"max\" or \"min\", not \"%s\".", op);
+    detail::refuse("mpi.allreduce", comm,
+                   "`op` must be \"sum\", \"prod\", \"max\" or \"min\", not \"" + op + "\".");
   }
   const int type_double = 2;
   const Rcpp::NumericVector values(x.begin(), x.end());

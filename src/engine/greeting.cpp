@@ -5,7 +5,9 @@
 #include <array>
 
 #include "engine/transport/message.h"
+#include "mpi/readers.h"
 #include "os/process.h"
+#include "os/run_folder.h"
 
 namespace rmpipp {
 namespace {
@@ -28,6 +30,7 @@ std::vector<Member> greet(const mpi::Comm& comm) {
       MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, comm.get()),
       "greet the other ranks");
   std::vector<Member> members;
+  std::vector<pid_t> on_this_host;
   for (Greeting& other : all) {
     other.host.back() = '\0';
     const std::string who = "Rank " + std::to_string(members.size()) + " on " + other.host.data();
@@ -41,7 +44,12 @@ std::vector<Member> greet(const mpi::Comm& comm) {
                   ". Install the same rmpipp on every host.");
     }
     members.push_back({other.host.data(), other.pid});
+    if (other.host == own.host) on_this_host.push_back(other.pid);
   }
+  mpi::let_ranks_read(on_this_host);
+  RunId run = run_id();
+  mpi::check(MPI_Bcast(&run, sizeof run, MPI_BYTE, 0, comm.get()), "greet the other ranks");
+  join_run(run);
   return members;
 }
 

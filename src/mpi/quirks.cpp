@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "os/connection.h"
 #include "os/descriptor.h"
@@ -71,23 +73,29 @@ bool means_lost_rank([[maybe_unused]] int error_class) {
 #endif
 }
 
-void place_spawn(Info& info, bool oversubscribe) {
+Batches place_spawn(int count, bool oversubscribe) {
+  Batches batches;
+  Info& info = batches.emplace_back(count).info;
   info.set("bind_to", "none");
   if (oversubscribe) info.set("map_by", "slot:OVERSUBSCRIBE");
+  return batches;
 }
 
-// Without counts, Open MPI 4 fills the first host and Open MPI 5 allows one rank a host. Their free
-// slots are not known here, and a spawn that Open MPI 4 refuses makes its mpirun hang.
-void spread_spawn(Info& info, const std::vector<std::string>& hosts, int count) {
+// An info value holds 255 bytes, and Open MPI keeps to the counts of neither a list of hosts nor a
+// host file. So each host has a batch of its own. Their free slots are not known here, and a spawn
+// that Open MPI 4 refuses makes its mpirun hang.
+Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
   std::map<std::string, int> shares;
   for (int i = 0; i < count; ++i) ++shares[hosts.at(i % hosts.size())];
-  std::string list;
-  for (const auto& [host, share] : shares) {
-    list += (list.empty() ? "" : ",") + host + ":" + std::to_string(share);
+  Batches batches;
+  for (const std::string& host : hosts) {
+    const int share = std::exchange(shares[host], 0);
+    if (share > 0) batches.emplace_back(share).info.set("host", host + ":" + std::to_string(share));
   }
-  place_spawn(info, false);
-  info.set("map_by", "node:OVERSUBSCRIBE");
-  info.set("host", list);
+  // These hold for the whole spawn, and Open MPI 5 refuses them a second time.
+  batches.front().info.set("bind_to", "none");
+  batches.front().info.set("map_by", "node:OVERSUBSCRIBE");
+  return batches;
 }
 
 std::optional<int> launched_world_size() {

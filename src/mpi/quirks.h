@@ -1,6 +1,7 @@
 // All that differs between versions of Open MPI, or is peculiar to it.
 #pragma once
 
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +15,18 @@ void finish();
 
 bool means_lost_rank(int error_class);
 
+// Those ranks of a spawn that have the same settings.
+struct Batch {
+  explicit Batch(int ranks) : count(ranks) {}
+  int count;
+  Info info;
+};
+using Batches = std::list<Batch>;
+
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
-void place_spawn(Info& info, bool oversubscribe);
-// The same, but the ranks are dealt to these hosts in turn.
-void spread_spawn(Info& info, const std::vector<std::string>& hosts, int count);
+Batches place_spawn(int count, bool oversubscribe);
+// The same, but the ranks are dealt to these hosts in turn, and then numbered host by host.
+Batches spread_spawn(const std::vector<std::string>& hosts, int count);
 
 // What the launcher's environment tells without starting MPI.
 std::optional<int> launched_world_size();

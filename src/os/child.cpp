@@ -17,9 +17,11 @@
 namespace rmpipp {
 namespace {
 
-// R is no MPI rank, and neither is an MPI program that it starts.
-constexpr std::array<std::string_view, 5> kLauncherPrefixes{"OMPI_", "PMIX_", "PMI_", "PRTE_",
-                                                            "ORTE_"};
+// R is no MPI rank, and neither is an MPI program that it starts. Open MPI and this package take a
+// process with Slurm's step variables for a task of srun.
+constexpr std::array<std::string_view, 9> kLauncherPrefixes{
+    "OMPI_",     "PMIX_",         "PMI_",         "PRTE_",          "ORTE_",
+    "SLURM_PMI", "SLURM_STEP_ID", "SLURM_STEPID", "SLURM_STEP_NUM_"};
 constexpr off_t kMemoryLogKept = 1 << 20;
 constexpr unsigned kPollsBetweenTrims = 64;
 

@@ -16,6 +16,8 @@ namespace rmpipp {
 // The first argument with which a Child runs this program again; main() then calls
 // run_trampoline().
 constexpr std::string_view kChildFlag = "--child";
+// In a Launch's environment: the pid of a process that may read the child's memory.
+constexpr const char* kReaderVariable = "RMPIPP_READER";
 // Inherited descriptors are numbered from here in the child, in order.
 constexpr int kFirstInherited = 3;
 

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -90,17 +92,43 @@ std::uint64_t memory_left_in(const std::string& group) {
   return kUnlimited;
 }
 
-}  // namespace
+using CpuMask = std::bitset<8192>;
 
-int usable_cpus() {
-  std::array<cpu_set_t, 8> affinity{};  // room for 8192
-  auto cpus = static_cast<double>(sched_getaffinity(0, sizeof affinity, affinity.data()) == 0
-                                      ? CPU_COUNT_S(sizeof affinity, affinity.data())
-                                      : sysconf(_SC_NPROCESSORS_ONLN));
+// Pid 0 is this process.
+std::optional<CpuMask> affinity_of(pid_t pid) {
+  std::array<cpu_set_t, CpuMask().size() / CPU_SETSIZE> set{};
+  if (sched_getaffinity(pid, sizeof set, set.data()) != 0) return std::nullopt;
+  CpuMask mask;
+  for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = CPU_ISSET_S(i, sizeof set, set.data());
+  return mask;
+}
+
+// What all of the job's processes on this host may use together. Slurm need not enforce its part.
+double cpu_allowance() {
+  const char* from_slurm = std::getenv("SLURM_CPUS_ON_NODE");
+  double cpus = from_slurm != nullptr ? std::strtod(from_slurm, nullptr) : 0;
+  if (!(cpus >= 1)) cpus = std::numeric_limits<double>::infinity();
   for (const std::string& group : control_groups("cpu")) {
     cpus = std::min(cpus, std::ceil(cpu_quota(group).value_or(cpus)));
   }
-  return std::max(1, static_cast<int>(cpus));
+  return cpus;
+}
+
+}  // namespace
+
+int usable_cpus() { return cpu_share({getpid()}); }
+
+int cpu_share(const std::vector<pid_t>& sharers) {
+  const std::optional<CpuMask> own = affinity_of(0);
+  const auto rivals = std::count_if(sharers.begin(), sharers.end(), [&own](pid_t pid) {
+    const std::optional<CpuMask> other = affinity_of(pid);
+    return !own || !other || (*own & *other).any();
+  });
+  const double cpus =
+      own ? static_cast<double>(own->count()) : static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
+  const double share = std::min(cpus / std::max(1.0, static_cast<double>(rivals)),
+                                cpu_allowance() / static_cast<double>(sharers.size()));
+  return std::max(1, static_cast<int>(share));
 }
 
 std::uint64_t available_memory() {

@@ -1,12 +1,18 @@
 // What the host and the control groups leave to this process.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <vector>
 
 namespace rmpipp {
 
-// By affinity and CPU quota; at least 1.
+// By affinity, CPU quota and Slurm's allocation; at least 1.
 int usable_cpus();
+// This process's part of those among `sharers`, which include it; at least 1. It divides its own
+// CPUs only with the sharers that may run on them too.
+int cpu_share(const std::vector<pid_t>& sharers);
 
 // The bytes that can still be filled without calling the out-of-memory killer.
 std::uint64_t available_memory();

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <random>
 #include <string_view>
@@ -56,8 +57,16 @@ bool can_read(const Origin& origin) {
          token == origin.token;
 }
 
-void let_descendants_read() {
-  if (shortcuts_allowed()) prctl(PR_SET_PTRACER, static_cast<unsigned long>(getpid()), 0, 0, 0);
+bool may_read(pid_t pid) {
+  std::byte byte{};
+  // The kernel asks for permission before it looks at the address.
+  return !read_piece(pid, 0, &byte, 1) && errno == EFAULT;
 }
+
+void let_read(pid_t reader) {
+  if (shortcuts_allowed()) prctl(PR_SET_PTRACER, static_cast<unsigned long>(reader), 0, 0, 0);
+}
+
+void let_descendants_read() { let_read(getpid()); }
 
 }  // namespace rmpipp

@@ -28,8 +28,13 @@ Origin own_origin();
 // True if read_remote(origin.pid, ...) reaches the process that `origin` came from.
 bool can_read(const Origin& origin);
 
-// Lets this process's descendants read it under Yama. This replaces any earlier permission, such
-// as Open MPI's, so call it only once a read has failed.
+// Whether the system lets this process read that one.
+bool may_read(pid_t pid);
+
+// Lets `reader` and its descendants read this process under Yama, also after an exec(). This
+// replaces any earlier permission, such as Open MPI's.
+void let_read(pid_t reader);
+// The same for this process's own descendants, for when one of them has failed to read it.
 void let_descendants_read();
 
 }  // namespace rmpipp

@@ -138,6 +138,10 @@ WRAP(MPI_Comm_spawn, waiting,
      (const char* command, char** words, int n, MPI_Info info, int root, Comm comm, Comm* made,
       int* errors),
      (command, words, n, info, root, comm, made, errors), call.spawn(*made))
+WRAP(MPI_Comm_spawn_multiple, waiting,
+     (int count, char** commands, char*** words, const int* n, const MPI_Info* infos, int root,
+      Comm comm, Comm* made, int* errors),
+     (count, commands, words, n, infos, root, comm, made, errors), call.spawn(*made))
 WRAP(MPI_Comm_free, waiting, (Comm* comm), (call.forget(comm)), call.nothing())
 WRAP(MPI_Comm_disconnect, waiting, (Comm* comm), (call.forget(comm)), call.nothing())
 

@@ -19,10 +19,13 @@ constexpr int kMostFailedStarts = 5;
 constexpr Seconds kBetweenMasterChecks = 0.25;
 constexpr Seconds kBetweenSpawnAttempts = 1;
 
-int count_slaves_on_host(Job& job) {
+std::vector<pid_t> slaves_on_host(Job& job) {
   const std::vector<std::int32_t>& hosts = job.wire().host_of_rank();
-  return static_cast<int>(
-      std::count(hosts.begin() + 1, hosts.begin() + job.size(), hosts[job.rank()]));
+  std::vector<pid_t> pids;
+  for (Rank rank = 1; rank < job.size(); ++rank) {
+    if (hosts[rank] == hosts[job.rank()]) pids.push_back(job.member(rank).pid);
+  }
+  return pids;
 }
 
 }  // namespace
@@ -171,13 +174,16 @@ void Supervisor::serve(Engine& engine, const Open& open) {
   engine_ = &engine;
   engine.context().limits = open.limits;
   launch_ = open.launch;
-  share_threads(launch_, count_slaves_on_host(job()));
+  share_threads(launch_, cpu_share(slaves_on_host(job())));
   restarts_ = 0;
   failed_starts_ = 0;
   if (!master_ && job().member(0).host == job().member(job().rank()).host) {
     // A master in another container has a pid that means nothing here.
     if (master_.emplace(job().member(0).pid).gone()) master_.reset();
   }
+  // The master reads a large result where it lies, in R.
+  if (master_)
+    launch_.environment.push_back({kReaderVariable, std::to_string(job().member(0).pid)});
   for (start_worker(); worker_; start_worker()) {
     serve_requests();
     engine.forget_tickets();

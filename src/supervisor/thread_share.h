@@ -10,7 +10,7 @@
 
 namespace rmpipp {
 
-inline void share_threads(Launch& launch, int slaves_on_host) {
+inline void share_threads(Launch& launch, int cpus) {
   const auto is_set = [&launch](const char* variable) {
     return std::getenv(variable) != nullptr ||
            std::any_of(launch.environment.begin(), launch.environment.end(),
@@ -18,8 +18,7 @@ inline void share_threads(Launch& launch, int slaves_on_host) {
   };
   // The BLAS libraries follow this one unless their own is set.
   if (is_set("OMP_NUM_THREADS")) return;
-  const std::string share =
-      std::to_string(std::max(1, usable_cpus() / std::max(1, slaves_on_host)));
+  const std::string share = std::to_string(std::max(1, cpus));
   for (const char* variable :
        {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"}) {
     if (!is_set(variable)) launch.environment.push_back({variable, share});

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <limits>
 #include <memory>
 #include <system_error>
 
+#include "os/run_folder.h"
 #include "watch/report.h"
 #include "watch/waits.h"
 
@@ -65,16 +65,11 @@ void put_file(const std::string& path, const std::string& text, bool yields) {
 }
 
 // On SIGTERM several ranks of an SPMD job write at once, and the one that was watching must win.
-bool yields_to_others(const Report& report, const std::string& directory) {
+bool yields_to_others(const Report& report) {
   constexpr Seconds kRecent = 2;
-  constexpr Seconds kEarlierRun = 10;
   if (report.occasion != Occasion::terminated || report.snapshot.has_master) return false;
   const std::vector<RankState>& ranks = report.snapshot.ranks;
-  if (report.snapshot_age < kRecent && std::any_of(ranks.begin(), ranks.end(), is_waiting)) {
-    return false;
-  }
-  const Seconds age = report_age(Occasion::terminated, directory);
-  return age < kEarlierRun || std::isinf(age);
+  return report.snapshot_age >= kRecent || std::none_of(ranks.begin(), ranks.end(), is_waiting);
 }
 
 std::string overwritten_stem(Occasion occasion, const std::string& directory) {
@@ -85,7 +80,8 @@ std::string overwritten_stem(Occasion occasion, const std::string& directory) {
 
 Seconds report_age(Occasion occasion, const std::string& directory) {
   std::error_code absent;
-  const auto saved = fs::last_write_time(overwritten_stem(occasion, directory) + ".log", absent);
+  const std::string stem = overwritten_stem(occasion, find_run_folder(directory));
+  const auto saved = fs::last_write_time(stem + ".log", absent);
   if (absent) return std::numeric_limits<Seconds>::infinity();
   return std::chrono::duration<Seconds>(fs::file_time_type::clock::now() - saved).count();
 }
@@ -93,13 +89,14 @@ Seconds report_age(Occasion occasion, const std::string& directory) {
 SavedReport save_report(const Report& report, const std::string& directory) {
   const std::string text = report_text(report);
   try {
-    fs::create_directories(directory);
-    const bool yields = yields_to_others(report, directory);
+    const std::string folder = claim_run_folder(directory);
+    fs::create_directories(folder);  // for the reason, if the claim has failed
+    const bool yields = yields_to_others(report);
     std::string stem;
     if (report.occasion == Occasion::hang) {
-      stem = write_numbered(fs::path(directory) / "hang-", ".log", text);
+      stem = write_numbered(fs::path(folder) / "hang-", ".log", text);
     } else {
-      stem = overwritten_stem(report.occasion, directory);
+      stem = overwritten_stem(report.occasion, folder);
       put_file(stem + ".log", text, yields);
     }
     put_file(stem + ".json", report_json(report), yields);

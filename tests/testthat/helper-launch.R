@@ -52,6 +52,11 @@ compile_preload <- function(source) {
   library
 }
 
+# The setting that preloads it, behind a sanitizer's library, which has to come first.
+preloading <- function(source) {
+  c(LD_PRELOAD = trimws(paste(Sys.getenv("LD_PRELOAD"), compile_preload(test_path(source)))))
+}
+
 expect_exit <- function(job, status) {
   message <- c(sprintf("The job ended with %d, not %d.", job$status, status), job$output)
   expect(job$status == status, paste(message, collapse = "\n"))

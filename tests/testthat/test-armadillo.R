@@ -47,13 +47,23 @@ test_that("the header fits least squares as lm() does, and its waits are watched
     "for (wrong in list('text', array(0, c(1, 1, 1)))) {",
     "  mpi.remote.exec(function(x) if (mpi.comm.rank() == 1) mpi.send.Robj(x, 0, 0), wrong)",
     "  try(least_squares(share$x, share$y))",
-    "}"
+    "}",
+    "mpi.bcast.cmd(told <- tryCatch(reduce_by('sum'), error = conditionMessage))",
+    "try(reduce_by('maxloc'))",
+    "writeLines(paste('Slave 1:', gsub('\\n', ' ', mpi.remote.exec(told, simplify = FALSE)[[1]])))"
   )
+  # One more function in the example's C++, so that the test compiles only once.
+  example <- append(example, after = grep("^source_file <-", example), c(
+    "cat(sep = '\\n', file = 'more.cpp', readLines(source_file), '// [[Rcpp::export]]',",
+    "  'void reduce_by(std::string op) { arma::mat x(1, 1); rmpipp::allreduce(x, op); }')",
+    "source_file <- normalizePath('more.cpp')"
+  ))
   lines <- append(example, alone, after = match("mpi.close.Rslaves()", example) - 1)
   job <- run_script(lines, slots = 3, limit = 240)
   expect_identical(job$status, 0L, info = job$output)
   expect_true("The fit agrees with lm()." %in% job$output)
   expect_true("Without the slaves: rmpipp_deadlock" %in% job$output)
+  expect_match(job$output, "^Slave 1: .*`op` must be .*not \"maxloc\"", all = FALSE)
   for (text in c("in rmpipp::mpi.recv.Robj(", "of type character", "holds an array")) {
     expect_match(job$output, text, fixed = TRUE, all = FALSE)
   }

@@ -3,12 +3,12 @@ test_that("this machine passes every check, in print and as data", {
     saveRDS(mpi_doctor(), "result.rds")
   }))
   result <- readRDS(file.path(job$dir, "result.rds"))
-  expect_prints(job, "ok    message", "A job can start here.")
+  expect_prints(job, "ok    message", "read directly", "A job can start here.")
   expect_true(result$ok)
   expect_identical(result$flags, character())
   expect_identical(result$checks$check, c(
     "mpirun", "reachable", "same R", "same rmpipp", "same Open MPI", "directory", "launch", "spawn",
-    "message"
+    "message", "large data"
   ))
   files <- dir(job$dir, all.files = TRUE, no.. = TRUE)
   expect_setequal(files, c("job.out", "result.rds", "script.R"))

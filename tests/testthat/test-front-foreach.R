@@ -77,6 +77,11 @@ test_that("%dopar% gives what %do% gives", {
       i
     })
     expect_identical(values, 1:5)
+    # Each of the six deaths is told once: the first element's last in the error.
+    told <- capture_warnings(error <- raised(foreach(i = 1:2) %dopar% quit(), "rmpipp_slave_died"))
+    pids <- sub("(?s).*?pid ([0-9]+).*", "\\1", c(told, conditionMessage(error)), perl = TRUE)
+    expect_identical(c(length(pids), length(unique(pids))), c(6L, 6L))
+    expect_identical(error$index, 1L)
     values <- foreach(i = 1:3, .errorhandling = "remove") %dopar% if (i == 2) stdout() else i
     expect_identical(values, list(1L, 3L))
 

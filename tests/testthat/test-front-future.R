@@ -11,6 +11,9 @@ test_that("futures run on the slaves, and can be canceled or die", {
     library(future)
     plan(mpi_future, workers = 2)
     expect_identical(nbrOfWorkers(), 2L)
+    expect_identical(value(future(getOption("mc.cores"))), 1L)
+    expect_equal(value(future(unname(parallelly::availableCores()))), 1)
+    expect_identical(on_slaves(getOption("mc.cores")), list(NULL, NULL))
 
     slow <- future(Sys.sleep(600))
     expect_false(resolved(slow))
@@ -68,6 +71,22 @@ test_that("futures run on the slaves, and can be canceled or die", {
     plan(sequential)
     expect_identical(draws(), on_slaves)
     expect_equal(mpi.comm.size(1), 0)
+
+    nodes <- mpi_cluster(2)
+    plan(cluster, workers = nodes)
+    held <- future(while (!dir.exists("go")) Sys.sleep(0.01))
+    expect_no_warning(expect_false(resolved(held)))
+    # These all pass through the other node.
+    expect_identical(value(lapply(1:3, function(i) future(mpi.comm.rank()))), list(2L, 2L, 2L))
+    dir.create("go")
+    while (!resolved(held)) Sys.sleep(0.01)
+    expect_null(value(held))
+    fatal <- future(quit())
+    while (!resolved(fatal)) Sys.sleep(0.01)
+    expect_error(value(fatal), class = "FutureError")
+    expect_identical(value(future("after")), "after")
+    plan(sequential)
+    parallel::stopCluster(nodes)
 
     mpi.spawn.Rslaves(nslaves = 1, quiet = TRUE)
     plan(mpi_future)

@@ -61,3 +61,14 @@ test_that("lists of hosts are short and complete", {
   expect_identical(host_list(paste0("node", c(7, 1:3, 9, 10))), "node[1-3,7,9-10]")
   expect_identical(host_list(c("n08", "n09", "n10", "n", "a1", "a2")), "n[08-10], n, a1, a2")
 })
+
+test_that("`hosts` may be the lines of a host file, and a count is a number of turns", {
+  expect_identical(check_hosts(c("b", "a", "b")), c("b", "a", "b"))
+  lines <- c("\ufeff# nodes", "a slots=3\r", "", " b:2 ", "c")
+  expect_identical(check_hosts(lines), c("a", "b", "c", "a", "b", "a"))
+  for (bad in c("a,b", "a b", "node[1-4]", "-oProxyCommand=x", "a:0")) {
+    expect_error(check_hosts(c("good", bad)), bad, fixed = TRUE, class = "rmpipp_error")
+  }
+  expect_error(check_hosts(c("", "# none")), "names no host")
+  expect_error(check_hosts(c("a", NA)), "`hosts` must be")
+})

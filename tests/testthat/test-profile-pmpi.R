@@ -68,9 +68,12 @@ test_that("counts, bytes and traffic are exact, and the straggler is found", {
 })
 
 test_that("spawned processes are numbered after their parent", {
-  profile <- run_profiled(compile(test_path("pmpi", "spawner.c")), ranks = 1)$profile
-  expect_equal(unname(profile$traffic), rbind(c(0, 10, 20), c(4, 0, 0), c(4, 0, 0)))
-  expect_identical(per_rank(profile, "MPI_Gather", "bytes"), c(8, 4, 4))
+  spawner <- compile(test_path("pmpi", "spawner.c"))
+  for (command in list(spawner, c(spawner, "multiple"))) {
+    profile <- run_profiled(command, ranks = 1)$profile
+    expect_equal(unname(profile$traffic), rbind(c(0, 10, 20), c(4, 0, 0), c(4, 0, 0)))
+    expect_identical(per_rank(profile, "MPI_Gather", "bytes"), c(8, 4, 4))
+  }
 })
 
 test_that("MPI that R loads late and privately is recorded", {

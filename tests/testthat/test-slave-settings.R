@@ -34,13 +34,27 @@ for (mode in slave_modes) {
 }
 
 test_that("thread counts default to a slave's share of the CPUs, unless the user set them", {
-  withr::local_envvar(OMP_NUM_THREADS = NA, OPENBLAS_NUM_THREADS = NA, MKL_NUM_THREADS = NA)
-  expect_in_job(slaves = 2, env = c(MKL_NUM_THREADS = "7"), {
-    share <- max(1, length(parallel::mcaffinity()) %/% 2)
-    counts <- unlist(on_slaves(Sys.getenv(c("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"))))
-    expect_true(all(as.integer(counts) %in% seq_len(share)))
-    expect_identical(on_slaves(Sys.getenv("MKL_NUM_THREADS")), list("7", "7"))
-  })
+  withr::local_envvar(
+    OMP_NUM_THREADS = NA, OPENBLAS_NUM_THREADS = NA, MKL_NUM_THREADS = NA, SLURM_CPUS_ON_NODE = NA
+  )
+  host <- c(preloading("bound-ranks.c"), MKL_NUM_THREADS = "7")
+  # A container's quota of CPU time is a limit too.
+  count <- c("-e", "cat(rmpipp:::cpp_launch_facts()$cpus)")
+  allowed <- as.integer(finish_job(start_command(c(rscript(), count), env = host))$output)
+  expect_shares <- function(shares, mode, ...) {
+    shares <- as.character(pmax(1, pmin(shares, allowed %/% length(shares))))
+    expect_in_job(
+      slaves = length(shares), mode = mode, env = c(host, ...), data = list(shares = shares),
+      code = {
+        expect_identical(unlist(on_slaves(Sys.getenv("OMP_NUM_THREADS"))), shares)
+        expect_identical(unlist(on_slaves(Sys.getenv("OPENBLAS_NUM_THREADS"))), shares)
+        expect_setequal(unlist(on_slaves(Sys.getenv("MKL_NUM_THREADS"))), "7")
+      }
+    )
+  }
+  expect_shares(c(8, 6, 6), "adopted", BOUND_TO = "0-7 8-15 16-27 16-27")
+  expect_shares(c(5, 5), "supervised", SLURM_CPUS_ON_NODE = "10")
+  expect_shares(c(5, 5), "direct", SLURM_CPUS_ON_NODE = "10")
 })
 
 test_that("a slave's output and errors go to its log, which is kept after a fault", {

@@ -11,7 +11,7 @@ test_that("a slave with another protocol version or byte order is refused by nam
   job <- spawn_instead(program, c(GREETING = "01020304 999"))
   expect_gt(job$status, 0)
   expect_prints(job, "Rank 1 on elsewhere speaks protocol version 999", "the same rmpipp")
-  job <- spawn_instead(program, c(GREETING = "04030201 1"))
+  job <- spawn_instead(program, c(GREETING = "04030201 2"))
   expect_prints(job, "Rank 1 on elsewhere has another byte order")
 })
 
@@ -38,9 +38,7 @@ test_that("a host whose direct slaves have started says so while the spawn is st
 })
 
 test_that("slaves start after earlier ones have ended, however slow the launcher is", {
-  # Behind a sanitizer's library, which has to come first.
-  preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), compile_preload(test_path("slow-launcher.c"))))
-  expect_in_job(slots = 3, env = c(LD_PRELOAD = preload), {
+  expect_in_job(slots = 3, env = preloading("slow-launcher.c"), {
     for (count in c(1, 2, 2, 2)) {
       mpi.spawn.Rslaves(nslaves = count, quiet = TRUE)
       expect_identical(unlist(on_slaves(mpi.comm.rank())), seq_len(count))
@@ -57,6 +55,13 @@ test_that("a master that fails takes the programs that it spawned with it", {
     quit(status = 7)
   }))
   expect_exit(job, 7)
+})
+
+test_that("a lone task that srun has connected is told how to spawn", {
+  job <- run_script(ranks = 0, env = c(SLURM_STEP_NUM_TASKS = "1", PMIX_RANK = "0"), script({
+    mpi.spawn.Rslaves()
+  }))
+  expect_prints(job, "under srun MPI cannot spawn", "--mpi=none")
 })
 
 test_that("copies that srun does not connect are told so at their first MPI call", {

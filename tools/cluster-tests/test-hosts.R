@@ -19,6 +19,20 @@ test_that("slaves go to the hosts that are named, in equal shares, and never bey
   })
 })
 
+test_that("a list of hosts may be longer than an info value, and each host gets its count", {
+  # Open MPI leaves the domain out when it looks for a host.
+  hosts <- paste0("node", c(4, 2, 3), strrep(".a-long-domain", 8), ":", c(3, 1, 2))
+  expect_in_job(slots = rep(4, 4), data = list(hosts = hosts), {
+    for (supervise in c(TRUE, FALSE)) {
+      options(rmpipp.supervise = supervise)
+      mpi.spawn.Rslaves(nslaves = 6, hosts = hosts, quiet = TRUE)
+      expect_identical(mpi_status()$host, paste0("node", c(4, 4, 4, 2, 3, 3)))
+      expect_slaves_answer()
+      mpi.close.Rslaves()
+    }
+  })
+})
+
 test_that("a larger pool takes the slots of a closed one, on the same hosts", {
   expect_in_job(slots = c(1, 2, 2, 2), {
     for (count in c(3, 6)) {

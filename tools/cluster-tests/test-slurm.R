@@ -6,6 +6,9 @@ slurm_dir <- function(...) {
 
 batch_script <- function(...) c("#!/bin/bash", "#SBATCH --nodes=2", "#SBATCH --ntasks=8", ...)
 
+# As with MpiDefault=pmix in slurm.conf.
+pmix_by_default <- c(SLURM_MPI_TYPE = "pmix")
+
 run_batch <- function(dir) {
   job <- finish_job(start_command(c("sbatch", "--wait", "--output=batch.out", "job.sh"), dir), 180)
   list(status = job$status, output = readLines(file.path(dir, "batch.out")))
@@ -28,8 +31,9 @@ test_that("a batch job can use the doctor and the guard", {
 
 test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
   # `script` gives srun a terminal.
-  command <- c("script", "--quiet", "--return", "--command", "srun -n 4 --pty bash --norc", "typed")
-  job <- start_command(command, slurm_dir(), stdin = "|")
+  shell <- "srun --mpi=none -n 4 --pty bash --norc"
+  command <- c("script", "--quiet", "--return", "--command", shell, "typed")
+  job <- start_command(command, slurm_dir(), pmix_by_default, stdin = "|")
   expect_true(wait_until(function() any(grepl("bash-.*# $", job_output(job))), limit = 60))
   job$process$write_input("mpirun -n 1 ./master.R; exit\n")
   job <- finish_job(job)
@@ -47,11 +51,32 @@ test_that("ranks that srun starts through PMIx are adopted", {
 })
 
 test_that("a lone task of srun spawns without PMIx, and is told that it cannot with it", {
-  job <- finish_job(start_command(c("srun", "-n1", "-c3", "Rscript", "master.R"), slurm_dir()))
+  lone_task <- function(...) {
+    command <- c("srun", ..., "-n1", "-c3", "Rscript", "master.R")
+    finish_job(start_command(command, slurm_dir(), pmix_by_default))
+  }
+  expect_prints(lone_task(), "under srun MPI cannot spawn", "--mpi=none")
+  job <- lone_task("--mpi=none")
   expect_exit(job, 0)
   expect_pi(job$output)
-  command <- c("srun", "--mpi=pmix", "-n1", "Rscript", "master.R")
-  expect_prints(finish_job(start_command(command, slurm_dir())), "under srun MPI cannot spawn")
+})
+
+test_that("slaves can run MPI programs, and each step of a job keeps its own logs", {
+  starts <- c("srun --mpi=pmix -n 5", "mpirun -n 1")
+  dir <- slurm_dir(job.sh = batch_script(paste(starts, "Rscript nested.R")), nested.R = script({
+    mpi.spawn.Rslaves(nslaves = 4, quiet = TRUE)
+    said <- mpi.remote.exec(simplify = FALSE, {
+      code <- "cat(rmpipp::mpi.comm.size(0), fill = TRUE)"
+      if (mpi.comm.rank() == 4) system2("Rscript", c("-e", shQuote(code)), stdout = TRUE)
+    })
+    cat("On", mpi_status()$host[[4]], "its world has", said[[4]], fill = TRUE)
+    mpi.close.Rslaves(dellog = FALSE)
+    mpi.quit()
+  }))
+  job <- run_batch(dir)
+  expect_exit(job, 0)
+  expect_identical(grep("^On ", job$output, value = TRUE), rep("On node2 its world has 1", 2))
+  expect_length(Sys.glob(file.path(dir, "rmpipp-*", "slave-4.log")), 2)
 })
 
 test_that("srun without PMIx is explained", {

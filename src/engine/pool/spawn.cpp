@@ -1,5 +1,6 @@
 // Starting processes through MPI. The slaves of one spawn are a crew.
 #include <algorithm>
+#include <numeric>
 
 #include "engine/engine.h"
 #include "engine/greeting.h"
@@ -14,17 +15,27 @@ namespace {
 constexpr const char* kSpawnAdvice =
     "mpi_doctor() checks the hosts. For a slow cluster, raise options(rmpipp.spawn_timeout).";
 
-mpi::Comm spawn(std::vector<std::string> command, Rank count, const mpi::Info& info, Seconds limit,
+mpi::Comm spawn(std::vector<std::string> command, const mpi::Batches& batches, Seconds limit,
                 const std::string& advice = kSpawnAdvice) {
   std::vector<char*> arguments;
   for (std::size_t i = 1; i < command.size(); ++i) arguments.push_back(command[i].data());
   arguments.push_back(nullptr);
+  std::vector<char*> programs(batches.size(), command.at(0).data());
+  std::vector<char**> argument_lists(batches.size(), arguments.data());
+  std::vector<int> counts;
+  std::vector<MPI_Info> infos;
+  for (const mpi::Batch& batch : batches) {
+    counts.push_back(batch.count);
+    infos.push_back(batch.info.get());
+  }
+  const int count = std::accumulate(counts.begin(), counts.end(), 0);
   keeper::start();
   const watchdog::Guard guard("for Open MPI to start " + std::to_string(count) + " processes",
                               advice, limit, watchdog::Remedy::end_process);
   MPI_Comm children = MPI_COMM_NULL;
-  mpi::check(MPI_Comm_spawn(command.at(0).c_str(), arguments.data(), count, info.get(), 0,
-                            MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE),
+  mpi::check(MPI_Comm_spawn_multiple(static_cast<int>(batches.size()), programs.data(),
+                                     argument_lists.data(), counts.data(), infos.data(), 0,
+                                     MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE),
              "start the processes");
   return mpi::Comm(children);
 }
@@ -57,12 +68,11 @@ void Engine::run(const CountSlots& /*count*/, Payloads& /*none*/, Reply& reply) 
 
 void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply*/) {
   check_unused(program.into);
-  mpi::Info info;
-  mpi::place_spawn(info, true);
-  for (const Setting& setting : program.info) info.set(setting.key, setting.value);
+  mpi::Batches batches = mpi::place_spawn(program.count, true);
+  for (const Setting& setting : program.info) batches.front().info.set(setting.key, setting.value);
   try {
-    Communicator& children = add_plain(
-        program.into, spawn(program.command, program.count, info, context_.limits.spawn_timeout));
+    Communicator& children =
+        add_plain(program.into, spawn(program.command, batches, context_.limits.spawn_timeout));
     has_strangers_ = true;
     if (program.may_say_hello) shadow_children(children);
   } catch (const mpi::Failure& failure) {
@@ -71,19 +81,15 @@ void Engine::run(const SpawnProgram& program, Payloads& /*none*/, Reply& /*reply
 }
 
 Job& Engine::spawn_crew(const OpenPool& open, bool oversubscribe) {
-  mpi::Info info;
-  if (open.hosts.empty()) {
-    mpi::place_spawn(info, oversubscribe);
-  } else {
-    mpi::spread_spawn(info, open.hosts, open.count);
-  }
+  const mpi::Batches batches = open.hosts.empty() ? mpi::place_spawn(open.count, oversubscribe)
+                                                  : mpi::spread_spawn(open.hosts, open.count);
   const Seconds limit = context_.limits.spawn_timeout;
   std::vector<std::string> command{open.supervisor_path,
                                    std::string(open.supervised ? kSpawnedFlag : kDirectFlag),
                                    std::to_string(limit / 2)};
   if (!open.supervised) command.push_back(to_argument(open.launch));
   try {
-    mpi::Comm parent = spawn(command, open.count, info, limit, advise(open));
+    mpi::Comm parent = spawn(command, batches, limit, advise(open));
     const watchdog::Guard guard("for the slaves to connect to the master", kSpawnAdvice, limit,
                                 watchdog::Remedy::end_process);
     mpi::Comm merged = parent.merge(false);

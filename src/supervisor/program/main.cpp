@@ -20,7 +20,8 @@ namespace {
 int become_direct_slave(Seconds patience, const char* argument) {
   Witness::bequeath(patience);
   Launch launch = from_argument(argument);
-  share_threads(launch, mpi::launched_ranks_on_host().value_or(1));
+  // Spawned ranks are not bound, so all have the same CPUs.
+  share_threads(launch, usable_cpus() / std::max(1, mpi::launched_ranks_on_host().value_or(1)));
   return exec_launch(launch, log_path_of(launch, mpi::launched_rank().value_or(0) + 1));
 }
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "os/process.h"
+#include "os/remote_memory.h"
 
 namespace rmpipp {
 namespace {
@@ -79,6 +80,8 @@ int run_trampoline(int argc, char** argv) {
   tie_group_to(lifeline);
   close_above(lifeline);
   volunteer_for_oom_killer();
+  if (const char* reader = std::getenv(kReaderVariable)) let_read(std::stoi(reader));
+  unsetenv(kReaderVariable);
   return become({argv + kCommandStart, argv + argc}, argv[4]);
 }
 

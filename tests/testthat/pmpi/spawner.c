@@ -1,4 +1,5 @@
-/* Starts two copies of itself, and sends each a message of its own size. */
+/* Starts two copies of itself, and sends each a message of its own size. With an argument, it uses
+   the call that can start several programs. */
 #include <mpi.h>
 
 int main(int argc, char** argv) {
@@ -10,7 +11,13 @@ int main(int argc, char** argv) {
   if (others == MPI_COMM_NULL) {
     MPI_Info_create(&info);
     MPI_Info_set(info, "bind_to", "none");
-    MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, info, 0, MPI_COMM_SELF, &others, MPI_ERRCODES_IGNORE);
+    int two = 2, *codes = MPI_ERRCODES_IGNORE;
+    if (argc > 1) {
+      MPI_Comm_spawn_multiple(1, argv, MPI_ARGVS_NULL, &two, &info, 0, MPI_COMM_SELF, &others,
+                              codes);
+    } else {
+      MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, two, info, 0, MPI_COMM_SELF, &others, codes);
+    }
     MPI_Send(data, 10, MPI_CHAR, 0, 0, others);
     MPI_Send(data, 20, MPI_CHAR, 1, 0, others);
     MPI_Gather(0, 0, MPI_DATATYPE_NULL, data, 4, MPI_CHAR, MPI_ROOT, others);
