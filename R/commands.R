@@ -13,7 +13,8 @@
 #' and the same slaves take the next one. A `break` in `mpi.bcast.cmd()` ends a slave's loop.
 #'
 #' On any other rank than `rank`, `mpi.bcast.cmd()` waits for the next command and gives it
-#' unevaluated. A slave script of your own (see [mpi.spawn.Rslaves()]) loops over that.
+#' unevaluated. A slave script of your own (see [mpi.spawn.Rslaves()]) loops over that. When the
+#' slaves are closed it gets `break`, and if it goes on, Rmpi's word for the end, `"kaerb"`.
 #'
 #' @param cmd R code, unquoted. With `...`, the function to call, written `f`, `f()` or `"f"`; the
 #'   slaves look it up.
@@ -58,7 +59,7 @@ mpi.bcast.cmd <- function(cmd = NULL, ..., rank = 0, comm = 1, nonblock = FALSE,
         details = "Call mpi.bcast.cmd() on the master."
       )
     }
-    return(c(serve_commands(comm, rank, hands_over = TRUE), list(quote(break)))[[1L]])
+    return(next_own_command(comm, rank))
   }
   code <- substitute(cmd)
   if (identical(code, quote(break))) {

@@ -66,6 +66,9 @@ mpi.comm.set.errhandler <- function(comm = 1) {
 #' the original's. `mpi.comm.disconnect()` also cuts the tie to processes that were spawned, so
 #' that each side can end without the other.
 #'
+#' In a start-up profile, as in Rmpi's `Rprofile`, `mpi.comm.dup(0, 1)` also makes the other ranks
+#' the slaves of rank 0, without supervisors.
+#'
 #' @inheritParams mpi.send
 #' @param newcomm Whole number that is not in use: the copy's number.
 #' @return `1L`.
@@ -80,7 +83,11 @@ mpi.comm.set.errhandler <- function(comm = 1) {
 #' @export
 mpi.comm.dup <- function(comm, newcomm) {
   newcomm <- joining(list(call = "mpi.comm.dup", comm = comm), check_whole(newcomm))
-  cpp_duplicate_comm(comm, newcomm)
+  if (is_rmpi_profile_dup(comm, newcomm)) {
+    adopt_for_rmpi_profile()
+  } else {
+    cpp_duplicate_comm(comm, newcomm)
+  }
   1L
 }
 

@@ -12,6 +12,7 @@ fault_classes <- list(
 
 raise_fault <- function(fault) {
   condition <- fault_condition(fault)
+  tell_past_package(fault)
   # R would cut an uncaught message at 1000 bytes, and the report's path comes last.
   old <- options(warning.length = 8170L)
   on.exit(options(old))
@@ -29,6 +30,7 @@ fault_condition <- function(fault) {
     if (frame > 0L) caller_line(call, sys.calls()[seq_len(frame - 1L)]),
     fault$details,
     if (frame > 0L) shipping_hint(fault, sys.function(frame), call),
+    profile_hint(fault),
     if (nzchar(fault$log)) paste("State of all ranks:", short_path(fault$log))
   )
   # The message shows the call, so the condition has none for R to print a second time.

@@ -34,6 +34,7 @@ prepare_mpi <- function() {
 mpi.quit <- function(save = "no") {
   check_string(save)
   if (!save %in% c("no", "yes", "ask", "default")) refuse("save", '"no", "yes" or "ask"', save)
+  follow_master_after_profile()
   cpp_finalize("mpi.quit")
   quit(save = save, runLast = FALSE)
 }

@@ -2,11 +2,16 @@
 #'
 #' Installs a small package named Rmpi, whose functions are rmpipp's. With `lib` first on the
 #' library path, unedited `library(Rmpi)` scripts, snow, `parallel::makeCluster(type = "MPI")` and
-#' doMPI run on rmpipp. It needs no compiler, and need not be installed again when rmpipp is
-#' upgraded.
+#' doMPI run on rmpipp. It needs no compiler, and takes its functions from whichever rmpipp is
+#' installed.
 #'
-#' One function differs, for doMPI's sake: the shim's [mpi.comm.rank()] gives `-32766L`
-#' (`MPI_UNDEFINED`) instead of an error for a communicator that is not in use.
+#' For doMPI's sake, the shim's [mpi.comm.rank()] gives `-32766L` (`MPI_UNDEFINED`) instead of an
+#' error for a communicator that is not in use. Under `mpirun -n 8`, `snow::makeMPIcluster()` makes
+#' ranks 1 to 7 its workers. With a count it is an error there, since every rank would spawn.
+#'
+#' The shim has the files `Rprofile`, which is rmpipp's, and `Rslaves.sh`, which [mpi.comm.spawn()]
+#' can start with the arguments `c(script, label, "needlog", R.home())`, or `"nolog"`. If the real
+#' Rmpi is installed, the shim's folder `demo` is a link to that one's.
 #'
 #' @param lib String: the library to install into, which is made if it does not exist. An earlier
 #'   shim in it is replaced, but the real Rmpi never is.
@@ -37,7 +42,15 @@ install_rmpi_shim <- function(lib) {
   built <- build_shim(scratch)
   unlink(target, recursive = TRUE, expand = FALSE)
   if (!file.copy(built, lib, recursive = TRUE)) abort(sprintf("Cannot write to %s.", target))
+  link_rmpi_demos(target)
   invisible(target)
+}
+
+# Rmpi's demos look for their own files in the package.
+link_rmpi_demos <- function(target) {
+  installed <- Filter(Negate(is_shim), file.path(.libPaths(), "Rmpi"))
+  demos <- Filter(dir.exists, file.path(installed, "demo"))
+  if (length(demos) > 0L) file.symlink(demos[[1L]], file.path(target, "demo"))
 }
 
 is_shim <- function(path) {
@@ -77,36 +90,28 @@ write_shim_sources <- function(dir) {
     Imports = "rmpipp",
     `Config/rmpipp/shim` = "true"
   ))
-  # The names with an underscore are rmpipp's own.
-  names <- grep("_|^registerDo", getNamespaceExports("rmpipp"), value = TRUE, invert = TRUE)
-  writeLines(c("import(rmpipp)", sprintf("export(%s)", sort(names))), file.path(dir, "NAMESPACE"))
-  code <- c(
-    '.onLoad <- function(...) asNamespace("rmpipp")$load_as_rmpi()',
-    'mpi.comm.rank <- function(comm = 1) asNamespace("rmpipp")$rank_or_undefined(comm)'
-  )
+  writeLines(sprintf("export(%s)", rmpi_names()), file.path(dir, "NAMESPACE"))
+  code <- '.onLoad <- function(...) asNamespace("rmpipp")$load_as_rmpi()'
   writeLines(code, file.path(dir, "R", "shim.R"))
-  file.copy(system.file("Rprofile", package = "rmpipp"), file.path(dir, "inst"))
+  files <- system.file(c("Rprofile", "shim/Rslaves.sh"), package = "rmpipp")
+  file.copy(files, file.path(dir, "inst"))
 }
 
-# Scripts say .Call("mpi_finalize", PACKAGE = "Rmpi"), and R names a shared library after its file.
-# Through a link, the one that is already loaded gets that name too; see src/shim.cpp.
+# The shim's .onLoad() calls this. Packages look for Rmpi's functions in its namespace itself.
 load_as_rmpi <- function() {
+  functions <- mget(rmpi_names(), topenv())
+  functions$mpi.comm.rank <- rank_or_undefined
+  functions$mpi.comm.size <- size_for_snow
+  list2env(functions, topenv(parent.frame()))
+  # Scripts say .Call("mpi_finalize", PACKAGE = "Rmpi"), and R names a shared library after its
+  # file. Through a link, the one that is already loaded gets that name too; see src/shim.cpp.
   link <- file.path(tempfile("shim"), paste0("Rmpi", .Platform$dynlib.ext))
   dir.create(dirname(link))
   file.symlink(shared_object(), link)
   dyn.load(link)
 }
 
-# True within another package's call of mpi.send.Robj(). snow's workers send whatever the user's
-# code gave, and an error there would end the job.
-is_sent_through_shim <- function() {
-  is_send <- function(frame) identical(sys.function(frame), mpi.send.Robj)
-  send <- Find(is_send, seq_len(sys.nframe()), right = TRUE)
-  !is.null(send) && isNamespaceLoaded("Rmpi") &&
-    isNamespace(topenv(sys.frame(sys.parents()[[send]])))
-}
-
-# doMPI asks for its rank in a communicator before it has made it, and then ignores the answer.
-rank_or_undefined <- function(comm) {
-  if (mpi.comm.is.null(comm)) undefined else mpi.comm.rank(comm)
+# The names with an underscore are rmpipp's own.
+rmpi_names <- function() {
+  sort(grep("_|^registerDo|^Rmpipp", getNamespaceExports("rmpipp"), value = TRUE, invert = TRUE))
 }

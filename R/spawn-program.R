@@ -85,7 +85,8 @@ may_be_r <- function(program) {
 # variable, see src/engine/plain/shadow.cpp.
 with_r_settings <- function(program) {
   if (identical(find_program(program), file.path(".", program))) program <- file.path(".", program)
-  c("env", paste0("R_LIBS=", paste(.libPaths(), collapse = ":")), "RMPIPP_PARENT_LISTENS=1", program)
+  libraries <- paste0("R_LIBS=", paste(.libPaths(), collapse = ":"))
+  c("env", libraries, "RMPIPP_PARENT_LISTENS=1", program)
 }
 
 # Where Open MPI finds it, or NA.

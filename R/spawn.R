@@ -20,12 +20,28 @@
 #' name `system.file("Rprofile", package = "rmpipp")` in `R_PROFILE_USER`. The script's own call of
 #' `mpi.spawn.Rslaves()` then finds the slaves there.
 #'
+#' @section A slave script of your own:
+#' ```r
+#' library(rmpipp)
+#' mpi.comm.get.parent(2)
+#' mpi.intercomm.merge(2, 1, 1)
+#' nonblock <- mpi.bcast(integer(1), type = 1)
+#' sleep <- mpi.bcast(double(1), type = 2)
+#' repeat try(eval(mpi.bcast.cmd(), globalenv()))
+#' mpi.quit()
+#' ```
+#'
+#' The two broadcasts are optional. The master makes them if the script's first two `mpi.bcast()`
+#' calls have the types 1 and 2, and the first value is dropped, goes into a variable with
+#' `nonblock` in its name, or is passed on as `nonblock =`. Other broadcasts are yours to make.
+#'
 #' @param Rscript The path of a script of your own for the slaves to run, or `NULL`.
 #' @param nslaves A whole number. By default, as many as there are free slots, or without a launcher
 #'   as there are cores. On one host it may exceed the slots; across hosts that is an error.
 #' @param root 0: the master is always rank 0.
-#' @param intercomm,mapdrive,nonblock,sleep Accepted for Rmpi's sake, and without effect: slaves
-#'   wait without using the CPU.
+#' @param intercomm,mapdrive Accepted for Rmpi's sake, and without effect.
+#' @param nonblock,sleep `TRUE` or `FALSE`, and a number of seconds: only for a script of your own.
+#'   rmpipp's slaves wait without using the CPU.
 #' @param comm A whole number from 1: the communicator of the master and these slaves. Several
 #'   pools can live side by side.
 #' @param hosts A character vector of the job's hosts, or their numbers in [lamhosts()]. They get
@@ -68,7 +84,9 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
   count <- if (missing(nslaves)) default_slave_count() else check_whole(nslaves, 1, most_slaves)
   hosts <- check_hosts(hosts)
   refuse_surplus_across_hosts(count)
+  send_settings <- plan_rmpi_settings(daemon, comm, nonblock, sleep)
   open_pool(comm, count, hosts, supervised, daemon, needlog, quiet)
+  send_settings()
   announce_slaves(comm, quiet)
 }
 
@@ -88,6 +106,9 @@ mpi.close.Rslaves <- function(dellog = TRUE, comm = 1) {
   dellog <- check_flag(dellog)
   comm <- comm_or_map(check_whole(comm))
   pool_size(comm)
+  if (has_own_loops(comm)) {
+    return(close_own_loops(comm))
+  }
   logs <- pools[[pool_key(comm)]]$logs
   has_seen_fault <- cpp_close_pool(comm)
   if (dellog && !has_seen_fault) delete_logs(logs)
@@ -148,7 +169,8 @@ open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   pools$opened <- pools$opened + 1L
   pools[[pool_key(comm)]] <- list(
     id = pools$opened, logs = if (needlog) paste0(launch$log_prefix, seq_len(started), ".log"),
-    daemon = daemon, from_profile = is_in_profile()
+    daemon = daemon, from_profile = is_in_profile(),
+    adopted_by = if (isTRUE(pools$is_adopting)) open_profile()
   )
   if (is_unlaunched()) beyond <- count - allowed_cores()
   if (started < count && !quiet) {
@@ -177,7 +199,18 @@ adopt_from_profile <- function() {
   }
 }
 
-# R attaches its default packages after it has read the profiles.
+# R attaches its default packages after the profiles and .First(), unless a profile has done so.
 is_in_profile <- function() {
-  !"package:utils" %in% search() && "utils" %in% getOption("defaultPackages")
+  (!"package:utils" %in% search() && "utils" %in% getOption("defaultPackages")) ||
+    length(open_profile()) > 0L
+}
+
+# The path of the start-up profile that R is reading, if any.
+open_profile <- function() {
+  paths <- c(
+    Sys.getenv(c("R_PROFILE_USER", "R_PROFILE")), ".Rprofile", "~/.Rprofile",
+    file.path(R.home("etc"), "Rprofile.site")
+  )
+  open <- Sys.readlink(dir("/proc/self/fd", full.names = TRUE))
+  intersect(normalizePath(paths[file.exists(paths)]), open)
 }

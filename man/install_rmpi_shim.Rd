@@ -16,12 +16,17 @@ The path of the installed package, invisibly.
 \description{
 Installs a small package named Rmpi, whose functions are rmpipp's. With \code{lib} first on the
 library path, unedited \code{library(Rmpi)} scripts, snow, \code{parallel::makeCluster(type = "MPI")} and
-doMPI run on rmpipp. It needs no compiler, and need not be installed again when rmpipp is
-upgraded.
+doMPI run on rmpipp. It needs no compiler, and takes its functions from whichever rmpipp is
+installed.
 }
 \details{
-One function differs, for doMPI's sake: the shim's \code{\link[=mpi.comm.rank]{mpi.comm.rank()}} gives \code{-32766L}
-(\code{MPI_UNDEFINED}) instead of an error for a communicator that is not in use.
+For doMPI's sake, the shim's \code{\link[=mpi.comm.rank]{mpi.comm.rank()}} gives \code{-32766L} (\code{MPI_UNDEFINED}) instead of an
+error for a communicator that is not in use. Under \verb{mpirun -n 8}, \code{snow::makeMPIcluster()} makes
+ranks 1 to 7 its workers. With a count it is an error there, since every rank would spawn.
+
+The shim has the files \code{Rprofile}, which is rmpipp's, and \code{Rslaves.sh}, which \code{\link[=mpi.comm.spawn]{mpi.comm.spawn()}}
+can start with the arguments \code{c(script, label, "needlog", R.home())}, or \code{"nolog"}. If the real
+Rmpi is installed, the shim's folder \code{demo} is a link to that one's.
 }
 \examples{
 lib <- file.path(tempdir(), "shim-library")

@@ -26,6 +26,10 @@ Every rank of \code{comm} makes the call. A copy has the same ranks, and its mes
 the original's. \code{mpi.comm.disconnect()} also cuts the tie to processes that were spawned, so
 that each side can end without the other.
 }
+\details{
+In a start-up profile, as in Rmpi's \code{Rprofile}, \code{mpi.comm.dup(0, 1)} also makes the other ranks
+the slaves of rank 0, without supervisors.
+}
 \examples{
 \donttest{
 mpi.comm.dup(0, 5)

@@ -52,7 +52,8 @@ If the wait of \code{mpi.remote.exec()} ends in an error or is interrupted, the 
 and the same slaves take the next one. A \code{break} in \code{mpi.bcast.cmd()} ends a slave's loop.
 
 On any other rank than \code{rank}, \code{mpi.bcast.cmd()} waits for the next command and gives it
-unevaluated. A slave script of your own (see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}) loops over that.
+unevaluated. A slave script of your own (see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}) loops over that. When the
+slaves are closed it gets \code{break}, and if it goes on, Rmpi's word for the end, \code{"kaerb"}.
 }
 \examples{
 \donttest{

@@ -29,8 +29,7 @@ as there are cores. On one host it may exceed the slots; across hosts that is an
 
 \item{root}{0: the master is always rank 0.}
 
-\item{intercomm, mapdrive, nonblock, sleep}{Accepted for Rmpi's sake, and without effect: slaves
-wait without using the CPU.}
+\item{intercomm, mapdrive}{Accepted for Rmpi's sake, and without effect.}
 
 \item{comm}{A whole number from 1: the communicator of the master and these slaves. Several
 pools can live side by side.}
@@ -42,6 +41,9 @@ slaves in turn, and \code{"node2:4"} has four turns. The lines of a host file (\
 \code{rmpipp.log_dir} in \link{rmpipp}).}
 
 \item{quiet}{\code{TRUE} to print nothing.}
+
+\item{nonblock, sleep}{\code{TRUE} or \code{FALSE}, and a number of seconds: only for a script of your own.
+rmpipp's slaves wait without using the CPU.}
 
 \item{dellog}{\code{TRUE} to delete the logs. They are kept after any fault.}
 }
@@ -71,6 +73,23 @@ return. To adopt them before the script's first line, so that only the master re
 name \code{system.file("Rprofile", package = "rmpipp")} in \code{R_PROFILE_USER}. The script's own call of
 \code{mpi.spawn.Rslaves()} then finds the slaves there.
 }
+\section{A slave script of your own}{
+
+
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{library(rmpipp)
+mpi.comm.get.parent(2)
+mpi.intercomm.merge(2, 1, 1)
+nonblock <- mpi.bcast(integer(1), type = 1)
+sleep <- mpi.bcast(double(1), type = 2)
+repeat try(eval(mpi.bcast.cmd(), globalenv()))
+mpi.quit()
+}\if{html}{\out{</div>}}
+
+The two broadcasts are optional. The master makes them if the script's first two \code{mpi.bcast()}
+calls have the types 1 and 2, and the first value is dropped, goes into a variable with
+\code{nonblock} in its name, or is passed on as \verb{nonblock =}. Other broadcasts are yours to make.
+}
+
 \examples{
 \donttest{
 mpi.spawn.Rslaves(nslaves = 2, needlog = FALSE)

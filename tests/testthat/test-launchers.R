@@ -123,7 +123,24 @@ test_that("a daemon of the caller's own gets the commands from mpi.bcast.cmd()",
     mpi.comm.disconnect(1)
     mpi.quit()
   })
-  job <- expect_in_job(data = list(daemon = daemon), {
+  like_rmpi <- script({
+    mpi.comm.get.parent(2)
+    mpi.intercomm.merge(2, 1, 1)
+    polls <- mpi.bcast(integer(1), type = 1)
+    pause <- mpi.bcast(double(1), type = 2)
+    local(repeat {
+      command <- mpi.bcast.cmd(nonblock = as.logical(polls), sleep = pause)
+      if (identical(command, "kaerb")) break
+      try(eval(command, globalenv()))
+    })
+  })
+  job <- expect_in_job(data = list(daemon = daemon, like_rmpi = like_rmpi), {
+    writeLines(like_rmpi, "like-rmpi.R")
+    expect_says(raised(mpi.spawn.Rslaves("like-rmpi.R", nslaves = 1, sleep = "long")), "`sleep`")
+    mpi.spawn.Rslaves("like-rmpi.R", nslaves = 1, quiet = TRUE, sleep = 0)
+    expect_identical(on_slaves(list(polls, pause)), list(list(1L, 0)))
+    mpi.close.Rslaves()
+
     writeLines(daemon, "daemon.R")
     mpi.spawn.Rslaves("daemon.R", nslaves = 1, quiet = TRUE)
     mpi.bcast.cmd(served <- served + 5)
@@ -131,6 +148,18 @@ test_that("a daemon of the caller's own gets the commands from mpi.bcast.cmd()",
     mpi.close.Rslaves()
   })
   expect_true(file.exists(file.path(job$dir, "left-5")))
+})
+
+test_that("only a script that begins as Rmpi's does is sent nonblock and sleep", {
+  expects <- function(...) expects_rmpi_settings(file.path(dir_with(a.R = c(...)), "a.R"))
+  expect_true(expects("mpi.bcast(0L, 1)", "invisible(Rmpi::mpi.bcast(type = 2L, x = 0))"))
+  expect_true(expects("f <- function(x) {", "nonBlock = mpi.bcast(0L, 1); mpi.bcast(0, 2)[] }"))
+  expect_true(expects("nonblock <- 0L; mpi.bcast(nonblock, 1)", "mpi.bcast(0, 2)"))
+  own_data <- c("n <- mpi.bcast(0L, 1)", "tolerance <- mpi.bcast(0, 2)")
+  expect_false(expects(own_data, "repeat eval(mpi.bcast.cmd(nonblock = TRUE))", "x[, 1]"))
+  expect_false(expects("nonblock <- mpi.bcast(0L, 1)"))
+  expect_false(expects("mpi.bcast(0, 2); mpi.bcast(0L, 1)"))
+  expect_false(expects("not R ("))
 })
 
 test_that("a call after finalize is an error", {

@@ -22,6 +22,9 @@ for (name in names(scripts)) {
   })
 }
 
+# The vignette coming-from-rmpi lists these. The second differs since Rmpi 0.7.
+other_defaults <- list(mpi.spawn.Rslaves = c("Rscript", "nslaves"), mpi.parReplicate = "simplify")
+
 test_that("every function of Rmpi is exported with its arguments and defaults", {
   skip_without_rmpi()
   job <- run_script(c(
@@ -38,8 +41,7 @@ test_that("every function of Rmpi is exported with its arguments and defaults", 
     ours <- as.list(formals(getExportedValue("rmpipp", name)))
     # New arguments come last, where no old call can reach them.
     expect_identical(names(ours)[seq_along(wanted)], names(wanted), label = name)
-    differs <- if (name == "mpi.spawn.Rslaves") c("Rscript", "nslaves")
-    same <- setdiff(names(wanted), differs)
+    same <- setdiff(names(wanted), other_defaults[[name]])
     expect_identical(ours[same], wanted[same], label = name)
   }
 })

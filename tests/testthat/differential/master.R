@@ -6,6 +6,9 @@ note(is.loaded("mpi_initialize"))
 note(mpi.remote.exec(c(.comm, mpi.comm.rank(.comm), mpi.comm.size(0))))
 note(mpi.remote.exec(seq_len, 3))
 
+note(mpi.parReplicate(3, 7))
+note(mpi.parSapply(c(a = 1, b = 4), sqrt))
+
 pieces <- list(a = 1:2, b = "two")
 note(mpi.scatter.Robj2slave(pieces))
 note(mpi.remote.exec(pieces, simplify = FALSE))
