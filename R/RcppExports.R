@@ -69,16 +69,16 @@ cpp_ship <- function(comm, to, names, values, call) {
     .Call(`_rmpipp_cpp_ship`, comm, to, names, values, call)
 }
 
-cpp_await <- function(comm, eras, all, patience, call) {
-    .Call(`_rmpipp_cpp_await`, comm, eras, all, patience, call)
+cpp_await <- function(comm, commands, all, patience, call) {
+    .Call(`_rmpipp_cpp_await`, comm, commands, all, patience, call)
 }
 
-cpp_cancel_commands <- function(comm, eras) {
-    invisible(.Call(`_rmpipp_cpp_cancel_commands`, comm, eras))
+cpp_cancel_commands <- function(comm, commands) {
+    invisible(.Call(`_rmpipp_cpp_cancel_commands`, comm, commands))
 }
 
-cpp_acknowledge_death <- function(comm, rank, pid) {
-    .Call(`_rmpipp_cpp_acknowledge_death`, comm, rank, pid)
+cpp_acknowledge_death <- function(rank, pid) {
+    .Call(`_rmpipp_cpp_acknowledge_death`, rank, pid)
 }
 
 cpp_status <- function(comm) {
@@ -179,18 +179,6 @@ cpp_survey <- function(value, name) {
 
 cpp_assert_smaller <- function(value, limit) {
     invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
-}
-
-cpp_sample_frames <- function(value) {
-    .Call(`_rmpipp_cpp_sample_frames`, value)
-}
-
-cpp_rewrite_frame <- function(raw) {
-    .Call(`_rmpipp_cpp_rewrite_frame`, raw)
-}
-
-cpp_read_resealed_frame <- function(raw) {
-    .Call(`_rmpipp_cpp_read_resealed_frame`, raw)
 }
 
 cpp_first_process <- function() {

@@ -96,8 +96,8 @@ mpi.scatter.Robj2slave <- function(obj, comm = 1) {
     refuse("obj", sprintf("a list with an element for each of the %d slaves", slaves), obj)
   }
   name <- name_to_ship(substitute(obj))
-  era <- cpp_ship_pieces(comm, name, one_for_each(obj, slaves))
-  replies <- lapply(cpp_await(comm, era, TRUE, Inf, "mpi.scatter.Robj2slave"), open_reply)
+  command_id <- cpp_ship_pieces(comm, name, one_for_each(obj, slaves))
+  replies <- lapply(cpp_await(comm, command_id, TRUE, Inf, "mpi.scatter.Robj2slave"), open_reply)
   failures <- Filter(function(reply) reply$outcome != "value", replies)
   if (length(failures) > 0L) raise_reply_errors(failures)
   invisible()

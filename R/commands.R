@@ -147,9 +147,9 @@ command_label <- function(code) enc2utf8(one_line(slim_call(code)))
 mpi_setup <- function(expr, comm = 1) {
   if (missing(expr)) abort("`expr` is missing: give the code for the slaves to run.")
   if (check_whole(comm) == 1L) ensure_slaves()
-  era <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
+  command_id <- cpp_give_code(list(substitute(expr)), comm, "setup", "mpi_setup")
   replies <- tryCatch(
-    pool_await_each(comm, era, "mpi_setup"),
+    pool_await_each(comm, command_id, "mpi_setup"),
     rmpipp_slave_died = function(error) stop(with_setup_advice(error, "the slaves"))
   )
   failed <- Filter(function(reply) reply$outcome != "value", replies)
@@ -162,7 +162,7 @@ mpi_setup <- function(expr, comm = 1) {
         sprintf("The code also failed on slave %d:", reply$rank), trimws(reply$value)
       ))
     }
-    stop(as_told(with_setup_advice(error, number_list("slave", ranks)), comm))
+    stop(as_told(with_setup_advice(error, number_list("slave", ranks))))
   }
   fatal <- Filter(is_masters_error, failed)
   if (length(fatal) > 0L) raise_reply_errors(fatal)

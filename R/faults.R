@@ -1,4 +1,4 @@
-# Turns what the engine reports into R conditions. See src/session/fault_value.h for the input.
+# Turns what the engine reports into R conditions. See src/r/session/fault_value.h for the input.
 
 fault_classes <- list(
   usage = NULL,
@@ -16,7 +16,7 @@ raise_fault <- function(fault) {
   # R would cut an uncaught message at 1000 bytes, and the report's path comes last.
   old <- options(warning.length = 8170L)
   on.exit(options(old))
-  stop(condition)
+  stop(as_told(condition))
 }
 
 fault_condition <- function(fault) {
@@ -80,7 +80,7 @@ raise_notices <- function(notices, death = NULL) {
     ranks <- sort(unique(vapply(group, `[[`, 0L, "rank")))
     text <- describe_notice(group[[1L]], ranks)
     warn(
-      text[[1L]], "rmpipp_slave_warning", text[-1L],
+      text[[1L]], if (group[[1L]]$kind != "unreceived") "rmpipp_slave_warning", text[-1L],
       ranks = ranks, traceback = group[[1L]]$traceback
     )
   }
@@ -109,6 +109,7 @@ describe_notice <- function(notice, ranks) {
       sprintf("R on %s ignored the interrupt%s and was replaced.", slaves, within), quoted,
       after_restart, "options(rmpipp.grace) sets how long a slave may take to stop."
     ),
-    died = c(sprintf("R on %s has died%s.", slaves, within), notice$traceback[1L])
+    died = c(sprintf("R on %s has died%s.", slaves, within), quoted),
+    unreceived = c(quoted, "Receive every message before the ranks end.")
   )
 }

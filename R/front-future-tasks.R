@@ -17,7 +17,7 @@ run_future <- function(task) {
 
 submit_future <- function(backend, future) {
   rank <- free_workers(backend)[[1L]]
-  future$era <- pool_submit(backend$claim$comm, rank, "run_future", future$task, "future")
+  future$command_id <- pool_submit(backend$claim$comm, rank, "run_future", future$task, "future")
   future$rank <- rank
   backend$running[[rank]] <- future
 }
@@ -43,8 +43,8 @@ collect_futures <- function(backend, patience = Inf) {
   if (length(futures) == 0L) {
     return()
   }
-  eras <- vapply(futures, function(future) future$era, 0)
-  replies <- pool_await(backend$claim$comm, eras, "future", patience)
+  commands <- vapply(futures, function(future) future$command_id, 0)
+  replies <- pool_await(backend$claim$comm, commands, "future", patience)
   if (length(replies) == 0L && patience == Inf) {
     # An earlier wait raised an error while it took their replies in.
     lost <- new_error("The master could not take in the result of the future.")

@@ -131,7 +131,7 @@ future_result <- function(future, ...) {
   if (future$state == "created") future <- future::run(future)
   while (is.null(future$result)) collect_futures(owning_backend(future))
   if (inherits(future$result, "FutureError")) {
-    stop(as_told(future$result, future$backend$claim$comm))
+    stop(as_told(future$result))
   }
   future$result
 }
@@ -151,7 +151,7 @@ owning_backend <- function(future) {
 
 interrupt_future <- function(backend, future, ...) {
   if (is.null(future$result)) {
-    if (claim_holds(backend$claim)) pool_cancel(owning_backend(future)$claim$comm, future$era)
+    if (claim_holds(backend$claim)) pool_cancel(owning_backend(future)$claim$comm, future$command_id)
     error <- future::FutureInterruptError("The future was canceled.", future = future)
     class(error) <- c("FutureCanceledError", class(error))
     settle_future(backend, future, error, "interrupted")

@@ -2,17 +2,17 @@
 
 # parallel pairs replies with calls by their order alone. After an error or Ctrl-C its caller will
 # not read the replies that are due, so they must not stay for the next caller.
-abandon_call <- function(shared) pool_cancel(1L, forget_unread(clusters_in_call(shared))$eras)
+abandon_call <- function(shared) pool_cancel(1L, forget_unread(clusters_in_call(shared))$commands)
 
 raise_deaths_of_call <- function(error, shared) {
   unread <- forget_unread(clusters_in_call(shared))
-  on.exit(pool_cancel(1L, unread$eras))
-  stop(as_told(with_other_deaths(error, 1L, unread$eras, unread$deaths), 1L))
+  on.exit(pool_cancel(1L, unread$commands))
+  stop(as_told(with_other_deaths(error, 1L, unread$commands, unread$deaths)))
 }
 
-# Gives the `eras` of the calls that are still running, and the replies that tell of `deaths`.
+# Gives the `commands` of the calls that are still running, and the replies that tell of `deaths`.
 forget_unread <- function(clusters, ranks = NULL) {
-  unread <- list(eras = double(), deaths = list())
+  unread <- list(commands = double(), deaths = list())
   for (shared in clusters) {
     dropped <- cpp_drop_node_calls(shared$id, if (is.null(ranks)) seq_along(shared$open) else ranks)
     shared$export <- NULL

@@ -135,7 +135,7 @@ next_answer <- function(shared, ranks) {
 
 close_node <- function(node) {
   shared <- node$shared
-  pool_cancel(1L, forget_unread(list(shared), node$rank)$eras)
+  pool_cancel(1L, forget_unread(list(shared), node$rank)$commands)
   shared$open[[node$rank]] <- FALSE
   if (!any(shared$open)) release_claim(shared$claim)
 }

@@ -128,7 +128,7 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
     tryCatch(finish_run(run, on_progress), error = function(e) stop(with_results(e, run))),
     interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
   )
-  if (is_stopping(run)) stop(as_told(with_results(element_error(run), run), comm))
+  if (is_stopping(run)) stop(as_told(with_results(element_error(run), run)))
   values_of_run(run)
 }
 

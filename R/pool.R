@@ -30,7 +30,7 @@ ensure_slaves <- function(n = NULL) {
   list(comm = 1L, started = started)
 }
 
-# Has the slaves `to` run this package's function `handler` on `data`. Gives the command's era.
+# Has the slaves `to` run this package's function `handler` on `data`. Gives the command's id.
 # `call` is the user's function, and `label` what reports show the slaves to be doing.
 pool_submit <- function(comm, to, handler, data, call, label = call) {
   cpp_give_task(comm, to, "ask", handler, data, call, label)
@@ -41,24 +41,24 @@ pool_post <- function(comm, to, handler, data, call, label = call) {
   invisible(cpp_give_task(comm, to, "run", handler, data, call, label))
 }
 
-# The replies to `eras` that are there, after a wait for the first of `patience` seconds at most.
-pool_await <- function(comm, eras, call, patience = Inf) {
-  lapply(cpp_await(comm, eras, FALSE, patience, call), open_reply)
+# The replies to `commands` that are there, after a wait for the first of `patience` seconds at most.
+pool_await <- function(comm, commands, call, patience = Inf) {
+  lapply(cpp_await(comm, commands, FALSE, patience, call), open_reply)
 }
 
-# Every slave's reply to `era`, by rank. A death is one of them, and does not stop the other slaves.
-pool_await_each <- function(comm, era, call) {
-  on.exit(pool_cancel(comm, era))
+# Every slave's reply to `command_id`, by rank. A death is one of them, and does not stop the other slaves.
+pool_await_each <- function(comm, command_id, call) {
+  on.exit(pool_cancel(comm, command_id))
   replies <- vector("list", pool_size(comm))
   while (any(lengths(replies) == 0L)) {
-    for (reply in pool_await(comm, era, call)) replies[[reply$rank]] <- reply
+    for (reply in pool_await(comm, command_id, call)) replies[[reply$rank]] <- reply
   }
   on.exit()
   replies
 }
 
-pool_cancel <- function(comm, eras) {
-  if (length(eras) > 0L && cpp_comm_size(comm) > 0L) cpp_cancel_commands(comm, eras)
+pool_cancel <- function(comm, commands) {
+  if (length(commands) > 0L && cpp_comm_size(comm) > 0L) cpp_cancel_commands(comm, commands)
 }
 
 pool_ship <- function(comm, name, value, call, to = integer()) {

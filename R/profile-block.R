@@ -97,9 +97,9 @@ abandon_profile <- function(comm) {
 # Gives each slave's answer, or "" for one that has none. A death is left for the user's own calls.
 tell_profilers <- function(comm, step) {
   slaves <- seq_len(pool_size(comm))
-  era <- pool_submit(comm, slaves, "steer_profiler", list(step = step), "mpi_profile")
+  command_id <- pool_submit(comm, slaves, "steer_profiler", list(step = step), "mpi_profile")
   answer <- function(reply) if (reply$outcome == "value") reply$value else ""
-  vapply(pool_await_each(comm, era, "mpi_profile"), answer, "")
+  vapply(pool_await_each(comm, command_id, "mpi_profile"), answer, "")
 }
 
 # Runs on a slave.

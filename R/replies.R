@@ -1,4 +1,4 @@
-# Takes apart the replies that src/session/replies.cpp makes.
+# Takes apart the replies that src/r/session/replies.cpp makes.
 
 # Gives it `value`, and `condition` unless all went well. The slave's warnings are signalled.
 open_reply <- function(reply) {

@@ -1,31 +1,28 @@
 # Telling the user of each death once, and in the call that it belongs to.
 
-# Gives `condition`, which must be signalled next. Until then, the slaves whose deaths it holds take
-# no work, and fail any call that needs them. So no death goes untold, however a call ends.
-as_told <- function(condition, comm) {
-  if (inherits(condition, "rmpipp_slave_died")) acknowledge(condition$deaths, comm)
+# The one way to tell of deaths. Gives `condition`, which must be signalled next. Until then, the
+# slaves whose deaths it holds take no work, and fail any call that needs them. So no death goes
+# untold, however a call ends.
+as_told <- function(condition) {
+  if (inherits(condition, "rmpipp_slave_died")) acknowledge(condition$deaths)
   condition
 }
 
 # Gives whether any of the deaths was still pending.
-acknowledge <- function(deaths, comm) {
-  is_news <- function(i) cpp_acknowledge_death(comm, deaths$rank[[i]], deaths$pid[[i]])
-  any(vapply(seq_along(deaths$rank), is_news, NA))
+acknowledge <- function(deaths) {
+  any(as.logical(Map(cpp_acknowledge_death, deaths$rank, deaths$pid)))
 }
 
-# A death's message starts by saying that the call failed. This is the line that says what happened.
-account_of_loss <- function(condition) {
-  lines <- trimws(strsplit(conditionMessage(condition), "\n", fixed = TRUE)[[1L]])
-  c(grep("^Slave ", lines, value = TRUE), lines)[[1L]]
-}
+# What happened to the slave, without the call that it has failed.
+account_of_loss <- function(condition) c(condition$deaths$account, conditionMessage(condition))[[1L]]
 
 # What kills one slave often kills the others. A death that nobody has waited for would fail the
-# next call, so the commands `eras` get a moment to end, as in mpi.remote.exec(). Their deaths, and
+# next call, so the commands `commands` get a moment to end, as in mpi.remote.exec(). Their deaths, and
 # those among `replies`, are added to `error`.
-with_other_deaths <- function(error, comm, eras, replies = list(), patience = 0.5) {
+with_other_deaths <- function(error, comm, commands, replies = list(), patience = 0.5) {
   deadline <- cpp_steady_seconds() + patience
-  while (length(eras) > 0L && (left <- deadline - cpp_steady_seconds()) > 0) {
-    more <- tryCatch(cpp_await(comm, eras, FALSE, left, "cancel"), rmpipp_error = function(e) NULL)
+  while (length(commands) > 0L && (left <- deadline - cpp_steady_seconds()) > 0) {
+    more <- tryCatch(cpp_await(comm, commands, FALSE, left, "cancel"), rmpipp_error = function(e) NULL)
     if (length(more) == 0L) break
     replies <- c(replies, more)
   }
@@ -57,7 +54,7 @@ warn_of_idle_death <- function(comm, reply) {
   if (reply$condition$given_up) {
     pools[[key]]$known_given_up <- c(pools[[key]]$known_given_up, rank)
     text <- sprintf("Slave %d has been given up, and gets no more work.", rank)
-  } else if (acknowledge(reply$condition$deaths, comm)) {
+  } else if (acknowledge(reply$condition$deaths)) {
     text <- c(sprintf("R on slave %d had died and was restarted.", rank), after_restart)
   } else {
     return()

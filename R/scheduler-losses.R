@@ -16,7 +16,7 @@ take_loss <- function(run, index, reply) {
   }
   if (is.null(run$retries)) {
     if (reply$outcome == "died") {
-      condition <- with_other_deaths(condition, run$comm, run$eras[!is.na(run$eras)], run$replies)
+      condition <- with_other_deaths(condition, run$comm, run$commands[!is.na(run$commands)], run$replies)
     }
     raise_for(run, guilty_element(index, reply), condition)
   }
@@ -28,7 +28,7 @@ take_loss <- function(run, index, reply) {
 
   if (isTRUE(condition$given_up)) {
     run$idle <- setdiff(run$idle, rank)
-    if (length(run$idle) == 0L && all(is.na(run$eras))) raise_for(run, index, condition)
+    if (length(run$idle) == 0L && all(is.na(run$commands))) raise_for(run, index, condition)
     if (!reply$started) {
       run$plan$give_back(index, rank)
       return(warn_of_idle_death(run$comm, reply))
@@ -47,7 +47,7 @@ guilty_element <- function(index, reply) index[index %in% reply$element]
 
 raise_for <- function(run, index, condition) {
   condition$index <- index
-  stop(as_told(condition, run$comm))
+  stop(as_told(condition))
 }
 
 # The error for a reply whose outcome is not a value.
@@ -103,7 +103,7 @@ give_up_element <- function(run, element, rank, condition) {
     warn(
       sprintf("Element %d is not run again.", element),
       c("rmpipp_last_death", "rmpipp_slave_warning"), account_of_loss(condition),
-      index = element, ranks = rank, cause = as_told(condition, run$comm)
+      index = element, ranks = rank, cause = as_told(condition)
     )
   }
 }
@@ -112,7 +112,7 @@ warn_of_retry <- function(run, index, rank, condition, note = "") {
   warn(
     sprintf("Running %s again%s.", number_list("element", index), note),
     "rmpipp_retry", account_of_loss(condition),
-    index = index, ranks = rank, cause = as_told(condition, run$comm)
+    index = index, ranks = rank, cause = as_told(condition)
   )
 }
 

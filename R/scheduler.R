@@ -68,7 +68,7 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
   }
   job$id <- scheduler$jobs <- scheduler$jobs + 1
   list2env(envir = environment(), list(
-    record = record, idle = seq_len(slaves), eras = rep(NA_real_, slaves),
+    record = record, idle = seq_len(slaves), commands = rep(NA_real_, slaves),
     batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
     is_shipped = FALSE, losses = integer(), late_losses = list(), dead = integer(),
     strays = character()
@@ -102,7 +102,7 @@ work_through <- function(run, on_progress) {
   if (length(run$elements) > 0L) share_job(run)
   repeat {
     hand_out(run)
-    if (all(is.na(run$eras))) break
+    if (all(is.na(run$commands))) break
     take_replies(run)
     if (!is.null(on_progress)) on_progress(run$finished)
     if (is_stopping(run)) {
@@ -115,21 +115,21 @@ work_through <- function(run, on_progress) {
 is_stopping <- function(run) run$job$stop_on_error && length(run$failed) > 0L
 
 end_run <- function(run) {
-  busy <- run$eras[!is.na(run$eras)]
+  busy <- run$commands[!is.na(run$commands)]
   pool_cancel(run$comm, busy)
   if (!run$is_shipped) {
     return()
   }
   # Until its death has been told, a slave takes shipments but no commands.
   if (length(run$dead) > 0L) pool_ship(run$comm, shipped_job, NULL, run$call, to = run$dead)
-  pool_post(run$comm, seq_along(run$eras), "forget_job", NULL, run$call)
+  pool_post(run$comm, seq_along(run$commands), "forget_job", NULL, run$call)
 }
 
 # A small job rides along with each slave's first batch. A large one is shipped by name, so that
 # a host holds one copy.
 share_job <- function(run) {
-  if (!is_smaller(run$job, max(2^13, 2^18 / length(run$eras)))) {
-    pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_along(run$eras))
+  if (!is_smaller(run$job, max(2^13, 2^18 / length(run$commands)))) {
+    pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_along(run$commands))
     run$is_shipped <- TRUE
     run$has_job[] <- TRUE
   }
@@ -149,19 +149,19 @@ hand_out <- function(run) {
     )
     run$batches[[rank]] <- run$in_transit <- index
     run$sent_at[[rank]] <- cpp_steady_seconds()
-    run$eras[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)
+    run$commands[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)
     run$has_job[[rank]] <- TRUE
   }
-  run$idle <- run$idle[is.na(run$eras[run$idle])]
+  run$idle <- run$idle[is.na(run$commands[run$idle])]
 }
 
 take_replies <- function(run, patience = Inf) {
-  replies <- pool_await(run$comm, run$eras[!is.na(run$eras)], run$call, patience)
+  replies <- pool_await(run$comm, run$commands[!is.na(run$commands)], run$call, patience)
   run$replies <- replies
   # A condition can end the run, so all replies are booked before the first is signalled.
   for (reply in replies) {
     if (reply$outcome == "interim") next
-    run$eras[[reply$rank]] <- NA_real_
+    run$commands[[reply$rank]] <- NA_real_
     run$idle <- c(run$idle, reply$rank)
     if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
     if (reply$outcome == "died") run$dead <- union(run$dead, reply$rank)
@@ -194,7 +194,7 @@ take_values <- function(run, rank, result) {
 # After the error that stops a job, work that is nearly done is still worth having.
 wind_down <- function(run, patience = 0.5) {
   deadline <- cpp_steady_seconds() + patience
-  while (!all(is.na(run$eras)) && (left <- deadline - cpp_steady_seconds()) > 0) {
+  while (!all(is.na(run$commands)) && (left <- deadline - cpp_steady_seconds()) > 0) {
     take_replies(run, left)
   }
 }

@@ -216,38 +216,37 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_await
-SEXP cpp_await(SEXP comm, std::vector<double> eras, bool all, double patience, std::string call);
-RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP erasSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
+SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call);
+RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP commandsSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type eras(erasSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type commands(commandsSEXP);
     Rcpp::traits::input_parameter< bool >::type all(allSEXP);
     Rcpp::traits::input_parameter< double >::type patience(patienceSEXP);
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_await(comm, eras, all, patience, call));
+    rcpp_result_gen = Rcpp::wrap(cpp_await(comm, commands, all, patience, call));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_cancel_commands
-void cpp_cancel_commands(SEXP comm, std::vector<double> eras);
-RcppExport SEXP _rmpipp_cpp_cancel_commands(SEXP commSEXP, SEXP erasSEXP) {
+void cpp_cancel_commands(SEXP comm, std::vector<double> commands);
+RcppExport SEXP _rmpipp_cpp_cancel_commands(SEXP commSEXP, SEXP commandsSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type eras(erasSEXP);
-    cpp_cancel_commands(comm, eras);
+    Rcpp::traits::input_parameter< std::vector<double> >::type commands(commandsSEXP);
+    cpp_cancel_commands(comm, commands);
     return R_NilValue;
 END_RCPP
 }
 // cpp_acknowledge_death
-bool cpp_acknowledge_death(SEXP comm, int rank, int pid);
-RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP commSEXP, SEXP rankSEXP, SEXP pidSEXP) {
+bool cpp_acknowledge_death(int rank, int pid);
+RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP rankSEXP, SEXP pidSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_acknowledge_death(comm, rank, pid));
+    rcpp_result_gen = Rcpp::wrap(cpp_acknowledge_death(rank, pid));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -517,36 +516,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     cpp_assert_smaller(value, limit);
     return R_NilValue;
-END_RCPP
-}
-// cpp_sample_frames
-Rcpp::List cpp_sample_frames(SEXP value);
-RcppExport SEXP _rmpipp_cpp_sample_frames(SEXP valueSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_sample_frames(value));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_rewrite_frame
-Rcpp::RawVector cpp_rewrite_frame(Rcpp::RawVector raw);
-RcppExport SEXP _rmpipp_cpp_rewrite_frame(SEXP rawSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::RawVector >::type raw(rawSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_rewrite_frame(raw));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_read_resealed_frame
-double cpp_read_resealed_frame(Rcpp::RawVector raw);
-RcppExport SEXP _rmpipp_cpp_read_resealed_frame(SEXP rawSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::RawVector >::type raw(rawSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_resealed_frame(raw));
-    return rcpp_result_gen;
 END_RCPP
 }
 // cpp_first_process
@@ -1161,7 +1130,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
     {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 5},
     {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
-    {"_rmpipp_cpp_acknowledge_death", (DL_FUNC) &_rmpipp_cpp_acknowledge_death, 3},
+    {"_rmpipp_cpp_acknowledge_death", (DL_FUNC) &_rmpipp_cpp_acknowledge_death, 2},
     {"_rmpipp_cpp_status", (DL_FUNC) &_rmpipp_cpp_status, 1},
     {"_rmpipp_cpp_comm_rank", (DL_FUNC) &_rmpipp_cpp_comm_rank, 1},
     {"_rmpipp_cpp_comm_size", (DL_FUNC) &_rmpipp_cpp_comm_size, 1},
@@ -1187,9 +1156,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_survey", (DL_FUNC) &_rmpipp_cpp_survey, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
-    {"_rmpipp_cpp_sample_frames", (DL_FUNC) &_rmpipp_cpp_sample_frames, 1},
-    {"_rmpipp_cpp_rewrite_frame", (DL_FUNC) &_rmpipp_cpp_rewrite_frame, 1},
-    {"_rmpipp_cpp_read_resealed_frame", (DL_FUNC) &_rmpipp_cpp_read_resealed_frame, 1},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
     {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},

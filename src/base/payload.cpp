@@ -29,6 +29,12 @@ std::size_t Payload::size() const {
   return total;
 }
 
+std::size_t total_size(const Payloads& payloads) {
+  std::size_t total = 0;
+  for (const Payload& payload : payloads) total += payload.size();
+  return total;
+}
+
 void prefer_huge_pages(void* data, std::size_t size) {
   if (size < kHugePage) return;
   const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(data) % kPage;

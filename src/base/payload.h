@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -76,6 +77,12 @@ struct Payload {
   [[nodiscard]] std::size_t size() const;
 };
 
+using Payloads = std::vector<Payload>;
+std::size_t total_size(const Payloads& payloads);
+
+// Gives uninitialised memory of a size in bytes. Throws std::bad_alloc.
+using Allocator = std::function<Part(Element, std::size_t)>;
+
 // Uninitialised private memory, on huge pages if it is large. Throws std::bad_alloc.
 Part allocate_part(Element element, std::size_t size);
 Part copy_to_part(Element element, const void* data, std::size_t size);
@@ -85,18 +92,5 @@ Part join_parts(const Payload& payload);
 
 // Page faults rule the speed of a bulk transfer, so ask for few, large pages before filling.
 void prefer_huge_pages(void* data, std::size_t size);
-
-template <class T>
-Payload pack(const T& value) {
-  Writer writer;
-  writer.put(value);
-  return {Format::none, {own_bytes(std::move(writer.bytes()))}};
-}
-
-template <class T>
-T unpack(const Payload& payload) {
-  if (payload.parts.empty()) throw Malformed("it is empty");
-  return Reader(payload.parts[0].data, payload.parts[0].size).get<T>();
-}
 
 }  // namespace rmpipp

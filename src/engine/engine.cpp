@@ -4,158 +4,314 @@
 #include <cstdlib>
 #include <new>
 
-#include "engine/greeting.h"
-#include "engine/survival.h"
-#include "engine/watchdog.h"
-#include "mpi/quirks.h"
+#include "diagnose/explain.h"
+#include "engine/pool/spawn_notice.h"
 
 namespace rmpipp {
 namespace {
 
-class Raise {
+class BusyScope {
  public:
-  explicit Raise(bool& flag) : flag_(flag) { flag_ = true; }
-  Raise(const Raise&) = delete;
-  Raise& operator=(const Raise&) = delete;
-  ~Raise() { flag_ = false; }
+  explicit BusyScope(bool& flag) : flag_(flag) { flag_ = true; }
+  BusyScope(const BusyScope&) = delete;
+  BusyScope& operator=(const BusyScope&) = delete;
+  ~BusyScope() { flag_ = false; }
 
  private:
   bool& flag_;
 };
 
+Waiter& start_home(Jobs& jobs, Communicators& comms, Origination origination) {
+  std::shared_ptr<Communicator> world = jobs.start(origination);
+  comms.add(kWorld, std::move(world),
+            origination == Origination::launched ? &jobs.home() : nullptr);
+  return jobs.home().waiter();
+}
+
+// Without the errors that the reply's own fault quotes.
+std::vector<Notice> take_notices(std::vector<Notice>& notices, const Fault* fault) {
+  const auto is_quoted = [fault](const Notice& notice) {
+    return notice.kind == NoticeKind::error &&
+           std::count(fault->ranks.begin(), fault->ranks.end(), notice.rank) > 0;
+  };
+  if (fault != nullptr && fault->kind == FaultKind::slave_error) {
+    notices.erase(std::remove_if(notices.begin(), notices.end(), is_quoted), notices.end());
+  }
+  return std::exchange(notices, {});
+}
+
 }  // namespace
 
-Engine::Engine(Host& host, Origination origination, const Limits& limits) {
-  context_.host = &host;
-  context_.limits = limits;
+Tuning Tuning::from_environment() {
+  Tuning tuning;
+  const char* chunk_size = std::getenv("RMPIPP_CHUNK_SIZE");
+  if (const auto wanted = std::strtoull(chunk_size != nullptr ? chunk_size : "", nullptr, 10)) {
+    tuning.chunk_size = std::min<std::uint64_t>(wanted, kLargestChunk);
+  }
   const char* detector = std::getenv("RMPIPP_DETECTOR");
-  context_.detector_on = detector == nullptr || std::string(detector) != "0";
-
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  if (finalized != 0) {
-    throw Error("MPI was finalized in this process, and cannot start again. Start a new R.");
-  }
-  const watchdog::Guard guard("for the other ranks to start MPI",
-                              "Each rank starts it at its first MPI call, so one of them is still "
-                              "busy or cannot be reached.",
-                              std::min(limits.report_after, limits.spawn_timeout),
-                              watchdog::Remedy::report);
-  const bool parent_listens = std::getenv(kHelloVariable) != nullptr && !mpi::is_running();
-  unsetenv(kHelloVariable);
-  if (!mpi::is_running()) mpi::start();
-  watchdog::catch_sigterm();
-  const mpi::Comm self(MPI_COMM_SELF);
-  mpi::Comm world(MPI_COMM_WORLD);
-  if (origination == Origination::spawned_slave) {
-    join_master();
-    return;
-  }
-  const bool is_plain = origination == Origination::launched_plain;
-  mpi::Comm wire = (is_plain ? self : world).duplicate();
-  std::vector<Member> members = greet(wire);
-  jobs_.push_back(std::make_unique<Job>(context_, std::move(wire), std::move(members)));
-  if (is_plain) {
-    add_plain(kWorld, std::move(world));
-  } else {
-    add_checked(kWorld, home(), CommId{}, {0, world.size()}, world.duplicate())
-        .info.fortran_handle = MPI_Comm_c2f(MPI_COMM_WORLD);
-  }
-  if (parent_listens) shadow_parent();
+  tuning.has_detector = detector == nullptr || std::string_view(detector) != "0";
+  return tuning;
 }
 
-Engine::~Engine() = default;
-
-bool Engine::progress() {
-  bool moved = context_.host->tend();
-  for (const auto& job : jobs_) moved = job->advance() || moved;
-  survival::advance();
-  if (has_plain_tickets_) {
-    for (auto& [ticket, transfer] : tickets_) {
-      if (transfer.plain && !transfer.item) moved = is_over(transfer) || moved;
-    }
-  }
-  if (!orphans_.empty()) {
-    const auto is_done = [](const auto& orphan) { return orphan->advance(); };
-    orphans_.erase(std::remove_if(orphans_.begin(), orphans_.end(), is_done), orphans_.end());
-  }
-  return moved;
-}
+Engine::Engine(Host& host, Origination origination, const Limits& limits, Tuning tuning)
+    : context_{&host, tuning, {}, {{}, {}, limits, {}}},
+      transfers_(context_, loop_, start_home(jobs_, comms_, origination)) {}
 
 void Engine::poll() {
-  const Raise busy(busy_);
+  const BusyScope busy(busy_);
   context_.clock.tick();
-  progress();
-  for (const auto& job : jobs_) job->tend();
+  loop_.advance();
+  loop_.tend();
 }
 
-void Engine::run(const Describe& describe, Payloads& /*none*/, Reply& reply) {
-  const auto comm = comms_.find(describe.comm);
-  if (comm != comms_.end()) reply.comm = comm->second.info;
+std::optional<Open> Engine::join_pool() {
+  std::optional<Open> open = pools_.join();
+  if (open) context_.call.limits = open->limits;
+  return open;
 }
 
-void Engine::note_fault(const Raised& raised) {
-  context_.history.mark_failed();
-  if (raised.fault.kind == FaultKind::usage || is_finalized()) return;
-  if (!raised.stuck.empty()) last_verdict_ = raised.fault.headline;
-  if (!raised.stuck.empty()) home().set_master_shares_fault(raised.stuck.front() == 0);
-  for (const auto& job : jobs_) {
-    if (raised.fault.kind != FaultKind::interrupted) job->roster().has_seen_fault = true;
+void Engine::begin_call(Request& request) {
+  Call& call = context_.call;
+  if (context_.tuning.has_detector) history_.record(request);
+  call.name = std::move(request.call);
+  call.site = std::move(request.site);
+  call.waited = 0;
+  if (request.limits) {
+    call.limits = *request.limits;
+    for (const auto& job : jobs_.all()) job->set_budget(call.limits.buffer);
   }
+  const Seconds before = context_.clock.now();
+  const Seconds now = context_.clock.tick();
+  // A caller that polls only to redraw a progress bar is still in the same wait.
+  const bool resumes =
+      std::exchange(call.goes_on, false) && is_one_of<AwaitReplies>(request.action);
+  if (resumes && now - before < 0.1) return;
+  call.clock = {after(call.clock.id), now, now + call.limits.report_after,
+                now + call.limits.timeout};
 }
 
-void Engine::attach_notices(Reply& reply) {
-  reply.notices.swap(notices_);
-  for (const auto& job : jobs_) {
-    std::vector<Notice>& notices = job->notices();
-    std::move(notices.begin(), notices.end(), std::back_inserter(reply.notices));
-    notices.clear();
-  }
-  if (!reply.fault || reply.fault->kind != FaultKind::slave_error) return;
-  const std::vector<Rank>& quoted = reply.fault->ranks;
-  const auto is_quoted = [&quoted](const Notice& notice) {
-    return notice.kind == NoticeKind::error &&
-           std::find(quoted.begin(), quoted.end(), notice.rank) != quoted.end();
+void Engine::dispatch(Request& request, Reply& reply) {
+  Payloads& payloads = request.payloads;
+  Job& home = jobs_.home();
+  const auto comm = [this](CommNumber number) -> Communicator& { return *comms_.at(number).comm; };
+  const auto commanded = [this](CommNumber number) -> Job& {
+    return comms_.commanded(number).first;
   };
-  reply.notices.erase(std::remove_if(reply.notices.begin(), reply.notices.end(), is_quoted),
-                      reply.notices.end());
+  const Cases run{
+      [&](Send& send) {
+        transfers_.finish(*Transfers::start(comm(send.comm), send, std::move(payloads)));
+      },
+      [&](StartSend& send) {
+        return transfers_.issue(Transfers::start(comm(send.comm), send, std::move(payloads)));
+      },
+      [&](Receive& receive) {
+        Items items;
+        items.push_back(transfers_.finish(*Transfers::start(comm(receive.comm), receive)));
+        return items;
+      },
+      [&](StartReceive& receive) {
+        return transfers_.issue(Transfers::start(comm(receive.comm), receive));
+      },
+      [&](Probe& probe) { return transfers_.probe(comm(probe.comm), probe); },
+      [&](Complete& complete) { return transfers_.complete(complete); },
+      [&](CancelTicket& cancel) { transfers_.cancel(cancel); },
+      [&](Collect& collect) {
+        return comm(collect.comm).collect(std::move(collect.fingerprint), std::move(payloads));
+      },
+      [&](Forfeit& forfeit) { comm(forfeit.comm).forfeit(forfeit.reason); },
+
+      [&](Describe& describe) { return comms_.describe(describe.comm); },
+      [&](Duplicate& duplicate) { comms_.duplicate(duplicate); },
+      [&](CreateGrid& grid) { comms_.create_grid(grid); },
+      [&](GetParent& parent) {
+        comms_.get_parent(parent, home.membership(), jobs_.parents_shadow());
+      },
+      [&](Merge& merge) { comms_.merge(merge); },
+      [&](Release& release) {
+        const Communicators::Entry* entry = comms_.find(release.comm);
+        const bool cuts_tie =
+            entry != nullptr && release.disconnect && entry->comm->info.remote_size > 0;
+        if (entry != nullptr && entry->comm->info.pool) {
+          // A slave's ends with its R.
+          if (!home.membership().is_slave()) pools_.close(release.comm);
+        } else if (Job* shadow = comms_.release(release)) {
+          jobs_.leave_shadow(*shadow, cuts_tie);
+        }
+      },
+      [&](SpawnProgram& program) {
+        comms_.check_unused(program.into);
+        auto [children, shadow] = jobs_.spawn_program(program);
+        comms_.add(program.into, std::move(children), shadow);
+      },
+      [](CountSlots& /*count*/) { return Universe{mpi::universe_size()}; },
+      [](BalanceGrid& grid) { return Grid{mpi::balance_grid(grid.ranks, grid.extents)}; },
+      [&](Abort& abort) {
+        const Communicators::Entry* entry = comms_.find(abort.comm);
+        entry != nullptr ? entry->comm->handle().abort() : mpi::Comm::world().abort();
+      },
+      [&](Finalize& /*finalize*/) {
+        // A supervisor outlives its R, so the end of MPI is not R's to call.
+        if (context_.host->is_supervisor()) return;
+        pools_.close_all(true);
+        finalize();
+      },
+
+      [&](OpenPool& open) { return pools_.open(open); },
+      [&](Adopt& /*adopt*/) { pools_.adopt(); },
+      [&](ClosePool& close) { return pools_.close(close.comm); },
+      [&](Command& command) {
+        auto [job, on] = comms_.commanded(command.comm);
+        return job.commander().give(on.group(), std::move(command), std::move(payloads));
+      },
+      [&](AwaitReplies& wanted) {
+        return commanded(wanted.comm).commander().await_replies(wanted);
+      },
+      [&](CancelCommands& cancel) {
+        if (comms_.find(cancel.comm) == nullptr) return;
+        commanded(cancel.comm)
+            .commander()
+            .cancel(cancel.commands,
+                    make_fault(FaultKind::interrupted, "The master has cancelled this command."));
+      },
+      [&](AcknowledgeDeath& told) {
+        const auto knows = [&told](const auto& job) { return job->acknowledge(told); };
+        return Acknowledged{std::any_of(jobs_.all().begin(), jobs_.all().end(), knows)};
+      },
+      [&](AskStatus& ask) {
+        return status_rows(commanded(ask.comm).waiter().survey_now(Detail::brief));
+      },
+
+      [&](NextCommand& next) {
+        auto [job, on] = comms_.commanded(next.comm);
+        return job.slave_pool().next_command(on.id(), on.group(), next, std::move(payloads));
+      },
+      [&](Interim& /*interim*/) {
+        home.slave_pool().inbox().send_interim(std::move(payloads));
+        loop_.advance();
+      },
+      [&](Leave& /*leave*/) { home.slave_pool().leave_loop(); }};
+
+  const auto answer = [&](auto& action) {
+    using Result = typename ResultOf<std::decay_t<decltype(action)>>::type;
+    if constexpr (std::is_same_v<Result, Done>) {
+      run(action);
+    } else {
+      reply.result.emplace<Result>(run(action));
+    }
+  };
+  std::visit(answer, request.action);
+}
+
+Fault Engine::note_fault(Raised raised) {
+  history_.mark_failed();
+  if (is_finalized()) return std::move(raised.fault);
+  if (!raised.stuck.empty()) last_verdict_ = raised.fault.headline;
+  slave_pool().inbox().note_fault(raised);
+  if (raised.fault.kind != FaultKind::usage && raised.fault.kind != FaultKind::interrupted) {
+    for (const auto& job : jobs_.all()) job->master_pool().note_fault();
+  }
+  return std::move(raised.fault);
 }
 
 Reply Engine::perform(Request request) {
-  Reply reply;
-  const Raise busy(busy_);
-  const bool resumes = ran_out_of_patience_ && std::holds_alternative<AwaitReplies>(request.action);
-  ran_out_of_patience_ = false;
-  context_.call = request.call;
-  context_.limits = request.limits;
-  if (context_.detector_on) context_.history.record(request);
-  begin_vigil(resumes);
-  waited_ = 0;
+  const BusyScope busy(busy_);
+  begin_call(request);
   last_verdict_.clear();
+  const Action& action = request.action;
+  const std::string& call = context_.call.name;
+  const auto misuse = [this](std::string problem) {
+    return note_fault({make_fault(FaultKind::usage, std::move(problem))});
+  };
+  Reply reply;
   try {
     if (is_finalized() || !mpi::is_running()) {
-      throw Error(request.call + "() cannot run: MPI was finalized, and cannot start again.");
+      throw Error(call + "() cannot run: MPI was finalized, and cannot start again.");
     }
-    close_shadows();
-    survival::admit(home(), request.action);
-    std::visit([&](auto& action) { run(action, request.payloads, reply); }, request.action);
+    if (jobs_.home().survival().has_lost_rank() &&
+        !is_one_of<Describe, AcknowledgeDeath, Finalize, Abort>(action)) {
+      throw Raised{jobs_.home().survival().explain_loss()};
+    }
+    jobs_.close_shadows();
+    dispatch(request, reply);
+    if (is_one_of<Send, Receive, Collect, Duplicate, CreateGrid>(action)) {
+      slave_pool().inbox().note_exchange();
+    }
   } catch (Raised& raised) {
-    note_fault(raised);
-    reply.fault = std::move(raised.fault);
+    reply.result = note_fault(std::move(raised));
+  } catch (const mpi::LostRank&) {
+    reply.result = note_fault({jobs_.home().survival().explain_loss()});
   } catch (const Error& error) {
-    context_.history.mark_failed();
-    reply.fault = survival::is_loss(error) ? survival::mourn(home())
-                                           : make_fault(FaultKind::usage, error.what());
+    reply.result = misuse(error.what());
   } catch (const std::out_of_range&) {
-    reply.fault = make_fault(FaultKind::usage, Malformed("a part of it is missing").what());
+    reply.result = misuse(Malformed("a part of it is missing").what());
   } catch (const std::bad_alloc&) {
-    reply.fault = make_fault(FaultKind::usage, "Rank " + std::to_string(home().rank()) +
-                                                   " ran out of memory in " + request.call + "().");
+    reply.result = misuse("Rank " + std::to_string(membership().rank) + " ran out of memory in " +
+                          call + "().");
+  }
+  if (context_.polling &&
+      (carries_any(reply) || reply.fault() != nullptr || is_one_of<Collect>(action))) {
+    context_.polling.reset();
   }
   // A notice's handler could leave between an acknowledgement and the telling.
-  if (!is_one_of<Describe, AcknowledgeDeath>(request.action)) attach_notices(reply);
-  reply.waited = waited_;
+  if (!is_one_of<Describe, AcknowledgeDeath>(action)) {
+    reply.notices = take_notices(context_.notices, reply.fault());
+  }
+  reply.waited = context_.call.waited;
   return reply;
+}
+
+bool Engine::finalize() {
+  pools_.leave();
+  if (!jobs_.await_end()) return false;
+  if (!jobs_.home().survival().has_lost_rank()) {
+    transfers_.forget_all();
+    comms_.clear();
+  }
+  jobs_.end();
+  return true;
+}
+
+bool Engine::shut_down(int status) {
+  const bool has_failed = status != 0;
+  if (is_finalized() || !mpi::is_running()) return true;
+  Request request{"quit", {}, Finalize{}, {}, {}};
+  begin_call(request);
+  context_.call.wait = nullptr;
+  busy_ = true;
+  // A parent, the other ranks of an SPMD job or a direct slave's master would wait for it in vain.
+  if (const Job* shadow = jobs_.parents_shadow(); has_failed && shadow != nullptr) {
+    announce_failed_exit(
+        "rank " + std::to_string(shadow->membership().rank) + " of mpi.comm.spawn()", status,
+        last_verdict_);
+    return false;
+  }
+  if (const Membership& home = membership();
+      has_failed && (home.is_slave() || (!home.has_master && home.size() > 1))) {
+    announce_failed_exit((home.is_slave() ? "slave " : "rank ") + std::to_string(home.rank),
+                         status);
+    return false;
+  }
+  try {
+    pools_.close_all(!has_failed);
+  } catch (const Raised& raised) {
+    std::string text = "rmpipp, while closing the slaves: " + raised.fault.headline + "\n";
+    for (const std::string& line : raised.fault.details) text += "  " + line + "\n";
+    if (!raised.fault.log.empty()) text += "  State of all ranks: " + raised.fault.log + "\n";
+    context_.host->say(text);
+  }
+  const auto say_notices = [this] {
+    for (const Notice& notice : std::exchange(context_.notices, {})) {
+      const bool names_rank =
+          notice.kind == NoticeKind::unreceived || notice.kind == NoticeKind::died;
+      context_.host->say((names_rank ? "rmpipp" : "rmpipp, slave " + std::to_string(notice.rank)) +
+                         ": " + notice.message + "\n");
+    }
+  };
+  say_notices();
+  // MPI_Finalize() would wait for them. Without it, the launcher ends them.
+  const bool is_finished = !(has_failed && jobs_.has_strangers()) && finalize();
+  say_notices();
+  return is_finished;
 }
 
 }  // namespace rmpipp

@@ -2,167 +2,214 @@
 
 #include <unordered_map>
 
+#include "diagnose/wording.h"
+#include "engine/waiting/door.h"
+
 namespace rmpipp {
 namespace {
 
-constexpr Seconds kLongestPlainFlight = 1;
-
-std::vector<std::int32_t> number_hosts(const std::vector<Member>& members) {
-  std::unordered_map<std::string, std::int32_t> numbers;
-  std::vector<std::int32_t> host_of_rank;
-  host_of_rank.reserve(members.size());
-  for (const Member& member : members) {
-    const auto next = static_cast<std::int32_t>(numbers.size());
-    host_of_rank.push_back(numbers.emplace(member.host, next).first->second);
+Membership meet(mpi::Permit permit, const mpi::Comm& comm, bool is_spawned) {
+  Membership job{comm.rank(), greet(permit, comm), {}, is_spawned};
+  std::unordered_map<std::string, HostId> ids;
+  for (const Member& member : job.members) {
+    job.hosts.push_back(ids.emplace(member.host, static_cast<HostId>(ids.size())).first->second);
   }
-  return host_of_rank;
+  return job;
+}
+
+Wire::Setup plan_wire(const Context& context, mpi::Permit permit, const mpi::Comm& comm,
+                      const Membership& job) {
+  // Ranks that were started together have Open MPI's own shared memory, which is as quick.
+  return {job.hosts,
+          job.is_spawned ? connect_rings(permit, comm, job.members) : std::vector<SharedRing>(),
+          context.allocator(), context.tuning.chunk_size, context.call.limits.buffer};
 }
 
 }  // namespace
 
-Job::Job(Context& context, mpi::Comm comm, std::vector<Member> members, mpi::Comm parent)
-    : context_(context),
+Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Permit permit,
+         mpi::Comm comm, mpi::Comm parent)
+    : Client(loop),
+      context_(context),
+      history_(history),
       parent_(std::move(parent)),
       comm_(std::move(comm)),
-      members_(std::move(members)),
-      rank_(comm_.rank()),
-      wire_(std::make_unique<Wire>(comm_.get(), rank_, number_hosts(members_), context.host)),
-      mailbox_([this](const Claim& claim, const Mail& mail) {
-        return !deaths_.predates(rank_, claim.era, mail.from) ||
-               deaths_.predates(rank_, mail.era, mail.from);
-      }),
-      inbox_(std::make_unique<Inbox>(*this)) {
-  if (is_spawned() && rank_ == 0) neighbours_.watch(members_);
+      membership_(meet(permit, comm_, static_cast<bool>(parent_))),
+      wire_(comm_, context.clock, plan_wire(context, permit, comm_, membership_)),
+      deaths_(membership_, wire_, [this] { on_deaths_changed(); }),
+      survey_(context, membership_, wire_, [this](Detail detail) { return own_state(detail); }),
+      detector_(context, membership_, wire_, survey_),
+      stall_watch_(context, membership_, loop, wire_.budget(), deaths_, survey_),
+      waiter_(context, membership_, loop, wire_, survey_, detector_, stall_watch_),
+      survival_(context, membership_, comm_, waiter_),
+      collectives_(context, membership_, wire_, deaths_, survey_, detector_, waiter_, survival_),
+      mailbox_(membership_, deaths_, [this](const Unread& mail) { on_unreceived(mail); }),
+      messenger_(context, membership_, wire_, deaths_, mailbox_, waiter_),
+      commander_(context.call, membership_, wire_, deaths_, waiter_),
+      master_pool_(context, membership_, wire_, deaths_, mailbox_, detector_, waiter_),
+      slave_pool_(context, membership_, wire_, deaths_, mailbox_, waiter_),
+      farewell_(membership_, wire_, waiter_) {}
+
+void Job::disconnect(std::unique_ptr<Job> job, mpi::Permit permit) {
+  mpi::Comm parent = std::move(job->parent_);
+  job.reset();
+  parent.disconnect(permit);
 }
 
-Job::~Job() = default;
-
-void Job::disconnect() {
-  assemblies_.clear();
-  wire_.reset();
-  comm_ = {};
-  parent_.disconnect();
-}
-
-void Job::become_shadow() {
-  is_shadow_ = true;
-  if (rank_ == 0) neighbours_.watch(members_);
-}
-
-mpi::Comm Job::retire() {
-  wire_.reset();
-  return std::move(comm_);
-}
-
-void Job::enlist(bool supervised) {
-  has_master_ = true;
-  supervised_ = supervised;
-}
-
-void Job::open_pool(Rank slaves, Epoch epoch) {
-  pool_size_ = slaves + 1;
-  epoch_ = pool_epoch_ = epoch;
-}
-
-void Job::close_pool() {
-  pool_size_ = 0;
-  deaths_ = {};
-  mailbox_.discard([](const Mail& /*mail*/) { return true; });
-  inbox_ = std::make_unique<Inbox>(*this);
-  roster_ = {{}, {}, {}, false, roster_.invitation, false, false, {}, 0, roster_.dismissed};
-}
-
-bool Job::is_idle() const {
-  return context_.wait != nullptr && context_.wait->activity == Activity::idle;
-}
-
-Stamp Job::stamp() const {
-  if (!has_master_) return {};
-  return {rank_ == 0 ? ledger_.era() : inbox_->era(), epoch_};
-}
-
-void Job::send(Rank to, Message message, std::vector<Payload> payloads) {
-  wire_->send(to, stamp(), std::move(message), std::move(payloads));
-}
-
-void Job::announce(const Message& message) {
-  for (Rank to = 0; to < size(); ++to) {
-    if (to != rank_) send(to, message);
+void Job::route(Delivery& delivery) {
+  const Message& message = delivery.message;
+  if (is_one_of<Query, Answer>(message)) return survey_.accept(delivery);
+  if (is_one_of<Condemn, Condemned, Sentence>(message)) {
+    if (detector_.accept(delivery)) collectives_.note_verdict(std::get<Condemn>(message).voided);
+    return;
   }
+  if (delivery.from != 0 && delivery.stamp.generation < pool_generation_) return;
+  if (const std::optional<CommId> comm = collective_of(message)) {
+    return collectives_.accept(*comm, delivery);
+  }
+  if (is_one_of<Letter>(message)) return mailbox_.deliver(delivery);
+  if (is_one_of<Completion>(message)) return commander_.accept(delivery);
+  if (is_one_of<Open, Directive, Cancel, Close>(message)) return slave_pool_.accept(delivery);
+  if (is_one_of<Ready, News, Closed>(message)) return master_pool_.accept(delivery);
+  if (is_one_of<Finished, Dismiss>(message)) return farewell_.accept(message);
+  if (const auto* attend = std::get_if<Attend>(&message))
+    return shadow_->accept(delivery.from, *attend);
+  if (const auto* revive = std::get_if<Revive>(&message)) return deaths_.accept(*revive);
+  if (membership_.has_pool()) deaths_.record(std::get<Died>(message).death);
 }
 
 bool Job::advance() {
-  bool moved = wire_->advance();
+  bool moved = wire_.advance();
   do {
-    while (std::optional<Delivery> delivery = wire_->take(epoch_)) {
+    while (std::optional<Delivery> delivery = wire_.take()) {
       moved = moved || lane_of(delivery->message) == Lane::ordered;
-      dispatch(*delivery);
+      route(*delivery);
     }
-    for (auto& [comm, assembly] : assemblies_) moved = assembly.advance() || moved;
-  } while (wire_->has_own_message());
+    moved = collectives_.advance() || moved;
+  } while (wire_.has_own_message());
+  survival_.advance();
   return moved;
 }
 
 void Job::tend() {
+  stall_watch_.tend();
   survey_.tend();
-  judge_.tend();
-  if (rank_ == 0 && (has_pool() || is_shadow_)) look_for_lost_ranks();
+  detector_.tend();
+  if (membership_.has_pool()) master_pool_.look_for_lost_ranks();
+  if (shadow_) shadow_->look_for_lost_ranks();
 }
 
-RankState Job::own_state(bool detailed) {
+bool Job::is_needed() const {
+  return collectives_.is_moving() || !wire_.undelivered(wire_.since()).empty();
+}
+
+void Job::on_deaths_changed() {
+  master_pool_.note_fault();
+  commander_.review_deaths();
+  collectives_.review_deaths();
+}
+
+void Job::on_unreceived(const Unread& mail) {
+  const auto name = [this](Rank rank) {
+    return Party(membership_.has_master, RankSet(std::vector{rank})).name();
+  };
+  Notice notice{NoticeKind::unreceived, membership_.rank, {}, {}, {}};
+  notice.message = capitalize(name(membership_.rank)) + " has not received the message of " +
+                   format_bytes(mail.bytes) + " with tag " + std::to_string(mail.tag) + " from " +
+                   name(mail.from) + ", so it is dropped.";
+  if (membership_.is_slave()) return slave_pool_.tell_master(std::move(notice));
+  context_.notices.push_back(std::move(notice));
+}
+
+RankState Job::own_state(Detail detail) {
+  const Rank rank = membership_.rank;
   RankState state;
-  state.rank = rank_;
+  state.rank = rank;
   state.answered = true;
-  state.supervised = is_supervised(rank_);
-  state.host = members_[rank_].host;
-  state.era = stamp().era;
-  if (const Task* task = inbox_->running()) {
-    state.call = task->order.name;
-    state.seconds = monotonic_now() - inbox_->running_since();
+  state.supervised = membership_.is_supervised(rank);
+  state.host = membership_.members[rank].host;
+  state.command_id = wire_.stamp.command_id;
+  const Call& call = context_.call;
+  // A wait with a verdict is about to end, and a message to itself may end this one.
+  if (call.wait != nullptr && !call.wait->verdict && call.wait->activity != Activity::running &&
+      !wire_.has_own_message()) {
+    state.activity = call.wait->activity;
+    state.seconds = context_.clock.now() - call.clock.since;
+    if (state.activity != Activity::idle) state.call = call.name;
+    if (state.activity == Activity::waiting && &call.wait->job == &membership_) {
+      state.wait = call.wait->describe();
+    }
+    state.wait.id = call.clock.id;
   }
-  const CurrentWait* wait = context_.wait;
-  // A doomed wait is about to end, and a message to itself may end this one.
-  if (wait != nullptr && !wait->doom && wait->activity != Activity::running &&
-      !wire_->has_own_message()) {
-    state.activity = wait->activity;
-    state.seconds = context_.clock.now() - context_.vigil.since;
-    if (wait->activity != Activity::idle) state.call = context_.call;
-    if (wait->activity == Activity::waiting && wait->job == this) state.wait = wait->describe();
-    state.wait.id = context_.vigil.id;
+  if (const Wait* polled = stall_watch_.polled();
+      polled != nullptr && state.wait.kind == WaitKind::opaque) {
+    state.polled = *polled;
   }
-  // A slave that is being closed has yet to say that it is.
-  if (roster_.has_left) {
-    state.activity = inbox_->is_closing() ? Activity::running : Activity::finished;
-  }
-  if (plain_traffic_at_ && context_.clock.now() - *plain_traffic_at_ < kLongestPlainFlight) {
-    state.activity = Activity::running;
-  }
-  state.channels = wire_->counts(size());
-  for (const auto& [comm, assembly] : assemblies_) state.rounds.push_back({comm, assembly.round()});
+  slave_pool_.describe(state);
+  if (shadow_ && farewell_.has_finished()) state.activity = Activity::finished;
+  if (shadow_ && shadow_->may_have_traffic()) state.activity = Activity::running;
+  state.held_back = wire_.budget().held_back();
+  state.channels = wire_.counts(membership_.size());
+  state.rounds = collectives_.rounds();
   state.unread = mailbox_.unread();
-  state.error = inbox_->error();
-  if (detailed) state.recent = context_.history.recent();
-  context_.host->describe(state, detailed);
-  if (deaths_.is_pending(rank_) && !inbox_->is_closing()) {
+  if (detail == Detail::full) state.recent = history_.recent();
+  context_.host->describe(state, detail == Detail::full);
+  if (deaths_.is_pending(rank) && !slave_pool_.inbox().is_closing()) {
     state.activity = Activity::dead;
-    state.death = deaths_.pending().at(rank_);
+    state.death = deaths_.pending().at(rank);
   }
   return state;
 }
 
-Assembly& Job::add_assembly(CommId comm, Group group, mpi::Comm handle) {
-  return assemblies_.try_emplace(comm, *this, comm, group, std::move(handle)).first->second;
+std::shared_ptr<Communicator> Job::make_communicator(CommId id, Group group, mpi::Comm handle) {
+  const CheckedCommunicator::Services services{membership_, mailbox_, messenger_, collectives_};
+  return std::make_shared<CheckedCommunicator>(services, id, group, std::move(handle));
 }
 
-void Job::note_verdict(const std::vector<Voided>& voided) {
-  for (auto& [comm, assembly] : assemblies_) assembly.note_verdict(voided);
+void Job::enlist(bool supervised) {
+  membership_.has_master = true;
+  membership_.has_supervisors = supervised;
 }
 
-void Job::remove_assembly(CommId comm) {
-  const auto assembly = assemblies_.find(comm);
-  // The others may still need this rank for a collective that it has left.
-  if (assembly != assemblies_.end() && !assembly->second.is_busy()) assemblies_.erase(assembly);
-  mailbox_.discard([comm](const Mail& mail) { return mail.comm == comm; });
+Job::PoolCommunicators Job::open_pool(const Open& open) {
+  enlist(open.supervised);
+  membership_.pool_size = open.count + 1;
+  wire_.stamp.generation = pool_generation_ = open.generation;
+  set_budget(open.limits.buffer);
+  const bool is_master = membership_.rank == 0;
+  const SerialRange invitations = wire_.since(wire_.mark() - (is_master ? open.count : 0));
+  const Door door({"for the slaves to form a communicator",
+                   "A host may be unreachable: mpi_doctor() checks the hosts.", kForever,
+                   open.limits.spawn_timeout},
+                  waiter_, [&] { return wire_.undelivered(invitations).empty(); });
+  const auto form = [&](Rank first) {
+    const Group group{first, membership_.pool_size - first};
+    return make_communicator(CommId{static_cast<std::uint64_t>(open.generation) * 2 + first}, group,
+                             comm_.range(door.permit(), group.first, group.size));
+  };
+  PoolCommunicators made{form(0), nullptr};
+  made.with_master->info.pool = true;
+  made.with_master->info.supervised = open.supervised;
+  // A slave's communicator 0 holds the slaves alone, as it does after MPI's own spawn.
+  if (!is_master && !open.keeps_world) made.of_slaves = form(1);
+  return made;
+}
+
+void Job::forget_pool() {
+  membership_.pool_size = 0;
+  deaths_.clear();
+}
+
+void Job::finish() {
+  const WaitRules rules{Activity::finished, false};
+  if (!membership_.has_master) {
+    // Each receiver takes its messages, or drops them as it finishes.
+    mailbox_.close();
+    waiter_.await([this] { return !is_needed(); }, {}, rules);
+  }
+  farewell_.say_finished();
+  waiter_.await([this] { return farewell_.is_over(); }, {}, rules);
+  if (membership_.rank == 0) farewell_.dismiss();
 }
 
 }  // namespace rmpipp

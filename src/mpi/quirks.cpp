@@ -12,6 +12,8 @@
 #include <thread>
 #include <utility>
 
+#include "mpi/native.h"
+#include "mpi/orphan_reaper.h"
 #include "os/connection.h"
 #include "os/descriptor.h"
 
@@ -37,7 +39,13 @@ std::optional<Port> launchers_port() {
 
 }  // namespace
 
-void start() {
+void start(Permit /*permit*/) {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (finalized != 0) {
+    throw Error("MPI was finalized in this process, and cannot start again. Start a new R.");
+  }
+  if (is_running()) return;
   // Under ULFM, a rank on another host that never spoke to a lost one would not hear of the loss.
   if (OMPI_MAJOR_VERSION >= 5) setenv("OMPI_MCA_mpi_ft_propagator_with_rbcast", "1", 0);
   // Without mpirun, MPI_Init forks a daemon that would pass this R's input on to the first slave.
@@ -52,16 +60,23 @@ void start() {
 // If a process ends before its launcher has read the end of their connection, PMIx closes the
 // socket but takes its number to be still watched. The next process that gets this number is never
 // heard, and its spawn hangs. So a spawned process stays until the launcher has hung up too.
-void finish() {
+void finish(Permit /*permit*/) {
   constexpr std::chrono::seconds kLongestStay{5};
   constexpr std::chrono::milliseconds kBetweenLooks{1};
   std::optional<ConnectionWatch> line;
   if (const auto port = launchers_port(); port && was_spawned()) line.emplace(*port);
+  tend_abandoned();
+  free_abandoned();
   MPI_Finalize();
+  orphan_reaper::dismiss();
   const auto deadline = std::chrono::steady_clock::now() + kLongestStay;
   while (line && line->is_half_closed() && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(kBetweenLooks);
   }
+}
+
+std::vector<int> built_version() {
+  return {OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION};
 }
 
 bool means_lost_rank([[maybe_unused]] int error_class) {
@@ -74,11 +89,9 @@ bool means_lost_rank([[maybe_unused]] int error_class) {
 }
 
 Batches place_spawn(int count, bool oversubscribe) {
-  Batches batches;
-  Info& info = batches.emplace_back(count).info;
-  info.set("bind_to", "none");
-  if (oversubscribe) info.set("map_by", "slot:OVERSUBSCRIBE");
-  return batches;
+  Batch batch{count, {{"bind_to", "none"}}};
+  if (oversubscribe) batch.info.push_back({"map_by", "slot:OVERSUBSCRIBE"});
+  return {batch};
 }
 
 // An info value holds 255 bytes, and Open MPI keeps to the counts of neither a list of hosts nor a
@@ -90,11 +103,11 @@ Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
   Batches batches;
   for (const std::string& host : hosts) {
     const int share = std::exchange(shares[host], 0);
-    if (share > 0) batches.emplace_back(share).info.set("host", host + ":" + std::to_string(share));
+    if (share > 0) batches.push_back({share, {{"host", host + ":" + std::to_string(share)}}});
   }
   // These hold for the whole spawn, and Open MPI 5 refuses them a second time.
-  batches.front().info.set("bind_to", "none");
-  batches.front().info.set("map_by", "node:OVERSUBSCRIBE");
+  batches.front().info.push_back({"bind_to", "none"});
+  batches.front().info.push_back({"map_by", "node:OVERSUBSCRIBE"});
   return batches;
 }
 

@@ -1,27 +1,18 @@
 // All that differs between versions of Open MPI, or is peculiar to it.
 #pragma once
 
-#include <list>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "mpi/handles.h"
+#include "mpi/comm.h"
 
 namespace rmpipp::mpi {
 
-void start();
-void finish();
+// Major, minor and release.
+std::vector<int> built_version();
 
 bool means_lost_rank(int error_class);
-
-// Those ranks of a spawn that have the same settings.
-struct Batch {
-  explicit Batch(int ranks) : count(ranks) {}
-  int count;
-  Info info;
-};
-using Batches = std::list<Batch>;
 
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
 Batches place_spawn(int count, bool oversubscribe);

@@ -1,8 +1,10 @@
 #include "mpi/tolerance.h"
 
-#include <mpi-ext.h>
-
 #include <numeric>
+
+#include "mpi/native.h"
+// After mpi.h.
+#include <mpi-ext.h>
 
 namespace rmpipp::mpi {
 
@@ -18,12 +20,14 @@ bool survives_lost_ranks() {
   return survives;
 }
 
-std::vector<int> lost_ranks(MPI_Comm comm) {
+std::vector<int> lost_ranks(const Comm& comm) {
   MPI_Group lost = MPI_GROUP_NULL;
   MPI_Group all = MPI_GROUP_NULL;
   int count = 0;
-  check(MPIX_Comm_get_failed(comm, &lost), "list the lost ranks");
-  MPI_Comm_group(comm, &all);
+  // Lets MPI take in the news.
+  MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &count, MPI_STATUS_IGNORE);
+  check(MPIX_Comm_get_failed(native(comm), &lost), "list the lost ranks");
+  MPI_Comm_group(native(comm), &all);
   MPI_Group_size(lost, &count);
   std::vector<int> positions(count);
   std::vector<int> ranks(count);
@@ -34,18 +38,20 @@ std::vector<int> lost_ranks(MPI_Comm comm) {
   return ranks;
 }
 
-void revoke(MPI_Comm comm) { MPIX_Comm_revoke(comm); }
+void revoke(const Comm& comm) { MPIX_Comm_revoke(native(comm)); }
 
-Vote::Vote(MPI_Comm comm, bool assent) : flag_(std::make_unique<int>(assent ? 1 : 0)) {
-  check(MPIX_Comm_iagree(comm, flag_.get(), pending_.slot()), "start an agreement");
+Vote::Vote(const Comm& comm, bool assent) : flag_(std::make_shared<int>(assent ? 1 : 0)) {
+  pending_ = begin(Pending::Kind::collective, flag_, "start an agreement", [&](auto* request) {
+    return MPIX_Comm_iagree(native(comm), flag_.get(), request);
+  });
 }
 
 #else
 
 bool survives_lost_ranks() { return false; }
-std::vector<int> lost_ranks(MPI_Comm /*comm*/) { return {}; }
-void revoke(MPI_Comm /*comm*/) {}
-Vote::Vote(MPI_Comm /*comm*/, bool /*assent*/) {
+std::vector<int> lost_ranks(const Comm& /*comm*/) { return {}; }
+void revoke(const Comm& /*comm*/) {}
+Vote::Vote(const Comm& /*comm*/, bool /*assent*/) {
   throw Error("This Open MPI has no fault tolerance. Use version 5.");
 }
 
@@ -54,9 +60,8 @@ Vote::Vote(MPI_Comm /*comm*/, bool /*assent*/) {
 std::optional<bool> Vote::outcome() {
   try {
     if (!pending_.test()) return std::nullopt;
-  } catch (const Failure& failure) {
+  } catch (const LostRank&) {
     // A vote reports the ranks that were lost, and its outcome holds all the same.
-    if (!failure.is_lost_rank()) throw;
     pending_ = {};
   }
   return *flag_ != 0;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "mpi/handles.h"
+#include "mpi/comm.h"
 
 namespace rmpipp::mpi {
 
@@ -14,20 +14,20 @@ namespace rmpipp::mpi {
 bool survives_lost_ranks();
 
 // Those that this process has heard of.
-std::vector<int> lost_ranks(MPI_Comm comm);
+std::vector<int> lost_ranks(const Comm& comm);
 
 // Makes every member's operations on `comm` fail, except votes.
-void revoke(MPI_Comm comm);
+void revoke(const Comm& comm);
 
 // An agreement that ends the same on all surviving members, whoever is lost and whenever.
 class Vote {
  public:
-  Vote(MPI_Comm comm, bool assent);
+  Vote(const Comm& comm, bool assent);
   // True if nobody dissented; nothing until all survivors have voted.
   std::optional<bool> outcome();
 
  private:
-  std::unique_ptr<int> flag_;  // MPI writes to it
+  std::shared_ptr<int> flag_;  // MPI writes to it
   Pending pending_;
 };
 

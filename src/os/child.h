@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/request.h"
 #include "os/descriptor.h"
+#include "os/launch.h"
 
 namespace rmpipp {
 

@@ -16,12 +16,15 @@ namespace rmpipp {
 // true after it.
 class Loan final : public Storage {
  public:
-  // `own` is the room for the copy, of which `copied` bytes are there.
-  Loan(Origin lender, std::uint64_t address, Part own, std::size_t copied)
-      : lender_(lender), address_(address), own_(std::move(own)), copied_(copied) {}
+  // `own` is the room for the copy.
+  Loan(Origin lender, std::uint64_t address, Part own)
+      : lender_(lender), address_(address), own_(std::move(own)) {}
 
   // Null for any other part.
   static Loan* of(const Part& part) { return dynamic_cast<Loan*>(part.storage.get()); }
+  static bool is_uncopied(const Part& part) {
+    return of(part) != nullptr && !of(part)->is_copied();
+  }
 
   [[nodiscard]] const Origin& lender() const { return lender_; }
   [[nodiscard]] std::uint64_t address() const { return address_; }
@@ -44,7 +47,7 @@ class Loan final : public Storage {
   Origin lender_;
   std::uint64_t address_;
   Part own_;
-  std::size_t copied_;
+  std::size_t copied_ = 0;
   bool lost_ = false;
 };
 

@@ -73,6 +73,8 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
 }
 
+pid_t own_pid() { return getpid(); }
+
 std::vector<int> open_descriptors() {
   std::vector<int> numbers;
   std::error_code ignored;

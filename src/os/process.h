@@ -14,6 +14,7 @@
 namespace rmpipp {
 
 std::string host_name();
+pid_t own_pid();
 std::vector<int> open_descriptors();
 
 // 0 and "" if there is no such process.

@@ -68,24 +68,36 @@ struct PrivateView final : Storage {
 
 }  // namespace
 
-SharedFile::SharedFile(Descriptor descriptor, std::uint64_t inode, std::uint64_t size,
-                       int protection)
+SharedAddress address_of(const Descriptor& file) {
+  struct stat status {};
+  fstat(file.get(), &status);
+  return {getpid(), file.get(), status.st_ino, static_cast<std::uint64_t>(status.st_size)};
+}
+
+Descriptor open_shared(const SharedAddress& address, int access) {
+  if (!shortcuts_allowed()) return {};
+  const std::string path =
+      "/proc/" + std::to_string(address.pid) + "/fd/" + std::to_string(address.fd);
+  // Look first: the number may by now stand for a pipe or a device, which opening would disturb.
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !matches(status, address)) return {};
+  Descriptor file(::open(path.c_str(), access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  const bool is_same = file && fstat(file.get(), &status) == 0 && matches(status, address);
+  return is_same ? std::move(file) : Descriptor();
+}
+
+SharedFile::SharedFile(Descriptor descriptor, int protection)
     : descriptor_(std::move(descriptor)),
-      inode_(inode),
-      size_(size),
-      mapping_(descriptor_.get(), 0, size, protection, MAP_SHARED) {}
+      address_(address_of(descriptor_)),
+      mapping_(descriptor_.get(), 0, address_.size, protection, MAP_SHARED) {}
 
 SharedFile::~SharedFile() { created_bytes -= charged_; }
 
 std::shared_ptr<SharedFile> SharedFile::create(std::uint64_t size) {
   if (!within_cap(size) || !memory_has_room(size)) return nullptr;
   Descriptor descriptor = create_memory_file("rmpipp-data", size);
-  struct stat status {};
-  if (!descriptor || !leaves_descriptors(descriptor) || fstat(descriptor.get(), &status) != 0) {
-    return nullptr;
-  }
-  std::shared_ptr<SharedFile> file(
-      new SharedFile(std::move(descriptor), status.st_ino, size, PROT_READ | PROT_WRITE));
+  if (!descriptor || !leaves_descriptors(descriptor)) return nullptr;
+  std::shared_ptr<SharedFile> file(new SharedFile(std::move(descriptor), PROT_READ | PROT_WRITE));
   if (!file->mapping_) return nullptr;
   file->huge_ = std::vector<std::atomic<bool>>(size / kHugePageSize);
   file->charged_ = size;
@@ -94,30 +106,20 @@ std::shared_ptr<SharedFile> SharedFile::create(std::uint64_t size) {
 }
 
 std::shared_ptr<SharedFile> SharedFile::open(const SharedAddress& address) {
-  if (!shortcuts_allowed()) return nullptr;
-  const std::string path =
-      "/proc/" + std::to_string(address.pid) + "/fd/" + std::to_string(address.fd);
-  // Look first: the number may by now stand for a pipe or a device, which opening would disturb.
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !matches(status, address)) return nullptr;
-  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  if (!descriptor || !leaves_descriptors(descriptor) || fstat(descriptor.get(), &status) != 0 ||
-      !matches(status, address)) {
-    return nullptr;
-  }
-  std::shared_ptr<SharedFile> file(
-      new SharedFile(std::move(descriptor), address.inode, address.size, PROT_READ));
+  Descriptor descriptor = open_shared(address, O_RDONLY);
+  if (!descriptor || !leaves_descriptors(descriptor)) return nullptr;
+  std::shared_ptr<SharedFile> file(new SharedFile(std::move(descriptor), PROT_READ));
   return file->mapping_ ? file : nullptr;
 }
-
-SharedAddress SharedFile::address() const { return {getpid(), descriptor(), inode_, size_}; }
 
 std::uint64_t SharedFile::offset_of(const std::byte* byte) const {
   return static_cast<std::uint64_t>(byte - data());
 }
 
 void SharedFile::check_range(std::uint64_t offset, std::uint64_t size) const {
-  if (offset > size_ || size > size_ - offset) throw Malformed("a part lies outside its memory");
+  if (offset > address_.size || size > address_.size - offset) {
+    throw Malformed("a part lies outside its memory");
+  }
 }
 
 // True if all of the range now lies on huge pages.

@@ -24,6 +24,10 @@ struct SharedAddress {
   RMPIPP_FIELDS(pid, fd, inode, size)
 };
 
+// Empty if the file is gone or out of reach. `access` is O_RDONLY or O_RDWR.
+Descriptor open_shared(const SharedAddress& address, int access);
+SharedAddress address_of(const Descriptor& file);
+
 // Fill every range before it is viewed. Each way of filling reports a lack of memory, where a
 // plain store into a mapping would raise SIGBUS.
 class SharedFile {
@@ -38,8 +42,7 @@ class SharedFile {
   SharedFile& operator=(const SharedFile&) = delete;
   ~SharedFile();
 
-  [[nodiscard]] SharedAddress address() const;
-  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] const SharedAddress& address() const { return address_; }
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
   // The whole file, for reading.
   [[nodiscard]] std::byte* data() const { return mapping_.data(); }
@@ -57,14 +60,13 @@ class SharedFile {
   void check_range(std::uint64_t offset, std::uint64_t size) const;
 
  private:
-  SharedFile(Descriptor descriptor, std::uint64_t inode, std::uint64_t size, int protection);
+  SharedFile(Descriptor descriptor, int protection);
 
   bool back_with_huge_pages(std::uint64_t offset, std::size_t size);
   bool fill_page(pid_t pid, std::uint64_t address, std::uint64_t offset, std::size_t size);
 
   Descriptor descriptor_;
-  std::uint64_t inode_;
-  std::uint64_t size_;
+  SharedAddress address_;
   Mapping mapping_;
   std::uint64_t charged_ = 0;            // against RMPIPP_SHARED_MEMORY
   std::vector<std::atomic<bool>> huge_;  // for each whole huge page of the file

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pmpi/library.h"
-#include "profile/recorder/record.h"
+#include "profile/record.h"
 
 namespace rmpipp::pmpi {
 

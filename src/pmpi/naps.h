@@ -4,7 +4,7 @@
 #include <ctime>
 #include <optional>
 
-#include "profile/recorder/record.h"
+#include "profile/record.h"
 
 namespace rmpipp::pmpi {
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "pmpi/job_ranks.h"
-#include "profile/recorder/profile_file.h"
+#include "profile/profile_file.h"
 
 namespace rmpipp::pmpi {
 

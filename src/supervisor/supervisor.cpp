@@ -2,15 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
-#include <thread>
 
-#include "engine/pool/launch_code.h"
 #include "os/descriptor.h"
-#include "supervisor/thread_share.h"
 
 namespace rmpipp {
 namespace {
@@ -19,178 +14,157 @@ constexpr int kMostFailedStarts = 5;
 constexpr Seconds kBetweenMasterChecks = 0.25;
 constexpr Seconds kBetweenSpawnAttempts = 1;
 
-std::vector<pid_t> slaves_on_host(Job& job) {
-  const std::vector<std::int32_t>& hosts = job.wire().host_of_rank();
-  std::vector<pid_t> pids;
-  for (Rank rank = 1; rank < job.size(); ++rank) {
-    if (hosts[rank] == hosts[job.rank()]) pids.push_back(job.member(rank).pid);
-  }
-  return pids;
-}
-
 }  // namespace
 
 void Supervisor::say(const std::string& text) { write_to_stderr(text); }
 
 // Without mpirun, nobody else ends the slaves of a master that was killed.
 void Supervisor::watch_master() {
-  const Seconds now = engine_->context().clock.now();
-  if (!master_ || now < next_master_check_) return;
-  next_master_check_ = now + kBetweenMasterChecks;
+  if (!master_ || now() < next_master_check_) return;
+  next_master_check_ = now() + kBetweenMasterChecks;
   if (master_->gone()) kill(getpid(), SIGKILL);
 }
 
 bool Supervisor::tend() {
   if (engine_ == nullptr) return false;
   watch_master();
-  return worker_ && worker_->tend(job().inbox(), engine_->context().clock.now());
+  return worker_ && worker_->tend(pool().inbox(), now());
 }
 
 bool Supervisor::interrupted() {
   // The death has to be out before a request of the dead R is withdrawn. Otherwise the other ranks
   // of a collective would hear of an interruption instead.
-  return worker_ && (has_buried_worker() || (worker_->has_abandoned_request() && !job().is_idle()));
+  return worker_ && (has_buried_worker() ||
+                     (worker_->process().has_abandoned_request() && !engine_->context().is_idle()));
 }
 
 void Supervisor::sleep(Seconds duration) {
-  if (worker_ && !worker_->exit()) return worker_->sleep(duration);
-  std::this_thread::sleep_for(std::chrono::duration<Seconds>(duration));
+  if (worker_ && !worker_->has_exited()) return worker_->process().sleep(duration);
+  sleep_for(duration);
 }
 
 bool Supervisor::locate(Seconds asked_at) {
-  return !worker_ || job().is_idle() || worker_->locate(asked_at);
+  return !worker_ || engine_->context().is_idle() || worker_->locate(asked_at);
 }
 
 void Supervisor::describe(RankState& state, bool detailed) {
   state.restarts = restarts_;
   if (!worker_) return;
-  const bool is_starting = !worker_->has_started() || job().inbox().is_restoring();
+  const bool is_starting = !worker_->has_started() || pool().inbox().is_restoring();
   if (is_starting && state.activity == Activity::running) state.activity = Activity::starting;
   // Until the death is announced, this rank is no evidence of anything.
-  if (worker_->exit()) state.activity = Activity::running;
-  worker_->describe(state, detailed, engine_->context().clock.now());
+  if (worker_->has_exited()) state.activity = Activity::running;
+  worker_->describe(state, detailed, now());
 }
 
 void Supervisor::start_worker() {
-  const std::string log_path = log_path_of(launch_, job().rank());
-  std::error_code ignored;
-  if (!log_path.empty()) {
-    std::filesystem::create_directories(std::filesystem::path(log_path).parent_path(), ignored);
-  }
   will_restart_.reset();
   // What has killed R, such as a lack of memory, may keep the next from starting for a while.
   for (int attempt = 1; !worker_; ++attempt) {
     try {
-      worker_ = std::make_unique<Worker>(job().rank(), launch_, log_path);
+      worker_.emplace(start_process_(launch_, engine_->membership()));
     } catch (const Error& error) {
       if (restarts_ == 0 || attempt == kMostFailedStarts) return give_up_starting(error);
-      engine_->await(job(), [] { return false; }, {},
-                     {Activity::running, false, kBetweenSpawnAttempts});
+      engine_->serve_until([] { return false; }, kBetweenSpawnAttempts);
     }
   }
 }
 
-void Supervisor::give_up_starting(const Error& error) {
-  Death death;
-  death.rank = job().rank();
+Death Supervisor::with_own_name(Death death) const {
+  death.rank = engine_->membership().rank;
   death.incarnation = restarts_;
-  death.kind = DeathKind::given_up;
   death.host = host_name();
+  return death;
+}
+
+void Supervisor::give_up_starting(const Error& error) {
+  Death death = with_own_name({});
+  death.kind = DeathKind::given_up;
   death.exit_status = EXIT_FAILURE;
   death.log_tail = {error.what()};
-  job().roster().has_said_ready ? job().mourn(death) : engine_->say_ready(0, death);
+  pool().has_said_ready() ? pool().on_worker_death(death) : pool().say_ready(0, death);
 }
 
 void Supervisor::serve_requests() {
   std::optional<Request> request;
   const std::function<bool()> has_work = [&] {
-    if (!worker_->exit()) request = worker_->poll_request();
+    request = worker_->poll_request();
     return request || has_buried_worker();
   };
   while (!has_buried_worker()) {
     request.reset();
     try {
-      engine_->await(job(), has_work, {}, {Activity::running, false});
+      engine_->serve_until(has_work);
     } catch (const Malformed& damage) {
-      job().send(0, News{{NoticeKind::error, job().rank(), {}, damage.what(), {}}});
+      pool().tell_master({NoticeKind::error, engine_->membership().rank, {}, damage.what(), {}});
     }
     if (!request) continue;
-    if (worker_->has_started()) engine_->say_ready(worker_->pid());
-    const bool was_restoring = job().inbox().is_restoring();
-    is_using_tickets_ = std::holds_alternative<Complete>(request->action);
+    if (worker_->has_started()) pool().say_ready(worker_->process().pid());
+    const bool was_restoring = pool().inbox().is_restoring();
     Reply reply = engine_->perform(std::move(*request));
-    is_using_tickets_ = false;
-    if (was_restoring && !will_restart_ && !job().inbox().is_restoring()) failed_starts_ = 0;
-    worker_->post_reply(std::move(reply));
+    if (was_restoring && !will_restart_ && !pool().inbox().is_restoring()) failed_starts_ = 0;
+    if (!worker_->has_exited()) worker_->process().post_reply(std::move(reply));
   }
 }
 
-bool Supervisor::mourn(Death death, bool was_starting) {
+bool Supervisor::on_worker_death(Death death, bool was_starting) {
   failed_starts_ = was_starting ? failed_starts_ + 1 : 0;
   const bool gives_up = failed_starts_ >= kMostFailedStarts;
   if (gives_up) death.kind = DeathKind::given_up;
   // Until the master has heard of one death, no command can have reached a later R.
-  if (gives_up || !job().deaths().is_pending(job().rank())) job().mourn(death);
-  job().inbox().abandon_running();
-  return !gives_up && !job().inbox().is_closing();
+  if (gives_up || !pool().is_dead()) pool().on_worker_death(death);
+  pool().inbox().abandon_running();
+  return !gives_up && !pool().inbox().is_closing();
 }
 
 bool Supervisor::has_buried_worker() {
-  if (!will_restart_ && worker_->is_dead(engine_->context().clock.now())) {
-    if (!is_using_tickets_) engine_->forget_tickets();
+  if (!will_restart_ && worker_->is_dead(now())) {
+    engine_->forget_tickets();
     will_restart_ = bury_worker();
   }
   return will_restart_.has_value();
 }
 
 bool Supervisor::bury_worker() {
-  Inbox& inbox = job().inbox();
+  Inbox& inbox = pool().inbox();
   const Task* task = inbox.running();
-  if (job().roster().has_left || inbox.is_forced() ||
+  if (pool().has_left_loop() || inbox.is_forced() ||
       (task != nullptr && task->order.kind == CommandKind::leave)) {
     return false;
   }
-  Death death = worker_->obituary();
-  death.rank = job().rank();
-  death.incarnation = restarts_;
+  Death death = with_own_name(worker_->obituary());
   if (const Task* last = inbox.running()) {
     death.call = last->order.name;
-    death.era = last->era;
+    death.command_id = last->command_id;
   }
-  if (!job().roster().has_said_ready) {
-    engine_->say_ready(death.pid, death);
+  if (!pool().has_said_ready()) {
+    pool().say_ready(death.pid, death);
     return false;
   }
   if (!worker_->was_killed_to_stop()) {
-    return mourn(std::move(death), !worker_->has_started() || inbox.is_restoring());
+    return on_worker_death(std::move(death), !worker_->has_started() || inbox.is_restoring());
   }
-  job().send(0, News{{NoticeKind::replaced, death.rank, death.call, {}, {}}});
-  inbox.abandon_running();
-  job().mailbox().discard([&death](const Mail& mail) { return mail.era <= death.era; });
+  pool().on_worker_replaced(death);
   return true;
 }
 
 void Supervisor::serve(Engine& engine, const Open& open) {
   engine_ = &engine;
-  engine.context().limits = open.limits;
   launch_ = open.launch;
-  share_threads(launch_, cpu_share(slaves_on_host(job())));
   restarts_ = 0;
   failed_starts_ = 0;
-  if (!master_ && job().member(0).host == job().member(job().rank()).host) {
+  const Membership& job = engine.membership();
+  if (!master_ && job.hosts[0] == job.hosts[job.rank]) {
     // A master in another container has a pid that means nothing here.
-    if (master_.emplace(job().member(0).pid).gone()) master_.reset();
+    if (master_.emplace(job.members[0].pid).gone()) master_.reset();
   }
-  // The master reads a large result where it lies, in R.
-  if (master_)
-    launch_.environment.push_back({kReaderVariable, std::to_string(job().member(0).pid)});
   for (start_worker(); worker_; start_worker()) {
     serve_requests();
     engine.forget_tickets();
     worker_.reset();
     if (will_restart_ != true) break;
     ++restarts_;
-    job().inbox().begin_restore();
+    pool().inbox().begin_restore();
   }
   engine.leave_pool();
 }

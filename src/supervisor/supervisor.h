@@ -13,6 +13,9 @@ namespace rmpipp {
 
 class Supervisor final : public Host {
  public:
+  using StartProcess = std::function<std::unique_ptr<WorkerProcess>(Launch, const Membership&)>;
+  explicit Supervisor(StartProcess start_process) : start_process_(std::move(start_process)) {}
+
   // Returns when the pool is closed.
   void serve(Engine& engine, const Open& open);
   // The master has let go of this rank, and may end before it.
@@ -29,7 +32,9 @@ class Supervisor final : public Host {
   void say(const std::string& text) override;
 
  private:
-  Job& job() { return engine_->home(); }
+  SlavePool& pool() { return engine_->slave_pool(); }
+  [[nodiscard]] Seconds now() const { return engine_->context().clock.now(); }
+  [[nodiscard]] Death with_own_name(Death death) const;
   void watch_master();
   // Leaves no worker if the system will not start one.
   void start_worker();
@@ -39,13 +44,13 @@ class Supervisor final : public Host {
   bool has_buried_worker();
   // False if no other R is to follow.
   bool bury_worker();
-  bool mourn(Death death, bool was_starting);
+  bool on_worker_death(Death death, bool was_starting);
 
+  StartProcess start_process_;
   Engine* engine_ = nullptr;
   Launch launch_;
-  std::unique_ptr<Worker> worker_;
+  std::optional<Worker> worker_;
   std::optional<bool> will_restart_;  // set once the worker is buried
-  bool is_using_tickets_ = false;
   std::uint32_t restarts_ = 0;
   int failed_starts_ = 0;
   std::optional<ProcessWatch> master_;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "engine/request.h"
+#include "os/launch.h"
 #include "os/limits.h"
 
 namespace rmpipp {

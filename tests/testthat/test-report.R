@@ -65,7 +65,7 @@ test_that("a rank that shares another's explanation keeps its own call and culpr
 })
 
 test_that("a slave's error or death is quoted as the cause", {
-  error <- list(message = "object 'n' not found", traceback = c("fit(x)", "rnorm(n)"), era = 4)
+  error <- list(message = "object 'n' not found", traceback = c("fit(x)", "rnorm(n)"), command_id = 4)
   failed <- made_up_job(receiving(any_source), idle, in_state("idle", error = error))
   death <- list(
     rank = 2, host = "node07", pid = 9113, signal = 9, rss = 61e9, call = "fit(x)",
@@ -85,7 +85,7 @@ test_that("a slave's error or death is quoted as the cause", {
 
   replied <- in_state("idle", error = c(error, replied = TRUE))
   expect_s3_class(explained(made_up_job(receiving(1), replied)), "rmpipp_deadlock")
-  same_command <- made_up_job(awaiting_replies(2), replied, receiving(1, era = 4))
+  same_command <- made_up_job(awaiting_replies(2), replied, receiving(1, command_id = 4))
   expect_s3_class(explained(same_command), "rmpipp_slave_error")
 })
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/transport/frame.h"
+#include "transport/frame.h"
 
 using namespace rmpipp;
 

@@ -2,15 +2,21 @@
 
 #include <algorithm>
 
+#include "diagnose/explain.h"
 #include "engine/collective/pattern.h"
-#include "engine/job.h"
 #include "engine/reduce/reduce.h"
-#include "watch/explain.h"
 
 namespace rmpipp {
 
-Coordinator::Coordinator(Job& job, CommId comm, Group group)
-    : job_(job), comm_(comm), group_(group), seats_(group.size) {}
+Coordinator::Coordinator(Wire& wire, const Deaths& deaths, Survey& survey, Detector& detector,
+                         CommId comm, Group group)
+    : wire_(wire),
+      deaths_(deaths),
+      survey_(survey),
+      detector_(detector),
+      comm_(comm),
+      group_(group),
+      seats_(group.size) {}
 
 void Coordinator::refuse(Rank member, const Fault& fault) {
   Seat& seat = seats_[member];
@@ -18,11 +24,12 @@ void Coordinator::refuse(Rank member, const Fault& fault) {
   seat.payloads.clear();
   --seated_;
   mismatch_.reset();
-  job_.send(group_.first + member, Fail{comm_, ++round_, fault});
+  unconfirmed_ = 0;
+  wire_.send(group_.first + member, Fail{comm_, ++round_, fault});
 }
 
 bool Coordinator::refuse_if_bereaved(Rank member) {
-  const auto deaths = job_.deaths().among(group_, group_.first + member, seats_[member].era);
+  const auto deaths = deaths_.among(group_, group_.first + member, seats_[member].command_id);
   if (deaths.empty()) return false;
   seats_[member].debts.clear();
   // Each member words the fault for its own call.
@@ -34,7 +41,7 @@ bool Coordinator::refuse_if_bereaved(Rank member) {
 
 bool Coordinator::refuse_if_in_debt(Rank member) {
   Seat& seat = seats_[member];
-  while (!seat.debts.empty() && seat.debts.front().until < seat.era) seat.debts.pop_front();
+  while (!seat.debts.empty() && seat.debts.front().until < seat.command_id) seat.debts.pop_front();
   if (seat.debts.empty()) return false;
   refuse(member, *seat.debts.front().fault);
   seat.debts.pop_front();
@@ -48,7 +55,7 @@ void Coordinator::arrive(Delivery& delivery) {
   }
   Seat& seat = seats_[member];
   seat.taken = true;
-  seat.era = delivery.stamp.era;
+  seat.command_id = delivery.stamp.command_id;
   seat.arrival = std::move(std::get<Arrive>(delivery.message));
   seat.payloads = std::move(delivery.payloads);
   ++seated_;
@@ -77,9 +84,9 @@ void Coordinator::review_deaths() {
 void Coordinator::fail_round(const Fault& fault, const std::vector<Rank>& excused,
                              bool spare_newcomers) {
   const auto shared = std::make_shared<const Fault>(fault);
-  Era until = group_.first == 0 ? job_.stamp().era : Era{};
+  CommandId until = group_.first == 0 ? wire_.stamp.command_id : CommandId{};
   for (const Seat& seat : seats_) {
-    if (seat.taken) until = std::max(until, seat.era);
+    if (seat.taken) until = std::max(until, seat.command_id);
   }
   for (Rank member = 0; member < group_.size; ++member) {
     const bool is_excused =
@@ -99,9 +106,26 @@ void Coordinator::decide() {
   for (const Seat& seat : seats_) prints.push_back(&seat.arrival.fingerprint);
   mismatch_ = find_mismatch(prints, group_);
   if (mismatch_) {
-    mismatch_survey_ = job_.survey().request(Detail::full);
-    return;
+    mismatch_survey_ = survey_.request(Detail::full);
+  } else if (is_constructor(*prints[0])) {
+    unconfirmed_ = group_.size;
+    for (Rank member = 1; member < group_.size; ++member) {
+      wire_.send(group_.first + member, Confirm{comm_});
+    }
+    if (group_.size == 1) wire_.send(group_.first, Confirm{comm_});
+  } else {
+    release();
   }
+}
+
+// This rank confirms last, so that it can still give up on a member that does not.
+void Coordinator::confirm(Rank from) {
+  if (unconfirmed_ == 0 || !group_.contains(from)) return;
+  if (--unconfirmed_ == 1) wire_.send(group_.first, Confirm{comm_});
+  if (unconfirmed_ == 0) release();
+}
+
+void Coordinator::release() {
   ++round_;
   const Fingerprint& print = seats_[0].arrival.fingerprint;
   is_reduction(print) ? release_reduction(print) : release_movement(print);
@@ -113,10 +137,10 @@ void Coordinator::decide() {
 }
 
 void Coordinator::advance() {
-  if (!mismatch_ || !job_.survey().has_finished(mismatch_survey_)) return;
-  const Snapshot& snapshot = job_.survey().snapshot();
+  if (!mismatch_ || !survey_.has_finished(mismatch_survey_)) return;
+  const Snapshot& snapshot = survey_.snapshot();
   Fault fault = explain_mismatch(snapshot, *mismatch_);
-  job_.judge().file_report(fault, "mismatch", snapshot);
+  detector_.file_report(fault, "mismatch", snapshot);
   fail_round(fault, {});
 }
 
@@ -134,7 +158,7 @@ void Coordinator::release_reduction(const Fingerprint& print) {
     if (is_done_here && (print.operation == Collective::allreduce || member == print.root)) {
       attached.push_back(result);
     }
-    job_.send(group_.first + member, Go{comm_, round_, {}, {}}, std::move(attached));
+    wire_.send(group_.first + member, Go{comm_, round_, {}, {}}, std::move(attached));
   }
 }
 
@@ -152,7 +176,7 @@ void Coordinator::release_movement(const Fingerprint& print) {
       (seat.arrival.rides ? go.riders : go.late).push_back(giver);
       if (seat.arrival.rides) attached.push_back(seat.payloads.at(is_scatter(print) ? member : 0));
     }
-    job_.send(group_.first + member, std::move(go), std::move(attached));
+    wire_.send(group_.first + member, std::move(go), std::move(attached));
   }
 }
 

@@ -7,17 +7,19 @@
 #include <optional>
 #include <vector>
 
-#include "engine/context.h"
-#include "engine/transport/message.h"
-#include "watch/verdict.h"
+#include "diagnose/verdict.h"
+#include "engine/core/deaths.h"
+#include "engine/detector/detector.h"
 
 namespace rmpipp {
 
 class Coordinator {
  public:
-  Coordinator(Job& job, CommId comm, Group group);
+  Coordinator(Wire& wire, const Deaths& deaths, Survey& survey, Detector& detector, CommId comm,
+              Group group);
 
   void arrive(Delivery& delivery);
+  void confirm(Rank from);
   void withdraw(Rank from, const Withdraw& withdraw);
   // Fails the members that wait for one that has died.
   void review_deaths();
@@ -27,12 +29,12 @@ class Coordinator {
  private:
   // A member that missed a failed collective fails when it comes, unless a later command sent it.
   struct Debt {
-    Era until{};
+    CommandId until{};
     std::shared_ptr<const Fault> fault;
   };
   struct Seat {
     bool taken = false;
-    Era era{};
+    CommandId command_id{};
     Arrive arrival;
     std::vector<Payload> payloads;
     std::deque<Debt> debts;
@@ -52,14 +54,19 @@ class Coordinator {
   void fail_round(const Fault& fault, const std::vector<Rank>& excused,
                   bool spare_newcomers = false);
   void decide();
+  void release();
   void release_reduction(const Fingerprint& print);
   void release_movement(const Fingerprint& print);
 
-  Job& job_;
+  Wire& wire_;
+  const Deaths& deaths_;
+  Survey& survey_;
+  Detector& detector_;
   CommId comm_;
   Group group_;
   std::vector<Seat> seats_;
   Rank seated_ = 0;
+  Rank unconfirmed_ = 0;  // of a constructor that all have agreed on
   std::uint64_t round_ = 0;
   std::optional<Mismatch> mismatch_;
   std::uint64_t mismatch_survey_ = 0;

@@ -1,7 +1,7 @@
 // Whose payload each member of a collective gets. Ranks are within the communicator.
 #pragma once
 
-#include "watch/fingerprint.h"
+#include "protocol/fingerprint.h"
 
 namespace rmpipp {
 

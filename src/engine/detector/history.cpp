@@ -1,6 +1,6 @@
 #include "engine/detector/history.h"
 
-#include "engine/clock.h"
+#include "os/clock.h"
 
 namespace rmpipp {
 
@@ -17,9 +17,9 @@ void History::record(const Request& request) {
     entry.tag = tag;
   };
   aim(Direction::none, kNoRank, kAnyTag);
-  if (const auto* send = std::get_if<Send>(&action)) {
+  if (const auto* send = as_kind<Send>(action)) {
     aim(Direction::to, send->to, send->tag);
-  } else if (const auto* receive = std::get_if<Receive>(&action)) {
+  } else if (const auto* receive = as_kind<Receive>(action)) {
     aim(Direction::from, receive->from, receive->tag);
   } else if (const auto* probe = std::get_if<Probe>(&action)) {
     aim(Direction::from, probe->from, probe->tag);

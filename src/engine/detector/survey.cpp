@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/job.h"
-#include "engine/watchdog.h"
+#include "engine/core/watchdog.h"
 
 namespace rmpipp {
 namespace {
@@ -13,6 +12,8 @@ constexpr Seconds kBriefPatience = 0.2;
 constexpr Seconds kFullPatience = 0.45;
 // A supervisor answers at once, so one that has not for this long is out of reach.
 constexpr Seconds kUnreachableAfter = 2;
+
+Detail detail_of(const Query& query) { return query.detailed ? Detail::full : Detail::brief; }
 
 }  // namespace
 
@@ -24,18 +25,18 @@ std::uint64_t Survey::request(Detail detail, bool judging) {
 }
 
 void Survey::ask(Rank rank) {
-  peers_[rank].asked_at = job_.context().clock.now();
-  job_.send(rank, run_->query);
+  peers_[rank].asked_at = context_.clock.now();
+  wire_.send(rank, run_->query);
 }
 
 void Survey::begin() {
   const Rank size = job_.size();
-  run_ = Run{*std::exchange(wanted_, std::nullopt), job_.context().clock.now(), monotonic_now(), 0,
-             std::vector<RankState>(size)};
+  run_ = Census{*std::exchange(wanted_, std::nullopt), context_.clock.now(), monotonic_now(), 0,
+                std::vector<RankState>(size)};
   ++begun_;
   peers_.resize(size);
   for (Rank rank = 0; rank < size; ++rank) {
-    if (rank == job_.rank()) continue;
+    if (rank == job_.rank) continue;
     // A rank that is busy gets one query, not one for each survey, and holds up only the first.
     const bool is_away = peers_[rank].asked_at.has_value();
     if (!is_away) ask(rank);
@@ -43,15 +44,15 @@ void Survey::begin() {
   }
   if (begun_ > 1) return;
   // This rank may compute from now until SIGTERM, and never see the answers.
-  Snapshot unanswered{job_.has_master(), {}};
+  Snapshot unanswered{job_.has_master, {}};
   for (Rank rank = 0; rank < size; ++rank) unanswered.ranks.push_back(stand_in(rank));
-  job_.judge().note_snapshot(unanswered, false);
+  remember(unanswered, false);
 }
 
 void Survey::accept(Delivery& delivery) {
   const Rank from = delivery.from;
   if (const auto* query = std::get_if<Query>(&delivery.message)) {
-    if (query->judging && from < job_.rank()) superior_judged_at_ = job_.context().clock.now();
+    if (query->judging && from < job_.rank) superior_judged_at_ = context_.clock.now();
     questions_.push_back({from, *query, monotonic_now()});
     return;
   }
@@ -65,44 +66,54 @@ void Survey::accept(Delivery& delivery) {
   }
   run_->states[from] = std::move(answer.state);
   --run_->missing;
-  run_->last_news = job_.context().clock.now();
+  run_->last_news = context_.clock.now();
 }
 
 RankState Survey::stand_in(Rank rank) const {
   RankState state;
   state.rank = rank;
   state.supervised = job_.is_supervised(rank);
-  state.host = job_.member(rank).host;
-  state.pid = peers_[rank].pid != 0 ? peers_[rank].pid : job_.member(rank).pid;
+  state.host = job_.members[rank].host;
+  state.pid = peers_[rank].pid != 0 ? peers_[rank].pid : job_.members[rank].pid;
   state.restarts = peers_[rank].restarts;
-  const Seconds now = job_.context().clock.now();
+  const Seconds now = context_.clock.now();
   state.seconds = now - peers_[rank].asked_at.value_or(now);
-  const Seconds limit = std::min(kUnreachableAfter, job_.context().limits.silence);
-  if (state.supervised && state.seconds >= limit) state.activity = Activity::unreachable;
+  // An answer may be stuck behind data, and a rank that takes or sends that is not silent.
+  const Seconds silent = std::min(state.seconds, now - wire_.heard_at(rank));
+  if (state.supervised && silent >= std::min(kUnreachableAfter, context_.call.limits.silence)) {
+    state.activity = Activity::unreachable;
+    state.seconds = silent;
+  }
   return state;
 }
 
+// Keeps the last known state at hand for SIGTERM.
+void Survey::remember(const Snapshot& snapshot, bool detailed) const {
+  if (job_.is_slave() || context_.host->is_supervisor()) return;
+  watchdog::remember(snapshot, detailed, job_.rank, context_.host->report_directory());
+}
+
 void Survey::end() {
-  Run run = *std::exchange(run_, std::nullopt);
+  Census run = *std::exchange(run_, std::nullopt);
   for (Rank rank = 0; rank < static_cast<Rank>(run.states.size()); ++rank) {
-    if (rank == job_.rank()) {
-      run.states[rank] = job_.own_state(run.query.detailed);
+    if (rank == job_.rank) {
+      run.states[rank] = own_state_(detail_of(run.query));
     } else if (!run.states[rank].answered) {
       run.states[rank] = stand_in(rank);
     }
   }
-  snapshot_ = {job_.has_master(), std::move(run.states)};
+  snapshot_ = {job_.has_master, std::move(run.states)};
   finished_ = run.query.survey;
-  job_.judge().note_snapshot(snapshot_, run.query.detailed);
+  remember(snapshot_, run.query.detailed);
 }
 
 void Survey::tend() {
-  Host& host = *job_.context().host;
+  Host& host = *context_.host;
   if (!questions_.empty()) {
     const auto answer = [&](const Question& question) {
       if (question.query.detailed && !host.locate(question.asked_at)) return false;
-      job_.send(question.from,
-                Answer{question.query.survey, job_.own_state(question.query.detailed)});
+      wire_.send(question.from,
+                 Answer{question.query.survey, own_state_(detail_of(question.query))});
       return true;
     };
     questions_.erase(std::remove_if(questions_.begin(), questions_.end(), answer),
@@ -111,7 +122,7 @@ void Survey::tend() {
   if (!run_ && wanted_) begin();
   if (!run_) return;
   const bool detailed = run_->query.detailed;
-  const Seconds waited = job_.context().clock.now() - run_->last_news;
+  const Seconds waited = context_.clock.now() - run_->last_news;
   const bool is_located = !detailed || host.locate(run_->began_really);
   if ((run_->missing <= 0 && is_located) || waited > (detailed ? kFullPatience : kBriefPatience)) {
     end();

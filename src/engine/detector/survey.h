@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/context.h"
-#include "engine/transport/message.h"
+#include "engine/core/context.h"
+#include "transport/wire.h"
 
 namespace rmpipp {
 
@@ -13,17 +13,18 @@ enum class Detail : std::uint8_t { brief, full };  // full has R stacks, logs an
 
 class Survey {
  public:
-  explicit Survey(Job& job) : job_(job) {}
+  using OwnState = std::function<RankState(Detail)>;
+  Survey(const Context& context, const Membership& job, Wire& wire, OwnState own_state)
+      : context_(context), job_(job), wire_(wire), own_state_(std::move(own_state)) {}
 
   // The number of a survey that begins no earlier than now.
   std::uint64_t request(Detail detail, bool judging = false);
   [[nodiscard]] bool has_finished(std::uint64_t number) const { return finished_ >= number; }
   // Of the last survey that finished.
   [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
+  [[nodiscard]] RankState own_state() const { return own_state_(Detail::brief); }
 
   void accept(Delivery& delivery);
-  // Call it only when the current wait has just been found unmet, or when there is none: a state
-  // must not count a message as received and still wait for it.
   void tend();
 
   // When a lower rank last asked in order to judge, by the active clock.
@@ -40,7 +41,7 @@ class Survey {
     Query query;
     Seconds asked_at;
   };
-  struct Run {
+  struct Census {
     Query query;
     Seconds last_news = 0;  // its start, or its latest answer
     Seconds began_really = 0;
@@ -52,12 +53,16 @@ class Survey {
   void ask(Rank rank);
   void end();
   [[nodiscard]] RankState stand_in(Rank rank) const;
+  void remember(const Snapshot& snapshot, bool detailed) const;
 
-  Job& job_;
+  const Context& context_;
+  const Membership& job_;
+  Wire& wire_;
+  OwnState own_state_;
   std::vector<Peer> peers_;
   std::vector<Question> questions_;
   std::optional<Query> wanted_;
-  std::optional<Run> run_;
+  std::optional<Census> run_;
   std::uint64_t begun_ = 0;
   std::uint64_t finished_ = 0;
   Snapshot snapshot_;

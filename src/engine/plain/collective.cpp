@@ -5,9 +5,8 @@
 
 #include "engine/plain/plain.h"
 #include "engine/plain/types.h"
-#include "mpi/handles.h"
 
-namespace rmpipp {
+namespace rmpipp::plain {
 namespace {
 
 using mpi::check;
@@ -35,23 +34,23 @@ MPI_Op operation_of(Reduction reduction) {
 }
 
 // Where each rank's elements lie in one buffer.
-struct Layout {
+struct Shares {
   std::vector<int> counts;
   std::vector<int> offsets;
   Count total = 0;
 
   void add(Count count) {
-    counts.push_back(plain::as_count(count));
-    offsets.push_back(plain::as_count(total));
+    counts.push_back(as_count(count));
+    offsets.push_back(as_count(total));
     total += count;
   }
   [[nodiscard]] int each() const { return counts.empty() ? 0 : counts[0]; }
 };
 
-class Call {
+class CollectiveCall {
  public:
-  Call(MPI_Comm comm, const Fingerprint& fingerprint, const std::vector<Payload>& payloads,
-       const Allocate& allocate)
+  CollectiveCall(MPI_Comm comm, const Fingerprint& fingerprint, const Payloads& payloads,
+                 const Allocator& allocate)
       : comm_(comm), print_(fingerprint), payloads_(payloads), allocate_(allocate) {
     if (print_.type != Format::integer && print_.type != Format::real &&
         print_.type != Format::raw) {
@@ -63,39 +62,39 @@ class Call {
     check(MPI_Comm_test_inter(comm, &inter), "describe a communicator");
     check(MPI_Comm_rank(comm, &rank_), "tell the rank");
     check((inter != 0 ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &peers_), "count the ranks");
-    root_ = print_.root == kThisRoot ? MPI_ROOT : plain::peer_of(print_.root);
+    root_ = print_.root == kThisRoot ? MPI_ROOT : peer_of(print_.root);
     is_root_ = inter != 0 ? print_.root == kThisRoot : print_.root == rank_;
     is_member_ = inter == 0 || print_.root >= 0;
   }
 
-  std::vector<Item> broadcast() {
+  Items broadcast() {
     Part data = is_root_ ? operand() : room(is_member_ ? known(print_.count) : 0);
     check(MPI_Bcast(data.data, count_of(data), type_, root_, comm_), "broadcast");
     return one_item(is_member_ && !is_root_, std::move(data));
   }
 
-  std::vector<Item> gather(bool to_all, bool varying) {
+  Items gather(bool to_all, bool varying) {
     const Part own = to_all || is_member_ ? operand() : Part{};
     const int count = count_of(own);
-    Layout layout;
-    if (to_all || is_root_) layout = gathered(varying, count);
-    const Part all = allocate_part(element_, static_cast<std::size_t>(layout.total) * width_);
-    const int* counts = layout.counts.data();
-    const int* offsets = layout.offsets.data();
+    Shares shares;
+    if (to_all || is_root_) shares = gathered(varying, count);
+    const Part all = allocate_part(element_, static_cast<std::size_t>(shares.total) * width_);
+    const int* counts = shares.counts.data();
+    const int* offsets = shares.offsets.data();
     if (to_all) {
       check(varying
                 ? MPI_Allgatherv(own.data, count, type_, all.data, counts, offsets, type_, comm_)
-                : MPI_Allgather(own.data, count, type_, all.data, layout.each(), type_, comm_),
+                : MPI_Allgather(own.data, count, type_, all.data, shares.each(), type_, comm_),
             "gather to all ranks");
     } else {
       check(
           varying
               ? MPI_Gatherv(own.data, count, type_, all.data, counts, offsets, type_, root_, comm_)
-              : MPI_Gather(own.data, count, type_, all.data, layout.each(), type_, root_, comm_),
+              : MPI_Gather(own.data, count, type_, all.data, shares.each(), type_, root_, comm_),
           "gather");
     }
-    std::vector<Item> items;
-    for (std::size_t i = 0; i < layout.counts.size(); ++i) {
+    Items items;
+    for (std::size_t i = 0; i < shares.counts.size(); ++i) {
       Part piece = all;
       piece.data += static_cast<std::size_t>(offsets[i]) * width_;
       piece.size = static_cast<std::size_t>(counts[i]) * width_;
@@ -104,35 +103,35 @@ class Call {
     return items;
   }
 
-  std::vector<Item> scatter(bool varying) {
-    Layout layout;
+  Items scatter(bool varying) {
+    Shares shares;
     Payload pieces;
     if (is_root_) {
       expect_one_for_each(payloads_.size());
       for (const Payload& payload : payloads_) {
         pieces.parts.push_back(join_parts(payload));
-        layout.add(count_of(pieces.parts.back()));
-        if (!varying && layout.counts.back() != layout.each()) {
+        shares.add(count_of(pieces.parts.back()));
+        if (!varying && shares.counts.back() != shares.each()) {
           throw Error("The pieces of a scatter differ in length. Use mpi.scatterv().");
         }
       }
     }
     const Part all = join_parts(pieces);
-    Part own = room(is_member_ ? own_share(layout) : 0);
+    Part own = room(is_member_ ? own_share(shares) : 0);
     if (!is_root_ && !payloads_.empty()) {
       // The caller's buffer may be longer than its share, and keeps its tail.
       const Part buffer = operand();
       std::copy_n(buffer.data, std::min(buffer.size, own.size), own.data);
     }
-    check(varying ? MPI_Scatterv(all.data, layout.counts.data(), layout.offsets.data(), type_,
+    check(varying ? MPI_Scatterv(all.data, shares.counts.data(), shares.offsets.data(), type_,
                                  own.data, count_of(own), type_, root_, comm_)
-                  : MPI_Scatter(all.data, layout.each(), type_, own.data, count_of(own), type_,
+                  : MPI_Scatter(all.data, shares.each(), type_, own.data, count_of(own), type_,
                                 root_, comm_),
           "scatter");
     return one_item(is_member_, std::move(own));
   }
 
-  std::vector<Item> reduce(bool to_all) {
+  Items reduce(bool to_all) {
     if (print_.type == Format::raw) throw Error("Only integers and doubles can be reduced.");
     const Part own = operand();
     const bool gets_result = to_all || is_root_;
@@ -176,19 +175,19 @@ class Call {
     }
   }
 
-  [[nodiscard]] Layout gathered(bool varying, int own_count) const {
-    Layout layout;
+  [[nodiscard]] Shares gathered(bool varying, int own_count) const {
+    Shares shares;
     if (varying) {
       expect_one_for_each(print_.counts.size());
-      for (const Count count : print_.counts) layout.add(known(count));
+      for (const Count count : print_.counts) shares.add(known(count));
     } else {
-      for (int i = 0; i < peers_; ++i) layout.add(print_.count >= 0 ? print_.count : own_count);
+      for (int i = 0; i < peers_; ++i) shares.add(print_.count >= 0 ? print_.count : own_count);
     }
-    return layout;
+    return shares;
   }
 
-  [[nodiscard]] Count own_share(const Layout& layout) const {
-    if (is_root_) return layout.counts[static_cast<std::size_t>(rank_)];
+  [[nodiscard]] Count own_share(const Shares& shares) const {
+    if (is_root_) return shares.counts[static_cast<std::size_t>(rank_)];
     return known(print_.count >= 0 ? print_.count : print_.own_count);
   }
 
@@ -216,25 +215,21 @@ class Call {
   }
 
   [[nodiscard]] Item item_of(Rank from, Part data) const {
-    Item item;
-    item.from = from;
-    item.bytes = data.size;
-    item.payload = {print_.type, {std::move(data)}};
-    return item;
+    return item_from(from, {print_.type, {std::move(data)}});
   }
 
-  [[nodiscard]] std::vector<Item> one_item(bool wanted, Part data) const {
+  [[nodiscard]] Items one_item(bool wanted, Part data) const {
     if (!wanted) return {};
     return {item_of(print_.root, std::move(data))};
   }
 
   MPI_Comm comm_;
   const Fingerprint& print_;
-  const std::vector<Payload>& payloads_;
-  const Allocate& allocate_;
+  const Payloads& payloads_;
+  const Allocator& allocate_;
   Element element_ = element_of(print_.type);
   std::size_t width_ = size_of(element_);
-  MPI_Datatype type_ = plain::datatype_of(print_.type);
+  MPI_Datatype type_ = datatype_of(print_.type);
   int rank_ = 0;
   int peers_ = 0;
   int root_ = 0;
@@ -244,10 +239,11 @@ class Call {
 
 }  // namespace
 
-std::vector<Item> plain_collective(MPI_Comm comm, const Fingerprint& fingerprint,
-                                   const std::vector<Payload>& payloads, const Allocate& allocate) {
+Items collect(mpi::Permit /*permit*/, const mpi::Comm& handle, const Fingerprint& fingerprint,
+              const Payloads& payloads, const Allocator& allocate) {
+  MPI_Comm comm = mpi::native(handle);
   const Collective operation = fingerprint.operation;
-  const auto call = [&] { return Call(comm, fingerprint, payloads, allocate); };
+  const auto call = [&] { return CollectiveCall(comm, fingerprint, payloads, allocate); };
   switch (operation) {
     case Collective::barrier:
       check(MPI_Barrier(comm), "pass a barrier");
@@ -271,4 +267,4 @@ std::vector<Item> plain_collective(MPI_Comm comm, const Fingerprint& fingerprint
   }
 }
 
-}  // namespace rmpipp
+}  // namespace rmpipp::plain

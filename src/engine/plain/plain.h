@@ -2,44 +2,26 @@
 // and no agreement. On an intercommunicator, peers and roots are ranks of the remote group.
 #pragma once
 
-#include <mpi.h>
-
 #include <memory>
 #include <optional>
-#include <vector>
 
-#include "engine/reduce/reduce.h"
-#include "engine/request.h"
+#include "engine/messages/transfer.h"
 
-namespace rmpipp {
+namespace rmpipp::plain {
 
-class PlainTransfer {
- public:
-  static std::unique_ptr<PlainTransfer> send(MPI_Comm comm, const Send& send, Payload payload);
-  // Any message arrives as Format::raw. One that does not fit sets `problem` and stays unread.
-  static std::unique_ptr<PlainTransfer> receive(MPI_Comm comm, const Receive& receive,
-                                                const Allocate& allocate);
-
-  PlainTransfer() = default;
-  PlainTransfer(const PlainTransfer&) = delete;
-  PlainTransfer& operator=(const PlainTransfer&) = delete;
-  virtual ~PlainTransfer() = default;
-
-  // Never blocks. True when done.
-  virtual bool advance() = 0;
-  // True if this is a receive that has found its message.
-  [[nodiscard]] virtual bool is_matched() const { return false; }
-  // What came of it, once it is done.
-  virtual Item item() = 0;
-  // True if this was a receive without a message; it is then done.
-  virtual bool cancel() = 0;
-};
-
+// Of the empty message by which a spawned process and its parent say that they use rmpipp.
+constexpr Tag kHelloTag = 0x524D50;
 // Never blocks.
-std::optional<Item> plain_probe(MPI_Comm comm, const Probe& probe);
+bool take_hello(const mpi::Comm& comm, Rank from);
 
-// Blocks. Takes and gives what request.h says of Collect.
-std::vector<Item> plain_collective(MPI_Comm comm, const Fingerprint& fingerprint,
-                                   const std::vector<Payload>& payloads, const Allocate& allocate);
+std::unique_ptr<Transfer> send(const mpi::Comm& comm, const Send& send, const Payload& payload);
+// Any message arrives as Format::raw. One that does not fit sets `problem` and stays unread.
+std::unique_ptr<Transfer> receive(const mpi::Comm& comm, const Receive& receive,
+                                  Allocator allocate);
+std::unique_ptr<Transfer> probe(const mpi::Comm& comm, const Probe& probe);
 
-}  // namespace rmpipp
+// Takes and gives what request.h says of Collect.
+Items collect(mpi::Permit permit, const mpi::Comm& comm, const Fingerprint& fingerprint,
+              const Payloads& payloads, const Allocator& allocate);
+
+}  // namespace rmpipp::plain

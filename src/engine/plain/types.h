@@ -1,30 +1,14 @@
 // How R's vectors look to a C program.
 #pragma once
 
-#include <mpi.h>
-
 #include <climits>
 #include <cstddef>
 #include <string>
 
-#include "watch/fingerprint.h"
+#include "mpi/native.h"
+#include "protocol/fingerprint.h"
 
 namespace rmpipp::plain {
-
-// Of the empty message by which a spawned process and its parent say that they use rmpipp.
-constexpr int kHelloTag = 0x524D50;
-
-// Never blocks.
-inline bool take_hello(MPI_Comm comm, int from) {
-  int found = 0;
-  int bytes = 0;
-  MPI_Status status;
-  MPI_Iprobe(from, kHelloTag, comm, &found, &status);
-  if (found != 0) MPI_Get_count(&status, MPI_BYTE, &bytes);
-  if (found == 0 || bytes != 0) return false;
-  MPI_Recv(nullptr, 0, MPI_BYTE, from, kHelloTag, comm, MPI_STATUS_IGNORE);
-  return true;
-}
 
 inline MPI_Datatype datatype_of(Format format) {
   if (format == Format::integer) return MPI_INT;

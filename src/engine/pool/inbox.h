@@ -4,33 +4,29 @@
 #include <deque>
 #include <optional>
 
-#include "engine/context.h"
+#include "engine/core/context.h"
+#include "engine/core/deaths.h"
 #include "engine/pool/journal.h"
-#include "engine/transport/message.h"
 
 namespace rmpipp {
 
 class Inbox {
  public:
-  // The running command is to stop.
-  struct Stop {
-    Fault fault;
-    Seconds since = 0;  // by the active clock
-    Seconds grace = 0;
-    Outcome outcome = Outcome::cancelled;
-    Count element = 0;
-  };
+  Inbox(Context& context, const Membership& job, Wire& wire, const Deaths& deaths)
+      : context_(context), stop_(context.stop), job_(job), wire_(wire), deaths_(deaths) {}
 
-  explicit Inbox(Job& job) : job_(job) {}
-
-  void accept(Delivery& delivery);
+  void accept(Delivery& directive);
   void cancel(Rank from, const Cancel& cancel);
   void close(bool finish);
 
   // R has ended its command and is ready for another.
-  void finish(const NextCommand& report, std::vector<Payload> payloads);
-  // R's next command. Its payload moves to the caller.
+  void finish(const NextCommand& report, Payloads payloads);
+  // R's next command.
   std::optional<Task> take(Rank from);
+  void send_interim(Payloads payloads);
+  // A request of the running command has ended so.
+  void note_fault(const Raised& raised);
+  void note_exchange() { error_.reset(); }
 
   // For a supervisor.
   void time_out(Count element, Seconds limit);
@@ -38,40 +34,48 @@ class Inbox {
   void drop_commands();
   // R was killed for not stopping. The commands that wait go to the next R.
   void abandon_running();
-  void begin_restore();
+  void begin_restore() { replays_ = journal_.replay(limits_); }
 
-  // Of the command that runs or ran last.
-  [[nodiscard]] Era era() const { return era_; }
-  [[nodiscard]] const Task* running() const { return running_ ? &*running_ : nullptr; }
+  [[nodiscard]] const Task* running() const { return running_ ? &running_->task : nullptr; }
   [[nodiscard]] Seconds running_since() const { return running_since_; }
   [[nodiscard]] const std::optional<Stop>& stop() const { return stop_; }
   [[nodiscard]] const std::optional<SlaveError>& error() const { return error_; }
-  void forget_error() { error_.reset(); }
   [[nodiscard]] bool is_restoring() const {
-    return !replays_.empty() || (running_ && running_->order.replay);
+    return !replays_.empty() || (running_ && running_->task.order.replay);
   }
   [[nodiscard]] bool is_closing() const { return closing_; }
   // True if the master's last word is to close without finishing.
   [[nodiscard]] bool is_forced() const { return forced_; }
 
  private:
-  void acknowledge(Task& shipment);
+  struct Entry {
+    Task task;
+    bool reply_owed = false;
+    Charge charge{};  // while it waits
+
+    [[nodiscard]] bool is_shipment() const { return task.order.is_shipment(); }
+  };
+
   void tell(NoticeKind kind, const std::string& message, std::vector<std::string> traceback = {});
   void report_without_reply(const NextCommand& report);
-  void reply(const NextCommand& report, std::vector<Payload> payloads);
+  void reply(Outcome outcome, Payloads payloads);
   void update_journal(const NextCommand& report);
   void order_stop(Fault fault, Seconds grace);
+  void end_running();
 
-  Job& job_;
-  std::deque<Task> queue_;
+  const Context& context_;
+  std::optional<Stop>& stop_;
+  const Membership& job_;
+  Wire& wire_;
+  const Deaths& deaths_;
+  std::deque<Entry> queue_;
   std::deque<Task> replays_;
-  std::optional<Task> running_;
+  std::optional<Entry> running_;
   Seconds running_since_ = 0;
-  std::optional<Stop> stop_;
   std::optional<SlaveError> error_;
   Journal journal_;
-  Era era_{};
   Limits limits_;
+  bool master_knows_fault_ = false;  // the running command's last
   bool closing_ = false;
   bool forced_ = false;
 };

@@ -7,20 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/request.h"
+#include "protocol/request.h"
 
 namespace rmpipp {
-
-struct Task {
-  Rank from = 0;
-  Era era{};
-  Order order;
-  Payload payload;
-  std::string problem;  // why the payload did not arrive
-  bool reply_owed = false;
-};
-
-inline bool is_shipment(const Task& task) { return task.order.kind == CommandKind::ship; }
 
 class Journal {
  public:
@@ -30,8 +19,7 @@ class Journal {
     if (task.order.kind == CommandKind::ship) remove(task.order.name);
     if (!task.problem.empty()) return;
     Task& kept = tasks_.emplace_back(task);
-    kept.era = Era{};
-    kept.reply_owed = false;
+    kept.command_id = CommandId{};
     kept.order.replay = true;
   }
 
@@ -52,6 +40,8 @@ class Journal {
   }
 
  private:
+  static bool is_shipment(const Task& task) { return task.order.is_shipment(); }
+
   std::vector<std::string> packages_;
   std::list<Task> tasks_;
 };

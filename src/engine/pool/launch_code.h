@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/request.h"
+#include "os/launch.h"
+#include "protocol/fingerprint.h"
 
 namespace rmpipp {
 

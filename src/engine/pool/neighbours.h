@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "engine/request.h"
 #include "os/process.h"
+#include "protocol/reply.h"
 
 namespace rmpipp {
 

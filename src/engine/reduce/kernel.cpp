@@ -88,14 +88,14 @@ Integer larger(Integer left, Integer right) {
 Integer smaller(Integer left, Integer right) { return std::min(left, right); }
 
 template <class T>
-struct Located {
+struct Placed {
   T value;
   T rank;
 };
 
 // Ties go to the lowest rank.
 template <class T, Reduction kind>
-Located<T> extreme(Located<T> left, Located<T> right) {
+Placed<T> extreme(Placed<T> left, Placed<T> right) {
   if (absence(left.value) != absence(right.value)) {
     return absence(left.value) > absence(right.value) ? left : right;
   }
@@ -143,7 +143,7 @@ void fold<double, sum>(const std::byte* left, const std::byte* right, std::byte*
 
 template <class Lane, Lane (*operation)(Lane, Lane)>
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
-void fold_for_mpi(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
+void fold_for_mpi(void* in, void* in_out, int* count, void* /*type*/) {
   auto* out = static_cast<std::byte*>(in_out);
   fold<Lane, operation>(static_cast<std::byte*>(in), out, out, static_cast<std::size_t>(*count));
 }
@@ -166,7 +166,7 @@ void narrow_integers(const std::byte* lanes, std::byte* result, std::size_t coun
 template <class T>
 void locate(const std::byte* operand, Rank rank, std::byte* lanes, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
-    store(lanes, i, Located<T>{load<T>(operand, i), static_cast<T>(rank)});
+    store(lanes, i, Placed<T>{load<T>(operand, i), static_cast<T>(rank)});
   }
 }
 
@@ -191,9 +191,9 @@ Kernel kernel_of(Reduction reduction, Element element, decltype(Kernel::widen) w
     case Reduction::min:
       return kernel<T, smaller>(element);
     case Reduction::maxloc:
-      return kernel<Located<T>, extreme<T, Reduction::maxloc>>(element, locate<T>);
+      return kernel<Placed<T>, extreme<T, Reduction::maxloc>>(element, locate<T>);
     case Reduction::minloc:
-      return kernel<Located<T>, extreme<T, Reduction::minloc>>(element, locate<T>);
+      return kernel<Placed<T>, extreme<T, Reduction::minloc>>(element, locate<T>);
     case Reduction::none:
       break;
   }

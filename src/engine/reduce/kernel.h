@@ -3,11 +3,10 @@
 // their values come to the same result.
 #pragma once
 
-#include <mpi.h>
-
 #include <cstddef>
 
-#include "watch/fingerprint.h"
+#include "mpi/comm.h"
+#include "protocol/fingerprint.h"
 
 namespace rmpipp::reduce {
 
@@ -16,7 +15,7 @@ struct Kernel {
   std::size_t lane_size;
   // `out` may be `left` or `right`.
   void (*fold)(const std::byte* left, const std::byte* right, std::byte* out, std::size_t count);
-  MPI_User_function* fold_for_mpi;
+  decltype(mpi::Fold::apply) fold_for_mpi;
   // Null if the operand's elements are lanes already.
   void (*widen)(const std::byte* operand, Rank rank, std::byte* lanes, std::size_t count);
   // Null if the lanes are the result.

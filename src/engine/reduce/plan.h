@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "watch/fingerprint.h"
+#include "protocol/fingerprint.h"
 
 namespace rmpipp::reduce {
 
@@ -18,26 +18,26 @@ struct Range {
 };
 
 // A rank reads its operand in place until a step has written those lanes of its work buffer.
-enum class Buffer : std::uint8_t { operand, work };
+enum class Store : std::uint8_t { operand, work };
 
-struct Outgoing {
+struct Giving {
   Rank to = kNoRank;
   Range range;
-  Buffer source = Buffer::work;
+  Store source = Store::work;
 };
 
 // What arrives ends up in the work buffer: as it is, or folded with the lanes in `own`.
-struct Incoming {
+struct Taking {
   Rank from = kNoRank;
   Range range;
   bool folded = false;
-  Buffer own = Buffer::work;
+  Store own = Store::work;
 };
 
 // The two halves run together. An empty range means that there is no such half.
 struct Step {
-  Outgoing out;
-  Incoming in;
+  Giving out;
+  Taking in;
 };
 
 using Plan = std::vector<Step>;
@@ -45,6 +45,6 @@ using Plan = std::vector<Step>;
 // Leaves the result in the work buffer of every rank, or at least of `root` if there is one. There
 // are at least two ranks, and the algorithm is neither native nor automatic.
 Plan make_plan(Algorithm algorithm, std::size_t count, Rank rank, Rank root,
-               const std::vector<std::int32_t>& host_of_rank);
+               const std::vector<HostId>& host_of_rank);
 
 }  // namespace rmpipp::reduce

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "engine/reduce/run.h"
-
 namespace rmpipp {
 namespace {
 
@@ -57,108 +55,70 @@ Payload combine(const Fingerprint& fingerprint, const std::vector<Payload>& by_r
   return as_payload(fingerprint.type, std::move(total));
 }
 
-struct Reducer::State {
-  Format type = Format::none;
-  Algorithm chosen = Algorithm::native;
-  Rank root = kNoRank;  // of a reduce
-  Rank rank = 0;
-  Rank size = 0;
-  bool gets_result = false;
-  Part operand;
-  Part result;
-  Part work;
-  Part scratch;
-  reduce::Lanes lanes;
-  MPI_Comm comm = MPI_COMM_NULL;
-  std::vector<std::int32_t> host_of_rank;
-  int tag = 0;
-  std::unique_ptr<reduce::Run> run;
-
-  // Open MPI's nonblocking allreduce is not tuned for shared memory: it maps a fresh buffer for
-  // each call, and on few ranks leaves all the arithmetic to one.
-  [[nodiscard]] bool ring_beats_mpi(std::size_t count) const {
-    const auto is_elsewhere = [this](std::int32_t host) { return host != host_of_rank[0]; };
-    return root == kNoRank &&
-           count * lanes.kernel.lane_size / host_of_rank.size() >= kRingBlockBytes &&
-           std::none_of(host_of_rank.begin(), host_of_rank.end(), is_elsewhere);
-  }
-
-  [[nodiscard]] std::unique_ptr<reduce::Run> begin(Algorithm algorithm, std::size_t count) const {
-    reduce::Lanes some = lanes;
-    some.count = count;
-    if (size == 1 || lanes.kernel.widen != nullptr) {
-      to_lanes(lanes.kernel, operand.data, count, rank, lanes.work);
-    }
-    if (size == 1) return reduce::run_plan({}, some, comm, tag);
-    if (algorithm == Algorithm::native && ring_beats_mpi(count)) algorithm = Algorithm::ring;
-    if (algorithm == Algorithm::native) return reduce::run_native(some, comm, rank, root);
-    return reduce::run_plan(reduce::make_plan(algorithm, count, rank, root, host_of_rank), some,
-                            comm, tag);
-  }
-};
-
 Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank, Rank size,
-                 const Allocate& allocate)
-    : state_(std::make_unique<State>()) {
-  State& state = *state_;
-  reduce::Lanes& lanes = state.lanes;
-  const Kernel& kernel = lanes.kernel = reduce::kernel_for(fingerprint);
-  state.type = fingerprint.type;
-  state.chosen = fingerprint.algorithm;
-  if (fingerprint.operation == Collective::reduce) {
-    state.root = fingerprint.root;
-    if (state.chosen == Algorithm::automatic) state.chosen = Algorithm::native;
-  }
-  state.rank = rank;
-  state.size = size;
-  state.gets_result = state.root == kNoRank || state.root == rank;
-  state.operand = values_of(operand, kernel);
-  lanes.count = state.operand.size / size_of(kernel.element);
+                 const Allocator& allocate)
+    : type_(fingerprint.type),
+      chosen_(fingerprint.algorithm),
+      root_(fingerprint.operation == Collective::reduce ? fingerprint.root : kNoRank),
+      rank_(rank),
+      size_(size),
+      gets_result_(root_ == kNoRank || root_ == rank) {
+  const Kernel& kernel = lanes_.kernel = reduce::kernel_for(fingerprint);
+  if (root_ != kNoRank && chosen_ == Algorithm::automatic) chosen_ = Algorithm::native;
+  auto& [values, result, work, scratch] = *buffers_;
+  values = values_of(operand, kernel);
+  lanes_.count = values.size / size_of(kernel.element);
 
-  const bool only_gives = state.chosen == Algorithm::native && !state.gets_result;
-  if (state.gets_result) state.result = allocate(kernel.element, kernel.result_size(lanes.count));
-  if (state.gets_result && kernel.narrow == nullptr) {
-    state.work = state.result;
+  const bool only_gives = chosen_ == Algorithm::native && !gets_result_;
+  if (gets_result_) result = allocate(kernel.element, kernel.result_size(lanes_.count));
+  if (gets_result_ && kernel.narrow == nullptr) {
+    work = result;
   } else if (!only_gives || kernel.widen != nullptr) {
-    state.work = allocate_part(Element::bytes, lanes.count * kernel.lane_size);
+    work = allocate_part(Element::bytes, lanes_.count * kernel.lane_size);
   }
-  if (!only_gives) state.scratch = allocate_part(Element::bytes, lanes.scratch_size());
-  lanes.work = state.work.data;
-  lanes.scratch = state.scratch.data;
-  lanes.operand = kernel.widen != nullptr ? lanes.work : state.operand.data;
+  if (!only_gives) scratch = allocate_part(Element::bytes, lanes_.scratch_size());
+  lanes_.work = work.data;
+  lanes_.scratch = scratch.data;
+  lanes_.operand = kernel.widen != nullptr ? lanes_.work : values.data;
+  lanes_.owner = buffers_;
 }
 
-Reducer::Reducer(Reducer&&) noexcept = default;
-Reducer& Reducer::operator=(Reducer&&) noexcept = default;
-Reducer::~Reducer() = default;
+// Open MPI's nonblocking allreduce is not tuned for shared memory: it maps a fresh buffer for each
+// call, and on few ranks leaves all the arithmetic to one.
+bool Reducer::ring_beats_mpi(std::size_t count) const {
+  const auto is_elsewhere = [this](HostId host) { return host != hosts_[0]; };
+  return root_ == kNoRank && count * lanes_.kernel.lane_size / hosts_.size() >= kRingBlockBytes &&
+         std::none_of(hosts_.begin(), hosts_.end(), is_elsewhere);
+}
 
-void Reducer::start(MPI_Comm comm, const std::vector<std::int32_t>& host_of_rank, int tag) {
-  State& state = *state_;
-  state.comm = comm;
-  state.host_of_rank = host_of_rank;
-  state.tag = tag;
-  if (state.chosen != Algorithm::automatic) {
-    state.run = state.begin(state.chosen, state.lanes.count);
-    return;
+std::unique_ptr<reduce::Run> Reducer::begin(const mpi::Comm& comm, Algorithm algorithm,
+                                            std::size_t count) const {
+  reduce::Lanes some = lanes_;
+  some.count = count;
+  if (size_ == 1 || lanes_.kernel.widen != nullptr) {
+    to_lanes(lanes_.kernel, buffers_->operand.data, count, rank_, lanes_.work);
   }
-  const auto begin = [&state](Algorithm algorithm, std::size_t count) {
-    return state.begin(algorithm, count);
+  if (size_ == 1) return reduce::run_plan({}, some, comm);
+  if (algorithm == Algorithm::native && ring_beats_mpi(count)) algorithm = Algorithm::ring;
+  if (algorithm == Algorithm::native) return reduce::run_native(some, comm, root_);
+  return reduce::run_plan(reduce::make_plan(algorithm, count, rank_, root_, hosts_), some, comm);
+}
+
+void Reducer::start(const mpi::Comm& comm, std::vector<HostId> hosts, reduce::Choices& choices) {
+  hosts_ = std::move(hosts);
+  const auto begin_one = [this, &comm](Algorithm algorithm, std::size_t count) {
+    return begin(comm, algorithm, count);
   };
-  state.run = reduce::run_quickest(begin, state.lanes, comm);
+  run_ = chosen_ == Algorithm::automatic ? reduce::run_quickest(begin_one, lanes_, comm, choices)
+                                         : begin_one(chosen_, lanes_.count);
 }
-
-bool Reducer::advance() { return state_->run->advance(); }
-
-std::uint64_t Reducer::progress() const { return state_->run ? state_->run->chunks_done() : 0; }
 
 Payload Reducer::result() {
-  State& state = *state_;
-  if (!state.gets_result) return {};
-  const reduce::Lanes& lanes = state.lanes;
-  if (lanes.kernel.narrow != nullptr) {
-    lanes.kernel.narrow(lanes.work, state.result.data, lanes.count);
+  if (!gets_result_) return {};
+  if (lanes_.kernel.narrow != nullptr) {
+    lanes_.kernel.narrow(lanes_.work, buffers_->result.data, lanes_.count);
   }
-  return as_payload(state.type, state.result);
+  return as_payload(type_, buffers_->result);
 }
 
 }  // namespace rmpipp

@@ -2,13 +2,13 @@
 // quickest.
 #pragma once
 
-#include <mpi.h>
-
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "engine/reduce/kernel.h"
 #include "engine/reduce/plan.h"
@@ -25,6 +25,7 @@ struct Lanes {
   const std::byte* operand = nullptr;  // may be `work`
   std::byte* work = nullptr;
   std::byte* scratch = nullptr;
+  mpi::Owner owner;  // of those three
 
   [[nodiscard]] std::size_t scratch_size() const {
     return std::min(count * kernel.lane_size, kWindow * kChunkBytes);
@@ -49,15 +50,20 @@ class Run {
   std::uint64_t chunks_done_ = 0;
 };
 
-std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, MPI_Comm comm, int tag);
+std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, const mpi::Comm& comm);
 
 // `root` is kNoRank for an allreduce.
-std::unique_ptr<Run> run_native(const Lanes& lanes, MPI_Comm comm, Rank rank, Rank root);
+std::unique_ptr<Run> run_native(const Lanes& lanes, const mpi::Comm& comm, Rank root);
 
 // Starts an allreduce of the first `count` lanes, which overwrites those of the work buffer.
 using Begin = std::function<std::unique_ptr<Run>(Algorithm, std::size_t count)>;
 
+// The quickest algorithm on one communicator, for each power of two of bytes. All larger sizes
+// share the last, and are tried at that.
+using Choices = std::array<std::optional<Algorithm>, 24>;
+
 // Runs the algorithm that is quickest at this size. The first time, it finds out by trials.
-std::unique_ptr<Run> run_quickest(Begin begin, const Lanes& lanes, MPI_Comm comm);
+std::unique_ptr<Run> run_quickest(Begin begin, const Lanes& lanes, const mpi::Comm& comm,
+                                  Choices& choices);
 
 }  // namespace rmpipp::reduce

@@ -2,15 +2,16 @@
 #include <utility>
 
 #include "engine/reduce/run.h"
-#include "mpi/handles.h"
 
 namespace rmpipp::reduce {
 namespace {
 
+constexpr int kTag = 1;
+
 class PlanRun final : public Run {
  public:
-  PlanRun(Plan plan, const Lanes& lanes, MPI_Comm comm, int tag)
-      : plan_(std::move(plan)), lanes_(lanes), comm_(comm), tag_(tag) {}
+  PlanRun(Plan plan, const Lanes& lanes, const mpi::Comm& comm)
+      : plan_(std::move(plan)), lanes_(lanes), comm_(comm) {}
 
   bool advance() override {
     for (; step_ < plan_.size(); ++step_, posted_ = retired_ = 0) {
@@ -39,12 +40,12 @@ class PlanRun final : public Run {
     return {offset, std::min(kChunkBytes, end - offset)};
   }
 
-  [[nodiscard]] const std::byte* start_of(Buffer buffer) const {
-    return buffer == Buffer::operand ? lanes_.operand : lanes_.work;
+  [[nodiscard]] const std::byte* start_of(Store buffer) const {
+    return buffer == Store::operand ? lanes_.operand : lanes_.work;
   }
 
   // Straight into the work buffer, unless that holds the lanes to fold with.
-  [[nodiscard]] std::byte* landing(const Incoming& in, std::size_t index) const {
+  [[nodiscard]] std::byte* landing(const Taking& in, std::size_t index) const {
     if (in.folded && start_of(in.own) == lanes_.work) {
       return lanes_.scratch + (index % kWindow) * kChunkBytes;
     }
@@ -54,19 +55,17 @@ class PlanRun final : public Run {
   void post(const Step& step, std::size_t index) {
     auto& [receive, send] = window_[index % kWindow];
     if (const Chunk chunk = chunk_of(step.in.range, index); chunk.size > 0) {
-      mpi::check(MPI_Irecv(landing(step.in, index), static_cast<int>(chunk.size), MPI_BYTE,
-                           step.in.from, tag_, comm_, receive.slot()),
-                 "receive part of a reduction");
+      receive =
+          comm_.receive(landing(step.in, index), chunk.size, step.in.from, kTag, lanes_.owner);
     }
     if (const Chunk chunk = chunk_of(step.out.range, index); chunk.size > 0) {
-      mpi::check(MPI_Isend(start_of(step.out.source) + chunk.offset, static_cast<int>(chunk.size),
-                           MPI_BYTE, step.out.to, tag_, comm_, send.slot()),
-                 "send part of a reduction");
+      send = comm_.send(start_of(step.out.source) + chunk.offset, chunk.size, step.out.to, kTag,
+                        lanes_.owner);
     }
   }
 
   // The fold waits for the send too, since it may overwrite the very lanes that are being sent.
-  bool retire(const Incoming& in, std::size_t index) {
+  bool retire(const Taking& in, std::size_t index) {
     auto& [receive, send] = window_[index % kWindow];
     if (!receive.test() || !send.test()) return false;
     if (const Chunk chunk = chunk_of(in.range, index); in.folded && chunk.size > 0) {
@@ -79,8 +78,7 @@ class PlanRun final : public Run {
 
   Plan plan_;
   Lanes lanes_;
-  MPI_Comm comm_;
-  int tag_;
+  const mpi::Comm& comm_;
   std::size_t step_ = 0;
   std::size_t posted_ = 0;
   std::size_t retired_ = 0;
@@ -89,8 +87,8 @@ class PlanRun final : public Run {
 
 }  // namespace
 
-std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, MPI_Comm comm, int tag) {
-  return std::make_unique<PlanRun>(std::move(plan), lanes, comm, tag);
+std::unique_ptr<Run> run_plan(Plan plan, const Lanes& lanes, const mpi::Comm& comm) {
+  return std::make_unique<PlanRun>(std::move(plan), lanes, comm);
 }
 
 }  // namespace rmpipp::reduce

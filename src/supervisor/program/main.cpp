@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <exception>
 
-#include "engine/pool/keeper.h"
 #include "engine/pool/launch_code.h"
-#include "engine/pool/witness.h"
+#include "engine/pool/spawn_notice.h"
+#include "mpi/orphan_reaper.h"
 #include "mpi/quirks.h"
 #include "supervisor/program/trampoline.h"
+#include "supervisor/r_process.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/thread_share.h"
 
@@ -18,7 +19,7 @@ namespace rmpipp {
 namespace {
 
 int become_direct_slave(Seconds patience, const char* argument) {
-  Witness::bequeath(patience);
+  SpawnNotice::bequeath(patience);
   Launch launch = from_argument(argument);
   // Spawned ranks are not bound, so all have the same CPUs.
   share_threads(launch, usable_cpus() / std::max(1, mpi::launched_ranks_on_host().value_or(1)));
@@ -32,24 +33,25 @@ int supervise(bool is_adopted, Seconds patience) {
   // The master may compute for hours before it wants slaves.
   Limits limits;
   limits.report_after = limits.spawn_timeout = kForever;
-  Supervisor supervisor;
-  Witness witness(patience);
+  Supervisor supervisor(start_r);
+  SpawnNotice notice(patience);
   Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave,
                 limits);
-  witness.dismiss();
-  if (!is_adopted || !engine.perform({"mpi.spawn.Rslaves", limits, Adopt{}, {}}).fault) {
+  notice.dismiss();
+  if (!is_adopted ||
+      engine.perform({"mpi.spawn.Rslaves", {}, Adopt{}, {}, {}}).fault() == nullptr) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
   }
   supervisor.retire();
-  return engine.shut_down(EXIT_SUCCESS, limits) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return engine.shut_down(EXIT_SUCCESS) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int run(int argc, char** argv) {
   const std::string_view flag = argc > 1 ? argv[1] : "";
   if (flag == kChildFlag) return run_trampoline(argc, argv);
-  if (flag == keeper::kFlag && argc > 3) {
+  if (flag == orphan_reaper::kFlag && argc > 3) {
     close_above(STDERR_FILENO);
-    keeper::keep(std::stoi(argv[2]), std::stoi(argv[3]));
+    orphan_reaper::run(std::stoi(argv[2]), std::stoi(argv[3]));
     return EXIT_SUCCESS;
   }
   const Seconds patience = argc > 2 ? std::strtod(argv[2], nullptr) : kForever;

@@ -1,0 +1,177 @@
+// The report for programs. vignette("stuck") lists the fields.
+#include <cmath>
+#include <initializer_list>
+#include <type_traits>
+#include <utility>
+
+#include "diagnose/report.h"
+#include "diagnose/waits.h"
+#include "diagnose/wording.h"
+
+namespace rmpipp {
+namespace {
+
+// Goes up when a field is removed or changes its meaning.
+constexpr int kFormatVersion = 1;
+
+// A value that has been written out.
+struct Json {
+  std::string text = "null";
+};
+
+Json json(const Json& value) { return value; }
+Json json(bool value) { return {value ? "true" : "false"}; }
+Json json(double value) { return std::isfinite(value) ? Json{format_fixed(value, 3)} : Json{}; }
+
+template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+Json json(T value) {
+  return {std::to_string(value)};
+}
+
+Json json(const std::string& value) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string text = "\"";
+  for (const char byte : valid_utf8(value)) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code < 0x20) {
+      text += {'\\', 'u', '0', '0', kHex[code / 16], kHex[code % 16]};
+    } else {
+      if (byte == '"' || byte == '\\') text += '\\';
+      text += byte;
+    }
+  }
+  return {text + '"'};
+}
+
+Json json(const char* value) { return json(std::string(value)); }
+// As text, since readers hold numbers as doubles, which have too few bits.
+Json json(CommId comm) { return json(std::to_string(static_cast<std::uint64_t>(comm))); }
+
+Json json(const Need& need);
+Json json(const Unread& unread);
+Json json(const PastOperation& past);
+
+template <class T>
+Json json(const std::vector<T>& values) {
+  Lines items;
+  for (const T& value : values) items.push_back(json(value).text);
+  return {"[" + join(items, ", ") + "]"};
+}
+
+template <class T>
+Json json_if(bool known, const T& value) {
+  return known ? json(value) : Json{};
+}
+
+struct Field {
+  template <class T>
+  Field(const char* name, const T& value) : text(json(name).text + ": " + json(value).text) {}
+  std::string text;
+};
+
+Json object(std::initializer_list<Field> fields, const char* separator = ", ") {
+  Lines items;
+  for (const Field& field : fields) items.push_back(field.text);
+  return {"{" + join(items, separator) + "}"};
+}
+
+Json json(const Need& need) {
+  return object({{"from", json_if(need.from != kAnySource, need.from)},
+                 {"tag", json_if(need.tag != kAnyTag, need.tag)},
+                 {"comm", need.comm}});
+}
+
+Json json(const Unread& unread) {
+  return object(
+      {{"from", unread.from}, {"tag", unread.tag}, {"comm", unread.comm}, {"bytes", unread.bytes}});
+}
+
+Json json(const PastOperation& past) {
+  return object({{"call", past.call},
+                 {"detail", past.detail},
+                 {"seconds_ago", past.ago},
+                 {"failed", past.failed}});
+}
+
+Json wait_json(const RankState& state, Waits& waits) {
+  if (!is_waiting(state)) return {};
+  const Wait& wait = state.wait;
+  if (wait.kind != WaitKind::collective) {
+    return object(
+        {{"kind", name_of(wait.kind)}, {"quorum", name_of(wait.quorum)}, {"needs", wait.needs}});
+  }
+  const Fingerprint& print = wait.fingerprint;
+  return object(
+      {{"kind", name_of(wait.kind)},
+       {"comm", wait.comm},
+       {"number", waits.collective_number(state)},
+       {"operation", name_of(print.operation)},
+       {"root", json_if(print.root != kNoRank, print.root)},
+       {"type", json_if(print.type != Format::none, name_of(print.type))},
+       {"count", json_if(print.count != kAnyCount, print.count)},
+       {"reduction", json_if(print.reduction != Reduction::none, name_of(print.reduction))}});
+}
+
+Json error_json(const std::optional<SlaveError>& error) {
+  if (!error) return {};
+  return object({{"message", error->message}, {"traceback", error->traceback}});
+}
+
+Json death_json(const std::optional<Death>& death) {
+  if (!death) return {};
+  return object({{"kind", name_of(death->kind)},
+                 {"pid", death->pid},
+                 {"signal", json_if(death->signal != 0, death->signal)},
+                 {"exit_status", json_if(death->signal == 0, death->exit_status)},
+                 {"rss", death->rss},
+                 {"call", death->call}});
+}
+
+Json rank_json(const RankState& state, Waits& waits) {
+  return object({{"rank", state.rank},
+                 {"host", state.host},
+                 {"pid", json_if(state.pid > 0, state.pid)},
+                 {"answered", state.answered},
+                 {"supervised", state.supervised},
+                 {"state", name_of(activity_of(state))},
+                 {"seconds", state.seconds},
+                 {"call", state.call},
+                 {"site", state.where.site},
+                 {"code", state.where.code},
+                 {"stack", json_if(!state.where.stack.empty(), state.where.stack)},
+                 {"stack_age", json_if(!state.where.stack.empty(), state.where.age)},
+                 {"waiting_for", waits.targets(state.rank).text()},
+                 {"wait", wait_json(state, waits)},
+                 {"cpu", json_if(state.cpu >= 0, state.cpu)},
+                 {"seconds_without_cpu", state.without_cpu},
+                 {"rss", json_if(state.rss > 0, state.rss)},
+                 {"restarts", state.restarts},
+                 {"error", error_json(state.error)},
+                 {"death", death_json(state.death)},
+                 {"unread", state.unread},
+                 {"operations", state.recent},
+                 {"log", state.log_path},
+                 {"log_tail", state.log_tail}});
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  Waits waits(report.snapshot);
+  Lines ranks;
+  for (const RankState& state : report.snapshot.ranks)
+    ranks.push_back(rank_json(state, waits).text);
+  const Json whole = object({{"format", "rmpipp-report"},
+                             {"version", kFormatVersion},
+                             {"verdict", report.verdict},
+                             {"headline", report.headline},
+                             {"details", report.details},
+                             {"culprits", report.culprits},
+                             {"has_master", report.snapshot.has_master},
+                             {"snapshot_age", report.snapshot_age},
+                             {"ranks", Json{"[\n  " + join(ranks, ",\n  ") + "\n ]"}}},
+                            ",\n ");
+  return whole.text + "\n";
+}
+
+}  // namespace rmpipp

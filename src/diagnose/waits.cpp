@@ -1,0 +1,128 @@
+#include "diagnose/waits.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "diagnose/verdict.h"
+
+namespace rmpipp {
+namespace {
+
+RankSet senders_for(const RankState& waiter) {
+  std::vector<Group> runs;
+  for (const Need& need : waiter.wait.needs) {
+    const Group group = need.group;
+    if (need.from != kAnySource) {
+      runs.push_back({need.from, 1});
+    } else if (group.contains(waiter.rank) && group.size > 1) {
+      runs.push_back({group.first, waiter.rank - group.first});
+      runs.push_back({waiter.rank + 1, group.first + group.size - waiter.rank - 1});
+    } else {
+      runs.push_back(group);
+    }
+  }
+  return RankSet(std::move(runs));
+}
+
+// Steps over visited ranks in near constant time, however often a run is gone through.
+class Unvisited {
+ public:
+  explicit Unvisited(std::size_t size) : next_(size + 1) {
+    std::iota(next_.begin(), next_.end(), 0);
+  }
+
+  Rank first_from(Rank rank) {
+    rank = std::clamp(rank, 0, end());
+    while (next_[rank] != rank) rank = next_[rank] = next_[next_[rank]];
+    return rank;
+  }
+  void visit(Rank rank) { next_[rank] = rank + 1; }
+  [[nodiscard]] Rank end() const { return static_cast<Rank>(next_.size()) - 1; }
+
+ private:
+  std::vector<Rank> next_;
+};
+
+}  // namespace
+
+const RankState& state_of(const Snapshot& snapshot, Rank rank) {
+  static const RankState unanswered;
+  const bool held = rank >= 0 && static_cast<std::size_t>(rank) < snapshot.ranks.size();
+  return held ? snapshot.ranks[rank] : unanswered;
+}
+
+std::uint64_t round_of(const RankState& state, CommId comm) {
+  for (const Round& round : state.rounds) {
+    if (round.comm == comm) return round.number;
+  }
+  return 0;
+}
+
+const RankSet& Waits::targets(Rank rank) {
+  const RankState& state = state_of(snapshot_, rank);
+  if (waits_in_collective(state)) return meeting_of(state).absent;
+  const auto [entry, is_new] = senders_.try_emplace(rank);
+  if (is_new && is_waiting(state)) entry->second = senders_for(state);
+  return entry->second;
+}
+
+const Waits::Meeting& Waits::meeting_of(const RankState& waiter) {
+  const Wait& wait = waiter.wait;
+  const auto [entry, is_new] = meetings_.try_emplace(wait.comm);
+  Meeting& meeting = entry->second;
+  if (!is_new) return meeting;
+  std::vector<Rank> absent;
+  for (Rank rank = wait.group.first; wait.group.contains(rank); ++rank) {
+    const RankState& member = state_of(snapshot_, rank);
+    if (attends(member, wait.comm)) {
+      meeting.number = std::max(meeting.number, round_of(member, wait.comm) + 1);
+    } else {
+      absent.push_back(rank);
+    }
+  }
+  meeting.absent = RankSet(absent);
+  return meeting;
+}
+
+std::vector<Rank> Waits::reach(Rank start, const std::function<bool(Rank)>& admits) {
+  Unvisited unvisited(snapshot_.ranks.size());
+  std::set<const RankSet*> followed;
+  std::vector<Rank> reached;
+  const auto follow = [&](Rank waiter) {
+    const RankSet& awaited = targets(waiter);
+    if (!followed.insert(&awaited).second) return;
+    for (const Group run : awaited.runs()) {
+      for (Rank rank = unvisited.first_from(run.first);
+           rank < unvisited.end() && run.contains(rank); rank = unvisited.first_from(rank)) {
+        unvisited.visit(rank);
+        if (admits(rank)) reached.push_back(rank);
+      }
+    }
+  };
+  follow(start);
+  // `follow` appends, so an iterator would not stay valid.
+  for (std::size_t done = 0; done < reached.size();) follow(reached[done++]);
+  return reached;
+}
+
+std::vector<Rank> waits_for(const Snapshot& snapshot, Rank rank) {
+  return Waits(snapshot).targets(rank).list();
+}
+
+std::vector<Rank> find_culprits(const Snapshot& snapshot, Rank rank) {
+  Waits waits(snapshot);
+  std::vector<Rank> idle;
+  std::vector<Rank> others;
+  for (const Rank reached : waits.reach(rank, [](Rank /*unused*/) { return true; })) {
+    const RankState& state = state_of(snapshot, reached);
+    // The trail also ends at a wait that does not say whom it is for.
+    const bool trail_ends =
+        !is_waiting(state) || (state.wait.kind == WaitKind::opaque && state.wait.needs.empty());
+    if (!trail_ends) continue;
+    (activity_of(state) == Activity::idle ? idle : others).push_back(reached);
+  }
+  return RankSet(others.empty() ? idle : others).list();
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,44 @@
+// A thread that calls neither MPI nor R. It speaks up when a call that cannot be polled takes too
+// long, and writes a report when the scheduler ends the job.
+#pragma once
+
+#include <string>
+
+#include "protocol/state.h"
+
+namespace rmpipp::watchdog {
+
+struct Watch {
+  std::string what;    // completes "rmpipp has waited 120 s ..."
+  std::string advice;  // a whole sentence or more
+  Seconds report_after = kForever;
+  Seconds end_after = kForever;  // the process, since the call cannot be cancelled
+};
+
+// Guards the blocking MPI calls made while it lives.
+class Guard {
+ public:
+  explicit Guard(Watch watch);
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard();
+};
+
+// An interactive R is never ended.
+void spare_this_process();
+
+// From now on SIGTERM ends this process only after its report, or a moment for another rank's.
+void catch_sigterm();
+
+// The state to report on SIGTERM. Stacks and logs of an earlier, detailed one are kept for ranks
+// that are still in the same command.
+void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
+// The slaves were given `command`, so the remembered state may call them idle when they are not.
+void note_command(const std::string& command);
+void forget();
+// True, once, when the remembered state has grown too old or there is none.
+bool wants_fresh_state();
+// Whether this rank is in a wait, which the remembered state is too old to tell.
+void note_waiting(bool is_waiting);
+
+}  // namespace rmpipp::watchdog

@@ -1,0 +1,47 @@
+// Finds the standstills that are no deadlock. Where only this rank's budget keeps the job from
+// going on, the budget gives way. Where this rank polls for a message that only a dead slave could
+// send, the poll fails.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/core/deaths.h"
+#include "engine/core/progress_loop.h"
+#include "engine/detector/survey.h"
+
+namespace rmpipp {
+
+class StallWatch {
+ public:
+  StallWatch(const Context& context, const Membership& job, const ProgressLoop& loop,
+             Budget& budget, const Deaths& deaths, Survey& survey)
+      : context_(context),
+        job_(job),
+        loop_(loop),
+        budget_(budget),
+        deaths_(deaths),
+        survey_(survey) {}
+
+  void tend();
+  // What this rank has kept polling for in this job; null if it has not.
+  [[nodiscard]] const Wait* polled() const;
+  // The deaths that leave the current run of polls without hope.
+  [[nodiscard]] std::vector<Death> deaths_behind_polls() const;
+
+ private:
+  void consider(Snapshot snapshot);
+
+  const Context& context_;
+  const Membership& job_;
+  const ProgressLoop& loop_;
+  Budget& budget_;
+  const Deaths& deaths_;
+  Survey& survey_;
+  std::uint64_t awaited_ = 0;  // the number of a survey; 0 for none
+  Seconds next_look_ = 0;
+  std::optional<Seconds> stalled_since_;
+  std::optional<Seconds> hopeless_polls_;  // the start of that run
+};
+
+}  // namespace rmpipp

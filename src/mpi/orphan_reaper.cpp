@@ -1,0 +1,58 @@
+#include "mpi/orphan_reaper.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "mpi/quirks.h"
+#include "mpi/tolerance.h"
+#include "os/child.h"
+#include "os/clock.h"
+#include "os/process.h"
+
+namespace rmpipp::orphan_reaper {
+namespace {
+
+// How long the launcher gets to end by itself.
+constexpr Seconds kLaunchersGrace = 2;
+constexpr Seconds kBetweenGlances = 0.2;
+
+pid_t reaper_pid = 0;
+
+bool ends_within(const ProcessWatch& process, Seconds limit) {
+  const Seconds deadline = monotonic_now() + limit;
+  while (!process.gone()) {
+    if (monotonic_now() >= deadline) return false;
+    sleep_for(kBetweenGlances);
+  }
+  return true;
+}
+
+}  // namespace
+
+void start() {
+  if (reaper_pid != 0 || mpi::was_spawned() || mpi::survives_lost_ranks()) return;
+  // The rank may be a shell that runs this R, and that has more to do afterwards.
+  for (pid_t rank = getpid(); rank > 1; rank = parent_of(rank)) {
+    const pid_t parent = parent_of(rank);
+    if (!mpi::waits_for_orphans(name_of(parent))) continue;
+    reaper_pid = start_detached({std::string(kFlag), std::to_string(rank), std::to_string(parent)});
+    return;
+  }
+}
+
+void dismiss() {
+  if (reaper_pid == 0) return;
+  kill(reaper_pid, SIGKILL);
+  waitpid(std::exchange(reaper_pid, 0), nullptr, 0);
+}
+
+void run(pid_t rank, pid_t launcher) {
+  const ProcessWatch launchers_life(launcher);
+  ends_within(ProcessWatch(rank), kForever);
+  if (!ends_within(launchers_life, kLaunchersGrace)) kill(launcher, SIGTERM);
+}
+
+}  // namespace rmpipp::orphan_reaper

@@ -1,0 +1,43 @@
+// Time, and how to pass it.
+#pragma once
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace rmpipp {
+
+// The same clock in every process of a host.
+Seconds monotonic_now();
+// A signal ends it early.
+void sleep_for(Seconds duration);
+// One step of a spin that has lasted for `quiet`.
+void spin(Seconds quiet);
+
+// Skips long gaps between its ticks, so that a job that was suspended does not wake up to
+// timeouts and silent ranks.
+class ActiveClock {
+ public:
+  Seconds tick() {
+    const Seconds real = monotonic_now();
+    now_ += std::min(real - last_, kLongestStep);
+    last_ = real;
+    return now_;
+  }
+  [[nodiscard]] Seconds now() const { return now_; }
+
+ private:
+  static constexpr Seconds kLongestStep = 0.5;
+  Seconds last_ = monotonic_now();
+  Seconds now_ = 0;
+};
+
+// How long to sleep when nothing has moved for `quiet`; 0 means to spin. A sleep adds at most a
+// sixteenth to the wait so far, and the longest keeps an idle rank under 1% of a core.
+inline Seconds backoff(Seconds quiet) {
+  constexpr Seconds kSpin = 300e-6;
+  constexpr Seconds kLongestSleep = 10e-3;
+  return quiet < kSpin ? 0 : std::min(quiet / 16, kLongestSleep);
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,74 @@
+#include "r/arguments/buffer.h"
+
+#include "r/api/r_api.h"
+#include "r/api/r_call.h"
+#include "r/arguments/arguments.h"
+#include "r/arguments/typed.h"
+
+namespace rmpipp::calls {
+namespace {
+
+SEXP find_home(SEXP variable, SEXP caller) {
+  for (SEXP frame = caller; frame != R_EmptyEnv; frame = codec::parent_of(frame)) {
+    if (R_existsVarInFrame(frame, variable) != FALSE) return frame;
+  }
+  return R_NilValue;
+}
+
+}  // namespace
+
+Buffer::Buffer(SEXP described, Format type, const char* name) : described_(described), type_(type) {
+  const auto actual = static_cast<SEXPTYPE>(TYPEOF(value()));
+  if (actual != r_type_of(type) && !(actual == LGLSXP && type == Format::integer)) {
+    const std::string maker = type == Format::text ? "string" : r_name_of(type);
+    refuse(name, std::string("a buffer of type ") + r_name_of(type) + ", such as " + maker + "(n)",
+           value());
+  }
+  if (place() == R_NilValue) return;
+  variable_ = place();
+  while (TYPEOF(variable_) == LANGSXP) variable_ = CADR(variable_);
+  home_ = find_home(variable_, VECTOR_ELT(described, 2));
+  // A name that came through `...` belongs to another frame, and may mean something else here.
+  if (home_ != R_NilValue && variable_ == place() &&
+      with_r([&] { return Rf_eval(variable_, home_); }) != value()) {
+    home_ = R_NilValue;
+  }
+}
+
+Count Buffer::capacity() const { return type_ == Format::text ? kAnyCount : XLENGTH(value()); }
+
+SEXP Buffer::fill(const std::vector<Payload>& payloads) const {
+  Rcpp::RObject result(type_ == Format::text ? to_text(payloads.at(0))
+                                             : join_numbers(payloads, type_, value()));
+  if (type_ != Format::text) {
+    if (XLENGTH(result) > capacity()) {
+      throw Error("The message has " + std::to_string(XLENGTH(result)) +
+                  " elements, but the buffer has room for " + std::to_string(capacity()) + ".");
+    }
+    result = with_r([&] {
+      SEXP shaped = PROTECT(Rf_coerceVector(result, TYPEOF(value())));
+      SHALLOW_DUPLICATE_ATTRIB(shaped, value());
+      UNPROTECT(1);
+      return shaped;
+    });
+  }
+  assign(result);
+  return result;
+}
+
+void Buffer::assign(SEXP result) const {
+  if (home_ == R_NilValue) return;
+  if (variable_ != place()) {
+    call_package("assign_element", {place(), variable_, home_, result});
+    return;
+  }
+  with_r([&] {
+    if (R_existsVarInFrame(home_, variable_) == FALSE ||
+        R_BindingIsLocked(variable_, home_) == FALSE) {
+      Rf_defineVar(variable_, result, home_);
+    }
+    return R_NilValue;
+  });
+}
+
+}  // namespace rmpipp::calls

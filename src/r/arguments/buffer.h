@@ -1,0 +1,41 @@
+// A receive buffer. Rmpi writes into the buffer's memory, and so into every variable that shares
+// it. Here the result is a new vector, assigned to the variable or element that the caller named.
+#pragma once
+
+#include <Rcpp/Lightest>
+#include <vector>
+
+#include "base/payload.h"
+#include "protocol/fingerprint.h"
+
+namespace rmpipp::calls {
+
+class Buffer {
+ public:
+  // `described` is what as_buffer() gives in R. Throws if its value is not of `type`.
+  Buffer(SEXP described, Format type, const char* name);
+
+  static SEXP value_of(SEXP described) { return VECTOR_ELT(described, 0); }
+
+  [[nodiscard]] Format type() const { return type_; }
+  [[nodiscard]] SEXP value() const { return value_of(described_); }
+  // In elements. Text needs no room.
+  [[nodiscard]] Count capacity() const;
+  // True if the caller wrote a variable's name, but that variable is not in the caller's sight.
+  [[nodiscard]] bool is_astray() const { return place() != R_NilValue && home_ == R_NilValue; }
+
+  // The buffer with `payloads` at its start, which is also assigned. Unprotected.
+  SEXP fill(const std::vector<Payload>& payloads) const;
+  void assign(SEXP result) const;
+
+ private:
+  [[nodiscard]] SEXP place() const { return VECTOR_ELT(described_, 1); }
+
+  Rcpp::RObject described_;
+  Format type_;
+  // The environment that has the variable. The caller's frame keeps it alive.
+  SEXP home_ = R_NilValue;
+  SEXP variable_ = R_NilValue;
+};
+
+}  // namespace rmpipp::calls

@@ -1,0 +1,68 @@
+#include "r/codec/codec.h"
+
+#include <algorithm>
+
+#include "r/api/r_call.h"
+#include "r/codec/data_tables.h"
+#include "r/codec/stream.h"
+#include "r/codec/stream_check.h"
+#include "r/codec/survey.h"
+#include "r/codec/tree.h"
+#include "r/profiler/hooks.h"
+
+namespace rmpipp::codec {
+namespace {
+
+std::size_t threshold = std::size_t{64} << 10U;
+
+SEXP read_serialized(const std::vector<Part>& parts) {
+  const Checked checked = check_stream(parts);
+  bool needs_revival = false;
+  auto read = [&] { return read_stream(parts, 0, needs_revival); };
+  const auto run = [](void* body) { return (*static_cast<decltype(read)*>(body))(); };
+  const auto refuse = [](SEXP error, void* /*unused*/) {
+    return Rf_eval(PROTECT(Rf_lang2(Rf_install("refuse_unreadable"), error)),
+                   PROTECT(package_namespace()));
+  };
+  return with_r([&] {
+    SEXP value = checked == Checked::wholly
+                     ? read()
+                     : R_withCallingErrorHandler(run, &read, refuse, nullptr);
+    return needs_revival ? revive_tables(value) : value;
+  });
+}
+
+}  // namespace
+
+Payload encode(SEXP value, Format format, std::string_view name) {
+  const profile::Serializing timed(profile::Direction::encode, name);
+  if (format == Format::tree) return write_tree(value, name);
+  StreamWriter stream(survey(value, name));
+  with_r([&] {
+    stream.write(value);
+    return R_NilValue;
+  });
+  Payload payload{format, {}};
+  stream.move_to(payload.parts);
+  return payload;
+}
+
+SEXP decode(const Payload& payload) {
+  const profile::Serializing timed(profile::Direction::decode);
+  switch (payload.format) {
+    case Format::tree:
+      return read_tree(payload);
+    case Format::serialized:
+    case Format::strings:
+    case Format::raw:
+      return read_serialized(payload.parts);
+    default:
+      throw Malformed("it holds no R object");
+  }
+}
+
+void set_segment_threshold(std::size_t bytes) { threshold = std::max<std::size_t>(bytes, 1); }
+
+std::size_t segment_threshold() { return threshold; }
+
+}  // namespace rmpipp::codec

@@ -1,0 +1,61 @@
+// What the bindings use: this R process's way to its engine.
+#pragma once
+
+#include <Rinternals.h>
+
+#include <exception>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "protocol/request.h"
+
+namespace rmpipp::session {
+
+Reply perform_action(const char* call, Action action, Payloads payloads);
+
+// Runs one operation, starting MPI if need be. `call` is the R function that the user called. A
+// fault is raised as an R condition, and notices as warnings.
+template <class Asked>
+typename ResultOf<Asked>::type perform(const char* call, Asked action, Payloads payloads = {}) {
+  Reply reply = perform_action(call, std::move(action), std::move(payloads));
+  return std::get<typename ResultOf<Asked>::type>(std::move(reply.result));
+}
+
+// Null for a number that is not in use. Starts MPI only for communicator 0. Cached, so cheap; the
+// pointer holds until the next request that makes or ends a communicator.
+const CommInfo* find_comm(CommNumber comm);
+
+// The same, but a number that is not in use is an Error that says what to do.
+const CommInfo& comm_info(CommNumber comm);
+
+// For code that changes communicators without a request.
+void forget_comms();
+
+// Tells the supervisor which element of a map this slave is on (0 for none), and how long that
+// may take. It is a few stores to shared memory.
+void mark_element(Count element, Seconds limit);
+
+// True in a slave's R, with a supervisor or without.
+bool is_slave();
+
+[[noreturn]] void raise(const Fault& fault);
+
+[[noreturn]] void raise_out_of_memory();
+
+// Every binding's body runs in this, so that an Error reaches R as an `rmpipp_error`.
+template <class Body>
+auto guarded(Body&& body) -> decltype(body()) {
+  std::string problem;
+  try {
+    return body();
+  } catch (const Error& error) {
+    problem = error.what();
+  } catch (const std::bad_alloc&) {
+    raise_out_of_memory();
+  }
+  raise(make_fault(FaultKind::usage, problem));
+}
+
+}  // namespace rmpipp::session

@@ -1,0 +1,167 @@
+#include "transport/channels.h"
+
+#include <algorithm>
+
+namespace rmpipp {
+namespace {
+
+constexpr int kFrameTag = 0;
+constexpr std::size_t kFragmentSize = std::size_t{32} << 10U;
+// Open MPI slows down with many sends under way to a rank that is not listening.
+constexpr std::size_t kMostUnderWay = 32;
+// Polling MPI takes a system call, so a rank whose traffic is all in rings does it less often.
+constexpr Seconds kMpiQuiet = 1e-3;
+constexpr Seconds kBetweenQuietPolls = 20e-6;
+constexpr Seconds kBetweenSignsOfLife = 0.25;
+
+}  // namespace
+
+Channels::Channels(const mpi::Comm& comm, std::vector<SharedRing> rings, const ActiveClock& clock)
+    : comm_(comm),
+      clock_(clock),
+      rings_(std::move(rings)),
+      peers_(comm.size()),
+      buffer_(allocate_part(Element::bytes, kFragmentSize)) {
+  for (const SharedRing& shared : rings_) peers_[shared.peer].ring = shared.ring;
+}
+
+void Channels::send(Rank to, Serial serial, Frame& frame) {
+  Peer& peer = peers_.at(to);
+  frame.sequence = peer.sent;
+  Bytes bytes = write_frame(frame);
+  ++peer.sent;
+  peer.spoke_at = clock_.now();
+  const bool was_sending = !peer.outgoing.empty();
+  if (!was_sending && peer.ring && peer.ring->writable() >= bytes.size()) {
+    peer.ring->write(bytes.data(), bytes.size());
+    peer.ring->publish_writes();
+    return;
+  }
+  peer.outgoing.push_back({std::make_shared<const Bytes>(std::move(bytes)), serial});
+  if (was_sending) return;
+  push(to);
+  if (!peer.outgoing.empty()) sending_.push_back(to);
+}
+
+void Channels::tell(Rank to, Message message) {
+  Frame frame{0, {}, std::move(message), {}, {}};
+  send(to, kUnawaited, frame);
+}
+
+void Channels::show_life(Rank to) {
+  const Peer& peer = peers_[to];
+  if (clock_.now() - peer.spoke_at >= kBetweenSignsOfLife && peer.outgoing.empty()) {
+    tell(to, Receipt{});
+  }
+}
+
+bool Channels::push(Rank to) {
+  Peer& peer = peers_[to];
+  if (!peer.ring) return push_through_mpi(to);
+  bool moved = false;
+  while (!peer.outgoing.empty() && peer.ring->writable() > 0) {
+    auto& [bytes, serial, handed] = peer.outgoing.front();
+    handed += peer.ring->write(bytes->data() + handed, bytes->size() - handed);
+    moved = moved || serial != kUnawaited;
+    if (handed == bytes->size()) peer.outgoing.pop_front();
+  }
+  peer.ring->publish_writes();
+  return moved;
+}
+
+bool Channels::push_through_mpi(Rank to) {
+  Peer& peer = peers_[to];
+  bool moved = false;
+  for (auto next = peer.outgoing.begin(); !peer.outgoing.empty();) {
+    while (next != peer.outgoing.end() && peer.under_way.size() < kMostUnderWay) {
+      auto& [bytes, serial, handed] = *next;
+      if (const std::size_t size = std::min(kFragmentSize, bytes->size() - handed); size > 0) {
+        peer.under_way.push_back({comm_.send(bytes->data() + handed, size, to, kFrameTag, bytes),
+                                  handed + size == bytes->size()});
+        handed += size;
+      }
+      if (handed == bytes->size()) ++next;
+    }
+    if (!peer.under_way.front().pending.test()) break;
+    moved = moved || peer.outgoing.front().serial != kUnawaited;
+    if (peer.under_way.front().is_last) {
+      if (next == peer.outgoing.begin()) ++next;
+      peer.outgoing.pop_front();
+    }
+    peer.under_way.pop_front();
+  }
+  return moved;
+}
+
+bool Channels::advance() {
+  bool moved = false;
+  for (const Rank to : sending_) moved = push(to) || moved;
+  const auto is_drained = [this](Rank to) { return peers_[to].outgoing.empty(); };
+  sending_.erase(std::remove_if(sending_.begin(), sending_.end(), is_drained), sending_.end());
+  return moved;
+}
+
+// Gives the sender of a fragment that is now in the buffer.
+std::optional<Rank> Channels::poll_mpi() {
+  if (rings_.size() + 1 == peers_.size()) return std::nullopt;
+  const Seconds now = clock_.now();
+  if (!rings_.empty() && now - mpi_heard_at_ > kMpiQuiet &&
+      now - mpi_polled_at_ < kBetweenQuietPolls) {
+    return std::nullopt;
+  }
+  if (!listening_.active()) {
+    listening_ =
+        comm_.receive(buffer_.data, buffer_.size, mpi::kAnyPeer, kFrameTag, buffer_.storage);
+  }
+  mpi_polled_at_ = now;
+  if (!listening_.test()) return std::nullopt;
+  mpi_heard_at_ = now;
+  return listening_.source();
+}
+
+// From the ring, or with the fragment that poll_mpi() has found. Nothing until the frame is whole.
+std::optional<Frame> Channels::read_next(Rank from) {
+  Peer& peer = peers_.at(from);
+  note_life(from);
+  try {
+    const bool is_whole = peer.ring ? peer.incoming.take_from(*peer.ring)
+                                    : peer.incoming.append(buffer_.data, listening_.size());
+    if (peer.ring) peer.ring->publish_reads();
+    if (!is_whole) return std::nullopt;
+    Frame frame = read_frame(peer.incoming.bytes().data(), peer.incoming.bytes().size());
+    if (frame.sequence != peer.received) throw Malformed("it is out of sequence");
+    peer.incoming.clear();
+    ++peer.received;
+    return frame;
+  } catch (const Malformed& damage) {
+    peer.incoming.clear();
+    ++peer.received;
+    throw Malformed(damage, from);
+  }
+}
+
+std::optional<std::pair<Rank, Frame>> Channels::receive() {
+  for (std::size_t left = rings_.size(); left > 0; --left) {
+    const Rank from = rings_[next_ring_++ % rings_.size()].peer;
+    if (!peers_[from].ring->ready(false)) continue;
+    if (std::optional<Frame> frame = read_next(from)) return std::pair{from, std::move(*frame)};
+  }
+  while (const std::optional<Rank> from = poll_mpi()) {
+    if (std::optional<Frame> frame = read_next(*from)) return std::pair{*from, std::move(*frame)};
+  }
+  return std::nullopt;
+}
+
+void Channels::list_unsent(SerialRange range, std::vector<Rank>& ranks) const {
+  const auto is_before_end = [range](const Outgoing& frame) {
+    return frame.serial != kUnawaited && frame.serial < range.end;
+  };
+  for (const Rank to : sending_) {
+    const auto& outgoing = peers_[to].outgoing;
+    if (std::find_if(outgoing.begin(), outgoing.end(), is_before_end) == outgoing.end()) continue;
+    const auto latest = std::find_if(outgoing.rbegin(), outgoing.rend(), is_before_end);
+    if (range.contains(latest->serial)) ranks.push_back(to);
+  }
+}
+
+}  // namespace rmpipp

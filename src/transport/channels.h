@@ -1,0 +1,87 @@
+// Whole frames between the ranks of one MPI communicator, in order and without ever blocking.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "mpi/comm.h"
+#include "os/clock.h"
+#include "transport/frame.h"
+#include "transport/greeting.h"
+
+namespace rmpipp {
+
+// Numbers what a rank sends, so that a request can wait for its own sends alone.
+using Serial = std::uint64_t;
+constexpr Serial kUnawaited = 0;
+
+struct SerialRange {
+  Serial first = 0;
+  Serial end = 0;
+  [[nodiscard]] bool contains(Serial serial) const { return serial >= first && serial < end; }
+};
+
+class Channels {
+ public:
+  Channels(const mpi::Comm& comm, std::vector<SharedRing> rings, const ActiveClock& clock);
+
+  // Gives the frame its sequence number.
+  void send(Rank to, Serial serial, Frame& frame);
+  // For the transport's own messages.
+  void tell(Rank to, Message message);
+  // The next frame and its sender. A damaged frame is dropped with an Error.
+  std::optional<std::pair<Rank, Frame>> receive();
+  // True if a send that somebody may wait for has completed.
+  bool advance();
+
+  // Adds the ranks for which a frame of `range` has not left yet.
+  void list_unsent(SerialRange range, std::vector<Rank>& ranks) const;
+  [[nodiscard]] std::size_t backlog(Rank to) const { return peers_.at(to).outgoing.size(); }
+
+  // On a slow link, a query waits behind the data. So a rank that takes in data says so by itself.
+  void show_life(Rank to);
+  void note_life(Rank of) { peers_[of].heard_at = clock_.now(); }
+  [[nodiscard]] Seconds heard_at(Rank of) const { return peers_.at(of).heard_at; }
+
+ private:
+  struct Outgoing {
+    std::shared_ptr<const Bytes> bytes;
+    Serial serial = kUnawaited;
+    std::size_t handed = 0;  // bytes that the ring or MPI has
+  };
+  struct Fragment {
+    mpi::Pending pending;
+    bool is_last = false;
+  };
+  struct Peer {
+    std::list<Outgoing> outgoing;
+    std::list<Fragment> under_way;
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    Seconds spoke_at = 0;
+    Seconds heard_at = 0;
+    FrameBuffer incoming;
+    std::optional<Ring> ring;  // used in place of MPI
+  };
+
+  bool push(Rank to);
+  bool push_through_mpi(Rank to);
+  std::optional<Rank> poll_mpi();
+  std::optional<Frame> read_next(Rank from);
+
+  const mpi::Comm& comm_;
+  const ActiveClock& clock_;
+  std::vector<SharedRing> rings_;
+  std::size_t next_ring_ = 0;
+  std::vector<Peer> peers_;
+  std::vector<Rank> sending_;
+  Seconds mpi_polled_at_ = 0;
+  Seconds mpi_heard_at_ = 0;
+  Part buffer_;
+  mpi::Pending listening_;
+};
+
+}  // namespace rmpipp

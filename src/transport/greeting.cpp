@@ -1,0 +1,89 @@
+#include "transport/greeting.h"
+
+#include <fcntl.h>
+
+#include <array>
+
+#include "base/build.h"
+#include "mpi/readers.h"
+#include "os/process.h"
+#include "os/remote_memory.h"
+#include "os/run_folder.h"
+#include "os/shared_file.h"
+
+namespace rmpipp {
+namespace {
+
+// This layout is the same in every version.
+struct Greeting {
+  std::uint32_t byte_order = 0x01020304;
+  std::uint32_t protocol = kBuild;
+  std::int32_t pid = own_pid();
+  std::array<char, 256> host{};
+};
+
+}  // namespace
+
+std::vector<Member> greet(mpi::Permit permit, const mpi::Comm& comm) {
+  Greeting own;
+  host_name().copy(own.host.data(), own.host.size() - 1);
+  std::vector<Member> members;
+  std::vector<pid_t> on_this_host;
+  for (Greeting& other : comm.allgather(permit, own)) {
+    other.host.back() = '\0';
+    const auto who = [&] {
+      return "Rank " + std::to_string(members.size()) + " on " + other.host.data();
+    };
+    if (other.byte_order != own.byte_order) {
+      throw Error(who() + " has another byte order than " + own.host.data() +
+                  ". Run the job on hosts of one kind.");
+    }
+    if (other.protocol != own.protocol) {
+      throw Error(who() + " speaks protocol version " + std::to_string(other.protocol) + ", and " +
+                  own.host.data() + " version " + std::to_string(own.protocol) +
+                  ": they run different builds. Install the same rmpipp on every host.");
+    }
+    members.push_back({other.host.data(), other.pid});
+    if (other.host == own.host) on_this_host.push_back(other.pid);
+  }
+  mpi::let_ranks_read(on_this_host);
+  join_run(comm.allgather(permit, run_id())[0]);
+  return members;
+}
+
+std::vector<SharedRing> connect_rings(mpi::Permit permit, const mpi::Comm& comm,
+                                      const std::vector<Member>& members) {
+  const Rank rank = comm.rank();
+  std::vector<Rank> near;
+  for (Rank other = 1; other < comm.size(); ++other) {
+    if (members[other].host == members[0].host) near.push_back(other);
+  }
+  const std::uint64_t stride = page_aligned(sizeof(Ring::Memory));
+  const std::uint64_t size = near.size() * stride;
+  Descriptor file;
+  if (rank == 0 && size > 0 && shortcuts_allowed()) file = create_memory_file("rmpipp-rings", size);
+  // A page that could not be had later would raise SIGBUS.
+  if (file && fallocate(file.get(), 0, 0, static_cast<off_t>(size)) != 0) file = {};
+
+  std::vector<SharedRing> rings;
+  const auto map_rings = [&] {
+    for (std::size_t i = 0; file && i < near.size(); ++i) {
+      if (rank != 0 && near[i] != rank) continue;
+      Mapping mapping(file.get(), i * stride, stride, PROT_READ | PROT_WRITE, MAP_SHARED);
+      if (!mapping) return rings.clear();
+      const Ring ring(*reinterpret_cast<Ring::Memory*>(mapping.data()),
+                      rank == 0 ? Ring::Side::maker : Ring::Side::guest);
+      rings.push_back({rank == 0 ? near[i] : 0, std::move(mapping), ring});
+    }
+  };
+  const SharedAddress address =
+      comm.allgather(permit, file ? address_of(file) : SharedAddress{})[0];
+  if (rank != 0 && members[rank].host == members[0].host) file = open_shared(address, O_RDWR);
+  map_rings();
+  const std::vector<char> has_rings = comm.allgather<char>(permit, rings.empty() ? 0 : 1);
+  const auto is_one_sided = [&](const SharedRing& shared) { return has_rings[shared.peer] == 0; };
+  rings.erase(std::remove_if(rings.begin(), rings.end(), is_one_sided), rings.end());
+  return rings;
+}
+
+}  // namespace rmpipp

@@ -1,0 +1,99 @@
+// Messages with payloads of any size between the ranks of a job.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "transport/budget.h"
+#include "transport/relay.h"
+
+namespace rmpipp {
+
+struct Delivery {
+  Rank from = 0;
+  Stamp stamp;
+  Message message;
+  Payloads payloads;
+  std::string problem;  // why the payloads have no parts, naming the rank
+  Charge charge;        // of a letter or a command
+  // Of a letter that has come as an envelope. Its payload has only a format and sizes.
+  std::shared_ptr<BulkReceiver> bulk;
+};
+
+class Wire {
+ public:
+  struct Setup {
+    std::vector<HostId> hosts;  // of each rank
+    std::vector<SharedRing> rings;
+    Allocator allocate;
+    std::size_t chunk_size;
+    double budget;
+  };
+  Wire(const mpi::Comm& comm, const ActiveClock& clock, Setup setup);
+
+  // What is sent carries this.
+  Stamp stamp;
+
+  void send(Rank to, Message message, Payloads payloads = {}) {
+    send(to, stamp, std::move(message), std::move(payloads));
+  }
+  void send(Rank to, Stamp as_of, Message message, Payloads payloads);
+  // `to` does not hold this rank.
+  void multicast(const std::vector<Rank>& to, Message message, Payloads payloads, Fanout fanout);
+  // To all other ranks below `size`.
+  void announce(Rank size, const Message& message);
+
+  // Takes in what has arrived and moves bulk data. True if more than the detector's traffic moved.
+  bool advance();
+  // The next message. Each sender's come in order, and none from a later generation but a master's.
+  std::optional<Delivery> take();
+  [[nodiscard]] bool has_own_message() const { return own_messages_ > 0; }
+
+  // The serial of the next send.
+  [[nodiscard]] Serial mark() const { return next_serial_; }
+  [[nodiscard]] SerialRange since(Serial mark = 1) const { return {mark, next_serial_}; }
+  // The ranks that still need this engine for a message of `range`.
+  [[nodiscard]] std::vector<Rank> undelivered(SerialRange range) const;
+  // Why a receiver could not take a message of `range`; empty if all could.
+  [[nodiscard]] std::string refusal(SerialRange range) const;
+  // True if the message has left, or lies in a short queue and needs no more of its receiver.
+  [[nodiscard]] bool is_buffered(Rank to, Serial serial) const;
+
+  // With the ranks below `size`.
+  [[nodiscard]] std::vector<Channel> counts(Rank size) const;
+  [[nodiscard]] Seconds heard_at(Rank of) const { return channels_.heard_at(of); }
+  Budget& budget() { return budget_; }
+
+ private:
+  [[nodiscard]] bool is_inline(const Payloads& payloads) const;
+  void transmit(Rank to, Serial serial, Frame& frame);
+  void offer(const std::vector<Rank>& to, Frame& frame, Fanout fanout);
+  void accept(Rank from, Frame frame);
+  std::shared_ptr<BulkReceiver> accept_offer(Rank from, Frame& frame);
+  void settle(Rank from, const Message& message);
+  bool advance_receivers();
+  bool advance_senders();
+  [[nodiscard]] bool is_due(const Delivery& delivery) const;
+  std::optional<Delivery> next_due();
+
+  Rank rank_;
+  std::vector<HostId> hosts_;
+  std::size_t chunk_size_;
+  std::vector<Channel> counts_;
+  Channels channels_;
+  Budget budget_;
+  BulkReceiver::Station station_;
+  std::map<TransferKey, BulkSender> senders_;
+  std::set<TransferKey> busy_senders_;  // relays, and others that are asked for something
+  std::deque<Delivery> urgent_;
+  std::deque<Delivery> arrivals_;
+  std::map<Rank, std::deque<Delivery>> held_;  // behind one that is not due yet
+  std::size_t own_messages_ = 0;
+  std::deque<std::pair<Serial, std::string>> refusals_;
+  Serial next_serial_ = 1;
+};
+
+}  // namespace rmpipp
