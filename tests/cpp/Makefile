@@ -1,0 +1,36 @@
+# Builds the C++ tests without R or MPI; tools/check-cpp runs them. `simulator` has the real engine
+# over a simulated network and system, and `units` has the parts that need no job.
+SRC = ../../src
+OUT = ../../.build/cpp
+FLAGS = -O2
+CXX := $(shell command -v ccache) $(CXX)
+COMPILE = $(CXX) -std=c++17 -Wall -Wextra -Werror -pthread $(FLAGS) -I$(SRC) -I. -MMD -MP
+
+# The simulator has its own version of these.
+SIMULATED = $(addprefix $(SRC)/, diagnose/report_file.cpp engine/core/watchdog.cpp \
+  engine/plain/collective.cpp engine/plain/transfer.cpp engine/pool/spawn_notice.cpp)
+sources = $(filter-out $(SIMULATED), $(wildcard $(addprefix $(SRC)/, $(1))))
+
+# Compiling the files of a bundle as one takes a third of the time.
+support = $(call sources, base/*.cpp diagnose/*.cpp os/mapping.cpp os/shared_file.cpp os/teamwork.cpp)
+transport = $(call sources, transport/*.cpp)
+engine = $(call sources, engine/*.cpp engine/*/*.cpp supervisor/supervisor.cpp supervisor/worker.cpp)
+cluster = $(addprefix simulator/, scheduler.cpp network.cpp system.cpp)
+scripts = $(filter-out $(cluster), $(wildcard simulator/*.cpp))
+
+all: $(OUT)/simulator
+
+$(OUT)/simulator: $(patsubst %, $(OUT)/%.o, engine scripts transport support cluster main)
+	$(COMPILE) -o $@ $^
+
+$(OUT)/main.o: main.cpp
+	@mkdir -p $(OUT)
+	$(COMPILE) -O0 -c -o $@ $<
+
+.SECONDEXPANSION:
+$(OUT)/%.o: $$($$*)
+	@mkdir -p $(OUT)
+	@printf '#include "%s"\n' $(patsubst $(SRC)/%, %, $($*)) >$(OUT)/$*.cpp
+	$(COMPILE) -c -o $@ $(OUT)/$*.cpp
+
+-include $(wildcard $(OUT)/*.d)
