@@ -103,7 +103,7 @@ script <- function(code) {
 # Runs `code` in the global environment of a job, and counts its expectations as this test's. With
 # `slaves` it runs on a master that has spawned them, and with `ranks` on every rank of an SPMD
 # job. `mode` says how the slaves come to be. `data` become global variables. The functions in
-# in-job.R are at hand.
+# in-job.R are at hand. A failure or an error in `code` names its line in the test file.
 expect_in_job <- function(code, slaves = 0, ranks = 1,
                           mode = c("supervised", "direct", "adopted"), data = list(), ...) {
   mode <- match.arg(mode)

@@ -37,18 +37,27 @@ local({
   library(testthat)
   local_edition(3)
 
-  outcomes <- list()
-  record <- function(ok, condition) {
-    outcomes[[length(outcomes) + 1]] <<- list(ok = ok, message = conditionMessage(condition))
+  # The message of a condition that is being raised, behind the test's innermost running line.
+  located <- function(condition) {
+    sources <- Filter(Negate(is.null), lapply(sys.calls(), attr, "srcref"))
+    own <- Filter(function(source) identical(utils::getSrcFilename(source), test_file), sources)
+    line <- vapply(utils::tail(own, 1), utils::getSrcLocation, 0L)
+    paste0(sprintf("%s:%d: ", test_file, line), conditionMessage(condition))
   }
+  test_file <- utils::head(utils::getSrcFilename(plan$code), 1)
+
+  outcomes <- list()
   withCallingHandlers(
     eval(plan$code, globalenv()),
     expectation = function(condition) {
-      record(inherits(condition, "expectation_success"), condition)
-      if (!inherits(condition, "expectation_success")) message(conditionMessage(condition))
+      ok <- inherits(condition, "expectation_success")
+      text <- if (ok) "success" else located(condition)
+      outcomes[[length(outcomes) + 1]] <<- list(ok = ok, message = text)
+      if (!ok) message(text)
       tryInvokeRestart("continue_test")
       tryInvokeRestart("muffle_expectation")
-    }
+    },
+    error = function(error) message(located(error))
   )
   saveRDS(outcomes, sprintf("outcome-%s-%d.rds", Sys.info()[["nodename"]], Sys.getpid()))
   mpi.quit()
