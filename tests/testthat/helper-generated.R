@@ -13,8 +13,8 @@ chosen_seeds <- function(usual) {
   seq(min(ends), max(ends))
 }
 
-# `mode` is "SPMD" or one of slave_modes. `prepare` is code that every rank runs first.
-expect_programs_run <- function(seeds, mode, size, steps = 30, prepare = NULL, ...) {
+# `mode` is "SPMD" or one of slave_modes.
+expect_programs_run <- function(seeds, mode, size, steps = 30, ...) {
   seeds <- chosen_seeds(seeds)
   trail <- new_job_dir()
   # Also after a hang or a crash, this names each rank's seed and step.
@@ -27,10 +27,7 @@ expect_programs_run <- function(seeds, mode, size, steps = 30, prepare = NULL, .
   })
   is_spmd <- mode == "SPMD"
   sources <- normalizePath(dir(testthat::test_path("generated"), full.names = TRUE))
-  setup <- bquote({
-    for (file in .(sources)) source(file)
-    .(prepare)
-  })
+  setup <- bquote(for (file in .(sources)) source(file))
   code <- bquote({
     if (!.(is_spmd)) mpi.remote.exec(.(setup))
     .(setup)

@@ -27,8 +27,9 @@ job_environment <- function() {
 
 rscript <- function() file.path(R.home("bin"), "Rscript")
 
-# The words before a command that run it on `ranks` ranks; 0 means without mpirun.
-launcher <- function(ranks = 1, slots = 20) {
+# The words before a command that run it on `ranks` ranks; 0 means without mpirun. `exported`
+# names the variables that other hosts need, if there are any.
+launcher <- function(ranks = 1, slots = 20, exported = NULL) {
   if (ranks > 0) c("mpirun", "-H", paste0("localhost:", slots), "--bind-to", "none", "-n", ranks)
 }
 
@@ -88,7 +89,7 @@ finish_job <- function(job, limit = 90) {
 
 start_script <- function(lines, ranks = 1, slots = 20, env = NULL, dir = new_job_dir()) {
   writeLines(lines, file.path(dir, "script.R"))
-  start_command(c(launcher(ranks, slots), rscript(), "script.R"), dir, env)
+  start_command(c(launcher(ranks, slots, names(env)), rscript(), "script.R"), dir, env)
 }
 
 # Runs `lines` as script.R.

@@ -69,6 +69,22 @@ test_that("misused communicators and grids give errors that say why", {
   })
 })
 
+test_that("a message under way does not stall the making of a communicator", {
+  expect_in_job(slaves = 2, {
+    send_then_make <- function(round) {
+      if (mpi.comm.rank() == 1) {
+        Sys.sleep(0.01)
+        mpi.send.Robj(raw(20000), 2, 1)
+      }
+      if (round %% 2 == 0) mpi.comm.dup(0, 3) else mpi.cart.create(0, 2, TRUE)
+      mpi.comm.free(3)
+      if (mpi.comm.rank() == 2) length(mpi.recv.Robj(1, 1))
+    }
+    mpi.bcast.Robj2slave(send_then_make)
+    expect_identical(on_slaves(sapply(1:30, send_then_make))[[2]], rep(20000L, 30))
+  })
+})
+
 test_that("mpi.abort() ends every rank", {
   job <- run_script(ranks = 2, script({
     mpi.barrier(0)

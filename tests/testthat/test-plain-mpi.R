@@ -46,3 +46,16 @@ test_that("a plain message that does not fit stays unread, and receives match in
     }
   })
 })
+
+test_that("a plain collective ends the process at a timeout above report_after, with its line", {
+  limits <- c(RMPIPP_REPORT_AFTER = "0.4", RMPIPP_TIMEOUT = "1.5")
+  job <- run_script(ranks = 2, env = c(plain_mpi, limits), limit = 60, c(
+    "library(rmpipp)",
+    "if (mpi.comm.rank(0) == 1) Sys.sleep(600)",
+    "mpi.allreduce(1, comm = 0)"
+  ))
+  expect_gt(job$status, 0)
+  expect_match(job$output, "waited 0.4 s in mpi.allreduce\\(\\), at script.R:3", all = FALSE)
+  expect_match(job$output, "waited 1.5 s in mpi.allreduce\\(\\), at script.R:3", all = FALSE)
+  expect_prints(job, "so the job ends here")
+})

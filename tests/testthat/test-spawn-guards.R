@@ -11,6 +11,20 @@ test_that("a slave with another protocol version or byte order is refused by nam
   job <- spawn_instead(program, c(GREETING = "01020304 999"))
   expect_gt(job$status, 0)
   expect_prints(job, "Rank 1 on elsewhere speaks protocol version 999", "the same rmpipp")
+
+  # The real supervisor, as if built from other sources.
+  refusal <- grep("speaks protocol version 999", job$output, value = TRUE)[[1]]
+  build <- as.double(sub(".* version ([0-9]+):.*", "\\1", refusal))
+  bytes <- readBin(supervisor_path(), "raw", file.size(supervisor_path()))
+  at <- grepRaw(as.raw(build %/% 256^(0:3) %% 256), bytes, fixed = TRUE, all = TRUE)
+  bytes[at] <- xor(bytes[at], as.raw(1))
+  other_build <- file.path(new_job_dir(), "supervisor")
+  writeBin(bytes, other_build)
+  Sys.chmod(other_build, "755")
+  job <- spawn_instead(other_build)
+  expect_gt(job$status, 0)
+  expect_prints(job, paste("on", Sys.info()[["nodename"]], "speaks"), "they run different builds")
+
   job <- spawn_instead(program, c(GREETING = "04030201 2"))
   expect_prints(job, "Rank 1 on elsewhere has another byte order")
 })

@@ -4,8 +4,8 @@ pick_root <- function(comm) pick(seq_len(comm$size)) - 1L
 
 # A datum for each rank.
 new_pieces <- function(comm, type, are_equal) {
-  length <- pick_length(type)
-  lapply(seq_len(comm$size), function(i) new_datum(type, if (are_equal) length else pick_length(type)))
+  lengths <- replicate(if (are_equal) 1 else comm$size, pick_length(type))
+  lapply(rep_len(lengths, comm$size), new_datum, type = type)
 }
 
 step_barrier <- function(comm) {
@@ -19,7 +19,8 @@ step_bcast <- function(comm) {
     if (datum$type == 0) {
       return(mpi.bcast.Robj(if (rank == root) value_of(datum), root, comm$number))
     }
-    mpi.bcast(if (rank == root) value_of(datum) else blank_for(datum), datum$type, root, comm$number)
+    buffer <- if (rank == root) value_of(datum) else blank_for(datum)
+    mpi.bcast(buffer, datum$type, root, comm$number)
   }, function(rank) value_of(datum))
 }
 
@@ -104,8 +105,9 @@ step_dup <- function(comm, copy) {
 # The grid may leave out the last ranks.
 step_grid <- function(comm, grid) {
   columns <- pick(which(grid$size %% seq_len(grid$size) == 0))
+  dims <- c(grid$size / columns, columns)
   new_step("mpi.cart.create()", comm, function(rank) {
-    mpi.cart.create(comm$number, c(grid$size / columns, columns), c(TRUE, FALSE), FALSE, grid$number)
+    mpi.cart.create(comm$number, dims, c(TRUE, FALSE), FALSE, grid$number)
     if (!mpi.comm.is.null(grid$number)) mpi.cart.get(grid$number)$coords
   }, function(rank) if (rank < grid$size) c(rank %/% columns, rank %% columns))
 }

@@ -28,7 +28,7 @@ completions <- list(
   waitsome = function(count) while (mpi.waitsome(count)$count > 0) next,
   test = function(count) for (i in seq_len(count)) poll_until(function() mpi.test(i - 1)),
   testall = function(count) poll_until(function() mpi.testall(count)),
-  testany = function(count) for (i in seq_len(count)) poll_until(function() mpi.testany(count)$flag),
+  testany = function(count) replicate(count, poll_until(function() mpi.testany(count)$flag)),
   testsome = function(count) poll_until(function() mpi.testsome(count)$count < 0)
 )
 
@@ -84,7 +84,7 @@ step_in_turns <- function(comm, ...) {
   }, function(rank) values_to(mail, rank))
 }
 
-# The messages are under way during `meanwhile`. With blocking sends the budget may have to give way.
+# The messages are under way during `meanwhile`. Blocking sends may make the budget give way.
 step_send_first <- function(comm, meanwhile) {
   mail <- new_mail(comm)
   blocks <- pick(c(TRUE, FALSE, FALSE))

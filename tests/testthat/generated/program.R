@@ -78,7 +78,7 @@ take_step <- function(index) {
   tryCatch(warning = fail, error = fail, {
     got <- step$run(running$rank)
     want <- step$want(running$rank)
-    if (!identical(got, want)) stop("a wrong value. ", toString(all.equal(want, got, tolerance = 0)))
+    if (!identical(got, want)) stop("wrong value. ", toString(all.equal(want, got, tolerance = 0)))
   })
   invisible()
 }
