@@ -18,7 +18,26 @@ engine = $(call sources, engine/*.cpp engine/*/*.cpp supervisor/supervisor.cpp s
 cluster = $(addprefix simulator/, scheduler.cpp network.cpp system.cpp)
 scripts = $(filter-out $(cluster), $(wildcard simulator/*.cpp))
 
-all: $(OUT)/simulator
+# The units, and what they need beside `support` and `transport`.
+cases = $(wildcard units/*.cpp)
+system = $(filter-out $(support), $(wildcard $(SRC)/os/*.cpp)) $(SRC)/diagnose/report_file.cpp
+parts = $(call sources, engine/core/deaths.cpp engine/messages/mailbox.cpp \
+  engine/reduce/kernel.cpp engine/reduce/plan.cpp)
+timing = time_verdict.cpp
+$(OUT)/cases.o $(OUT)/system.o $(OUT)/parts.o: COMPILE += -O0
+
+.PHONY: all simulator units time-verdict
+all: units simulator
+simulator: $(OUT)/simulator
+units: $(OUT)/units
+time-verdict: $(OUT)/time-verdict
+	@$<
+
+$(OUT)/units: $(patsubst %, $(OUT)/%.o, cases transport support system parts main)
+	$(COMPILE) -o $@ $^
+
+$(OUT)/time-verdict: $(patsubst %, $(OUT)/%.o, support system timing)
+	$(COMPILE) -o $@ $^
 
 $(OUT)/simulator: $(patsubst %, $(OUT)/%.o, engine scripts transport support cluster main)
 	$(COMPILE) -o $@ $^
