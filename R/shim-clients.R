@@ -18,7 +18,7 @@ is_sent_through_shim <- function() {
 # BiocParallel catches an error in a receive, drops it, and fails with one of its own.
 tell_past_package <- function(fault) {
   if (fault$kind != "usage" && is_called_through_shim(entry_frame())) {
-    cat("rmpipp: ", fault$headline, "\n", sep = "", file = stderr())
+    cat(sprintf("rmpipp: %s\n", fault$headline), file = stderr())
   }
 }
 
@@ -41,10 +41,10 @@ prepare_snow_cluster <- function(spawns) {
   if (spawns && is_adopted_by_profile()) {
     abort("snow cannot start its workers.", "rmpipp_spawn_error", profile_advice(), call = NULL)
   }
-  if (facts$slave || facts$spawned || facts$rank %in% c(NA, 0L)) {
+  if (facts$slave || facts$spawned || facts$adopted || !isTRUE(facts$size > 1L)) {
     return()
   }
-  if (spawns) {
+  if (spawns && is_not_alone_in_spawning()) {
     abort(
       sprintf("All %d ranks run this script, and each would spawn snow workers.", facts$size),
       "rmpipp_spawn_error",
@@ -55,9 +55,28 @@ prepare_snow_cluster <- function(spawns) {
       call = NULL
     )
   }
-  sink(nullfile())
-  snow::workLoop(snow::makeMPImaster())
-  mpi.quit()
+  if (facts$rank > 0L) {
+    sink(nullfile())
+    snow::workLoop(snow::makeMPImaster())
+    mpi.quit()
+  }
+}
+
+# Rank 0 may spawn alone, so it gives the others a moment to say that they are here too. It has to
+# know, since mpirun can hang if their error ends the job in the middle of a spawn.
+is_not_alone_in_spawning <- function() {
+  tag <- 0x524D51
+  if (mpi.comm.rank(0L) > 0L) {
+    mpi.send(0L, 1, 0, tag, comm = 0)
+    return(TRUE)
+  }
+  for (turn in 1:50) {
+    if (mpi.iprobe(mpi.any.source(), tag, comm = 0)) {
+      return(TRUE)
+    }
+    Sys.sleep(0.02)
+  }
+  FALSE
 }
 
 is_adopted_by_profile <- function() {

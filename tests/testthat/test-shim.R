@@ -104,7 +104,7 @@ test_that("snow and parallel make MPI clusters that idle without spinning and st
   })
 })
 
-test_that("snow does not spawn from every rank", {
+test_that("snow may spawn from rank 0, but not from every rank", {
   skip_if_not_installed("snow")
   job <- try_with_shim(ranks = 2, {
     snow::makeMPIcluster(1)
@@ -112,6 +112,13 @@ test_that("snow does not spawn from every rank", {
   })
   expect_gt(job$status, 0)
   expect_prints(job, "All 2 ranks run this script", "mpirun -n 1", "without a count")
+
+  run_with_shim(ranks = 2, {
+    if (Rmpi::mpi.comm.rank(0) == 0) {
+      snow::stopCluster(snow::makeMPIcluster(1))
+      cat("done\n")
+    }
+  })
 })
 
 test_that("a package that drops the error about a worker that has quit does not hide it", {
