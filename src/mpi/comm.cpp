@@ -141,9 +141,11 @@ Comm Comm::spawn(Permit /*permit*/, std::vector<std::string> command, const Batc
   }
   orphan_reaper::start();
   return make_comm("start the processes", [&](MPI_Comm* children) {
-    return MPI_Comm_spawn_multiple(static_cast<int>(batches.size()), programs.data(),
-                                   argument_lists.data(), counts.data(), infos.data(), 0,
-                                   native(self()), children, MPI_ERRCODES_IGNORE);
+    const int code = MPI_Comm_spawn_multiple(static_cast<int>(batches.size()), programs.data(),
+                                             argument_lists.data(), counts.data(), infos.data(), 0,
+                                             native(self()), children, MPI_ERRCODES_IGNORE);
+    if (code != MPI_SUCCESS) orphan_reaper::note_refused_spawn();
+    return code;
   });
 }
 

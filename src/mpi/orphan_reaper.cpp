@@ -30,17 +30,26 @@ bool ends_within(const ProcessWatch& process, Seconds limit) {
   return true;
 }
 
-}  // namespace
-
-void start() {
+void watch_launcher(bool (*is_wanted)(const std::string&)) {
   if (reaper_pid != 0 || mpi::was_spawned() || mpi::survives_lost_ranks()) return;
   // The rank may be a shell that runs this R, and that has more to do afterwards.
   for (pid_t rank = getpid(); rank > 1; rank = parent_of(rank)) {
     const pid_t parent = parent_of(rank);
-    if (!mpi::waits_for_orphans(name_of(parent))) continue;
+    if (!is_wanted(name_of(parent))) continue;
     reaper_pid = start_detached({std::string(kFlag), std::to_string(rank), std::to_string(parent)});
     return;
   }
+}
+
+}  // namespace
+
+void start() { watch_launcher(mpi::waits_for_orphans); }
+
+void note_refused_spawn() {
+  // Other ranks may have more to do after this one has ended.
+  if (OMPI_MAJOR_VERSION >= 5 || mpi::launched_world_size() != 1) return;
+  watch_launcher(mpi::is_launcher);
+  reaper_pid = 0;  // so that nothing dismisses it
 }
 
 void dismiss() {

@@ -14,6 +14,8 @@ constexpr std::string_view kFlag = "--reaper";
 
 // Does nothing if there is a reaper already, or if the launcher needs none.
 void start();
+// Open MPI 4's mpirun never ends once it has refused a spawn, so this starts a reaper that stays.
+void note_refused_spawn();
 void dismiss();
 
 // What the reaper does.

@@ -33,6 +33,16 @@ test_that("a list of hosts may be longer than an info value, and each host gets 
   })
 })
 
+test_that("a host that is not the job's is an error, and the job ends", {
+  job <- run_script(slots = c(2, 2), script({
+    try(mpi.spawn.Rslaves(nslaves = 2, hosts = c("node2", "node99")))
+    mpi.quit()
+  }))
+  # Open MPI 5 ends the job itself.
+  expect_prints(job, if (open_mpi_major >= 5) "already filled" else "node99) must be a host")
+  expect_no_leftovers()
+})
+
 test_that("a larger pool takes the slots of a closed one, on the same hosts", {
   expect_in_job(slots = c(1, 2, 2, 2), {
     for (count in c(3, 6)) {
