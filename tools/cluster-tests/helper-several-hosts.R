@@ -10,9 +10,10 @@ job_environment <- local({
 })
 
 # `slots` has a count for each host, from the first.
-launcher <- function(ranks = 1, slots = 1) {
+launcher <- function(ranks = 1, slots = 1, exported = NULL) {
   hosts <- paste0(cluster_hosts[seq_along(slots)], ":", slots, collapse = ",")
-  c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, if (ranks > 1) c("-x", "R_LIBS"))
+  exports <- lapply(c(if (ranks > 1) "R_LIBS", exported), function(name) c("-x", name))
+  c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, unlist(exports))
 }
 
 example <- function(name) system.file("examples", name, package = "rmpipp", mustWork = TRUE)

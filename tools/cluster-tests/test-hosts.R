@@ -125,6 +125,48 @@ test_that("a cut link is reported with its host, and the job ends", {
   expect_length(Sys.glob(file.path(dir, "rmpipp-*", "hang-*.log")), 1)
 })
 
+test_that("a slave behind a slow link is not called silent", {
+  on_link <- c("--enter", "node1", "tc", "qdisc")
+  limit <- c("dev", "eth0", "root", "tbf", "rate", "16mbit", "burst", "32kb", "latency", "400ms")
+  processx::run(agent, c(on_link, "add", limit))
+  withr::defer(processx::run(agent, c(on_link, "del", "dev", "eth0", "root")))
+  job <- expect_in_job(slaves = 1, slots = c(1, 1), env = c(RMPIPP_SILENCE = "3"), {
+    options(warn = 2)
+    big <- runif(1.5e6)
+    seconds <- system.time({
+      mpi.bcast.Robj2slave(big)
+      expect_identical(on_slaves(sum(big)), list(sum(big)))
+    })
+    # Else the link is not slow enough to show anything.
+    expect_gt(seconds[["elapsed"]], 5)
+  })
+  expect_no_match(c("", job$output), "silent")
+  expect_length(Sys.glob(file.path(job$dir, "rmpipp-*", "hang-*.log")), 0)
+})
+
+test_that("a large message that another host never receives is named, and the job ends cleanly", {
+  job <- run_script(ranks = 3, slots = rep(1, 3), script({
+    mpi.barrier(0)
+    if (mpi.comm.rank(0) == 0) {
+      Sys.sleep(0.5)
+      mpi.isend.Robj(raw(2e7), 1, 41, 0)
+      mpi.isend.Robj(raw(2e8), 2, 42, 0, request = 1)
+    }
+    mpi.quit()
+  }))
+  expect_exit(job, 0)
+  expect_prints(job, "tag 41 from rank 0", "tag 42 from rank 0")
+  expect_no_leftovers()
+})
+
+test_that("generated programs give the right values across hosts", {
+  expect_programs_run(11:14, "supervised", size = 5, slots = c(1, 2, 1, 1))
+  expect_programs_run(15:16, "direct", size = 4, slots = c(2, 1, 1))
+  expect_programs_run(17:18, "adopted", size = 4, slots = c(1, 1, 2))
+  expect_programs_run(19:22, "SPMD", size = 5, slots = c(2, 1, 2))
+  expect_no_leftovers()
+})
+
 test_that("a shipped object crosses each host's link once", {
   expect_in_job(slaves = 9, slots = c(1, 3, 3, 3), data = list(agent = agent), {
     received <- function(host) {
