@@ -27,7 +27,11 @@ expect_programs_run <- function(seeds, mode, size, steps = 30, ...) {
   })
   is_spmd <- mode == "SPMD"
   sources <- normalizePath(dir(testthat::test_path("generated"), full.names = TRUE))
-  setup <- bquote(for (file in .(sources)) source(file))
+  setup <- bquote({
+    # Compiling the steps would take longer than running them.
+    compiler::enableJIT(0)
+    for (file in .(sources)) source(file)
+  })
   code <- bquote({
     if (!.(is_spmd)) mpi.remote.exec(.(setup))
     .(setup)
