@@ -67,7 +67,10 @@ void Job::route(Delivery& delivery) {
   if (const std::optional<CommId> comm = collective_of(message)) {
     return collectives_.accept(*comm, delivery);
   }
-  if (is_one_of<Letter>(message)) return mailbox_.deliver(delivery);
+  if (is_one_of<Letter>(message)) {
+    waiter_.forget_poll();
+    return mailbox_.deliver(delivery);
+  }
   if (is_one_of<Completion>(message)) return commander_.accept(delivery);
   if (is_one_of<Open, Directive, Cancel, Close>(message)) return slave_pool_.accept(delivery);
   if (is_one_of<Ready, News, Closed>(message)) return master_pool_.accept(delivery);

@@ -23,6 +23,7 @@ void Coordinator::refuse(Rank member, const Fault& fault) {
   seat.taken = false;
   seat.payloads.clear();
   --seated_;
+  is_full_ = false;
   mismatch_.reset();
   unconfirmed_ = 0;
   wire_.send(group_.first + member, Fail{comm_, ++round_, fault});
@@ -66,8 +67,7 @@ void Coordinator::arrive(Delivery& delivery) {
   if (!delivery.problem.empty())
     return fail_round(make_fault(FaultKind::usage, delivery.problem), {});
   if (seat.arrival.forfeit) return fail_round(*seat.arrival.forfeit, {});
-  const auto is_stale = [](const Seat& each) { return each.is_stale(); };
-  if (seated_ == group_.size && std::none_of(seats_.begin(), seats_.end(), is_stale)) decide();
+  is_full_ = seated_ == group_.size;
 }
 
 void Coordinator::withdraw(Rank from, const Withdraw& withdraw) {
@@ -137,6 +137,11 @@ void Coordinator::release() {
 }
 
 void Coordinator::advance() {
+  // Only now, since a member's withdrawal may have come right behind its arrival.
+  const auto is_stale = [](const Seat& each) { return each.is_stale(); };
+  if (std::exchange(is_full_, false) && std::none_of(seats_.begin(), seats_.end(), is_stale)) {
+    decide();
+  }
   if (!mismatch_ || !survey_.has_finished(mismatch_survey_)) return;
   const Snapshot& snapshot = survey_.snapshot();
   Fault fault = explain_mismatch(snapshot, *mismatch_);

@@ -66,6 +66,7 @@ class Coordinator {
   Group group_;
   std::vector<Seat> seats_;
   Rank seated_ = 0;
+  bool is_full_ = false;  // and not yet decided
   Rank unconfirmed_ = 0;  // of a constructor that all have agreed on
   std::uint64_t round_ = 0;
   std::optional<Mismatch> mismatch_;

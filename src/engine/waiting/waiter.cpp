@@ -55,6 +55,10 @@ void Waiter::note_poll(Wait wanted) {
   context_.polling->wanted[&job_] = std::move(wanted);
 }
 
+void Waiter::forget_poll() {
+  if (context_.polling) context_.polling->wanted.erase(&job_);
+}
+
 bool Waiter::deliver(SerialRange range, WaitRules rules) {
   const auto is_delivered = [&] { return wire_.undelivered(range).empty(); };
   return is_delivered() ||

@@ -37,6 +37,8 @@ class Waiter {
   bool poll(const Condition& done) { return await(done, {}, unwatched(0)); }
   // A poll for this has found nothing.
   void note_poll(Wait wanted);
+  // A message has come, which the next poll may find.
+  void forget_poll();
   [[nodiscard]] std::vector<Death> deaths_behind_polls() const {
     return stall_watch_.deaths_behind_polls();
   }
