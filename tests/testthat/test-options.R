@@ -11,7 +11,7 @@ test_that("an option wins over its twin, and the twin over the default", {
 })
 
 test_that("a time is read in its own units", {
-  for (name in names(cpp_limits())) {
+  for (name in setdiff(names(cpp_limits()), "rmpipp.buffer")) {
     withr::with_options(
       stats::setNames(list(as.difftime(2, units = "hours")), name),
       expect_identical(cpp_limits()[[name]], 7200)
@@ -21,6 +21,13 @@ test_that("a time is read in its own units", {
   expect_identical(options_as_twins()[["RMPIPP_GRACE"]], "60")
   expect_identical(check_seconds(as.difftime(0.5, units = "days")), 43200)
   expect_identical(check_time_span(as.difftime(1:2, units = "mins")), c(60, 120))
+})
+
+test_that("a budget is a size, and no time", {
+  withr::local_options(rmpipp.buffer = object.size(raw(1e6)))
+  expect_equal(cpp_limits()[["rmpipp.buffer"]], 1e6, tolerance = 1e-3)
+  withr::local_options(rmpipp.buffer = as.difftime(2, units = "hours"))
+  expect_error(cpp_limits(), "number of bytes", class = "rmpipp_error")
 })
 
 test_that("a bad value is refused by its name", {

@@ -41,7 +41,8 @@ Twins::Strings find_twins() {
 double from_option(const Limit& limit, SEXP value) {
   const bool is_time = limit.field != &Limits::buffer;
   if (is_time && Rf_isObject(value)) value = call_package("as_seconds", {value});
-  const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1;
+  const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1 &&
+                         (!Rf_isObject(value) || Rf_inherits(value, "object_size"));
   const double amount = is_number ? Rf_asReal(value) : 0;
   if (!(amount > 0)) {
     throw Error(std::string("Option ") + limit.option + " must be a positive number of " +
