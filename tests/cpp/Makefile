@@ -40,7 +40,7 @@ $(OUT)/time-verdict: $(patsubst %, $(OUT)/%.o, support system timing)
 	$(COMPILE) -o $@ $^
 
 $(OUT)/simulator: $(patsubst %, $(OUT)/%.o, engine scripts transport support cluster main)
-	$(COMPILE) -o $@ $^
+	$(COMPILE) -o $@ $^ -lboost_context
 
 $(OUT)/main.o: main.cpp
 	@mkdir -p $(OUT)

@@ -24,9 +24,10 @@ const std::byte* noise(std::uint64_t key) {
   return bytes.data() + key * 7919 % kStarts;
 }
 
+const bool is_traced = std::getenv("TRACE") != nullptr;
+
 void trace(Rank rank, const std::string& text) {
-  static const bool is_on = std::getenv("TRACE") != nullptr;
-  if (is_on) std::printf("%10.6f rank %d: %s\n", world().scheduler.now(), rank, text.c_str());
+  if (is_traced) std::printf("%10.6f rank %d: %s\n", world().scheduler.now(), rank, text.c_str());
 }
 
 // Whole numbers, so that every order of summing gives the same.
@@ -244,10 +245,12 @@ void Actor::play(const Turn& turn) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
     referee_.before_step();
-    trace(rank_, "step " + std::to_string(i) + ": verb " +
-                     std::to_string(static_cast<int>(step.verb)) + ", id " +
-                     std::to_string(step.id) + ", peer " + std::to_string(step.peer) + ", " +
-                     std::to_string(step.size) + " bytes");
+    if (is_traced) {
+      trace(rank_, "step " + std::to_string(i) + ": verb " +
+                       std::to_string(static_cast<int>(step.verb)) + ", id " +
+                       std::to_string(step.id) + ", peer " + std::to_string(step.peer) + ", " +
+                       std::to_string(step.size) + " bytes");
+    }
     try {
       take(step);
     } catch (const Signalled& signalled) {

@@ -77,9 +77,14 @@ bool Referee::may_be_disturbed(const Turn& turn, const Fault& fault) const {
 }
 
 void Referee::note_collective(const Turn& turn, const Step& step, const Fault* fault) {
-  // Once a rank has confirmed a new communicator it cannot leave, so there is no excuse.
-  if (fault != nullptr && step.cells == 0 && may_be_disturbed(turn, *fault)) return;
   Outcomes& outcomes = collectives_[{turn.attempt, step.id}];
+  // Once a rank has confirmed a new communicator it cannot leave, so there is no excuse.
+  if (fault != nullptr && step.cells == 0) {
+    // Those that learn that such a rank has gone on leave too.
+    if (outcomes.was_left && fault->kind == FaultKind::deadlock) return;
+    outcomes.was_left = outcomes.was_left || may_be_disturbed(turn, *fault);
+    if (may_be_disturbed(turn, *fault)) return;
+  }
   (fault == nullptr ? outcomes.passed : outcomes.failed).push_back(turn.rank);
   if (!outcomes.passed.empty() && !outcomes.failed.empty()) {
     world().fail("a collective has passed on rank " + std::to_string(outcomes.passed[0]) +

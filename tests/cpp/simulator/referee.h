@@ -51,6 +51,7 @@ class Referee {
   struct Outcomes {
     std::vector<Rank> passed;
     std::vector<Rank> failed;
+    bool was_left = false;
   };
 
   [[nodiscard]] bool is_troubled(const Turn& turn) const;

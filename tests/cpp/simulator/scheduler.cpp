@@ -2,6 +2,8 @@
 
 #include <cxxabi.h>
 
+#include <array>
+#include <boost/context/pooled_fixedsize_stack.hpp>
 #include <cstring>
 #include <utility>
 
@@ -13,76 +15,65 @@
 namespace rmpipp::sim {
 namespace {
 
-constexpr std::size_t kStackSize = std::size_t{512} << 10U;
+using boost::context::fiber;
+
+// SharedFile::fill_page() alone takes a quarter of this.
+constexpr std::size_t kStackSize = std::size_t{1} << 20U;
 // Even a process that is woken at once lets time pass.
 constexpr Seconds kShortestPause = 1e-6;
 
-Scheduler* running = nullptr;
-std::vector<std::unique_ptr<std::byte[]>> spare_stacks;  // NOLINT(modernize-avoid-c-arrays)
-
-struct StackRange {
-  const void* bottom = nullptr;
-  std::size_t size = 0;
-} schedulers_stack;
-
-// AddressSanitizer has to know which stack is in use.
-void leave_stack([[maybe_unused]] void** saved, [[maybe_unused]] StackRange to) {
+// AddressSanitizer has to know which stack is in use. `other` is the one that is not.
+void leave_stack([[maybe_unused]] void** saved, [[maybe_unused]] Process::Stack other) {
 #ifdef __SANITIZE_ADDRESS__
-  __sanitizer_start_switch_fiber(saved, to.bottom, to.size);
+  __sanitizer_start_switch_fiber(saved, other.bottom, other.size);
 #endif
 }
 
-void reach_stack([[maybe_unused]] void* saved, [[maybe_unused]] StackRange& from) {
+void reach_stack([[maybe_unused]] void* saved, [[maybe_unused]] Process::Stack& other) {
 #ifdef __SANITIZE_ADDRESS__
-  __sanitizer_finish_switch_fiber(saved, &from.bottom, &from.size);
+  __sanitizer_finish_switch_fiber(saved, &other.bottom, &other.size);
 #endif
 }
 
 // The engine waits inside catch blocks, and C++ keeps one list of caught exceptions a thread.
-void switch_context(ucontext_t& from, const ucontext_t& to, StackRange stack) {
+void switch_to(fiber& other_side, Process::Stack& other_stack) {
   std::array<void*, 2> exceptions{};
-  std::memcpy(exceptions.data(), abi::__cxa_get_globals(), sizeof exceptions);
-  std::memset(static_cast<void*>(abi::__cxa_get_globals()), 0, sizeof exceptions);
+  void* const list = abi::__cxa_get_globals();
+  std::memcpy(exceptions.data(), list, sizeof exceptions);
+  std::memset(list, 0, sizeof exceptions);
   void* saved = nullptr;
-  leave_stack(&saved, stack);
-  swapcontext(&from, &to);
-  StackRange left;
-  reach_stack(saved, left);
-  std::memcpy(static_cast<void*>(abi::__cxa_get_globals()), exceptions.data(), sizeof exceptions);
+  leave_stack(&saved, other_stack);
+  other_side = std::move(other_side).resume();
+  reach_stack(saved, other_stack);
+  std::memcpy(list, exceptions.data(), sizeof exceptions);
 }
 
 }  // namespace
 
-void Scheduler::enter() {
-  reach_stack(nullptr, schedulers_stack);
-  Process& process = *running->current_;
-  try {
-    if (!process.is_killed_) process.body_();
-  } catch (const Killed&) {
-    // Its stack is unwound.
-  }
-  process.body_ = nullptr;
-  process.has_ended_ = true;
-  leave_stack(nullptr, schedulers_stack);
-  setcontext(&running->own_context_);
-}
-
 Process& Scheduler::start(std::string host, Seconds delay, std::function<void()> body) {
+  static boost::context::pooled_fixedsize_stack stacks(kStackSize);
   Process& process = *processes_.emplace_back(std::make_unique<Process>());
   process.pid = static_cast<std::int32_t>(processes_.size());
   process.host = std::move(host);
-  process.body_ = std::move(body);
-  if (spare_stacks.empty()) spare_stacks.emplace_back(new std::byte[kStackSize]);
-  process.stack_ = std::move(spare_stacks.back());
-  spare_stacks.pop_back();
+  auto run = [&process, body = std::move(body)](fiber&& scheduler) {
+    reach_stack(nullptr, process.other_stack_);
+    process.other_side_ = std::move(scheduler);
+    try {
+      if (!process.is_killed_) body();
+    } catch (const Killed&) {
+      // Its stack is unwound.
+    }
+    process.has_ended_ = true;
+    leave_stack(nullptr, process.other_stack_);
+    return std::move(process.other_side_);
+  };
+  const boost::context::stack_context stack = stacks.allocate();
+  process.other_stack_ = {static_cast<std::byte*>(stack.sp) - stack.size, stack.size};
 #ifdef __SANITIZE_ADDRESS__
-  __asan_unpoison_memory_region(process.stack_.get(), kStackSize);
+  __asan_unpoison_memory_region(process.other_stack_.bottom, stack.size);
 #endif
-  getcontext(&process.context_);
-  process.context_.uc_stack = {process.stack_.get(), 0, kStackSize};
-  makecontext(&process.context_, enter, 0);
-  // Else AddressSanitizer clears its record of the whole stack at each switch.
-  process.context_.uc_stack = {};
+  process.other_side_ =
+      fiber(std::allocator_arg, {stack.sp, stack.size, stack}, stacks, std::move(run));
   set_alarm(process, now_ + delay);
   return process;
 }
@@ -98,11 +89,9 @@ void Scheduler::set_alarm(Process& process, Seconds time) {
 }
 
 void Scheduler::resume(Process& process) {
-  running = this;
   current_ = &process;
-  switch_context(own_context_, process.context_, {process.stack_.get(), kStackSize});
+  switch_to(process.other_side_, process.other_stack_);
   current_ = nullptr;
-  if (process.has_ended_) spare_stacks.push_back(std::move(process.stack_));
 }
 
 void Scheduler::run(Seconds limit) {
@@ -135,7 +124,7 @@ void Scheduler::pass(Seconds duration) {
   Process& process = *current_;
   if (!process.is_killed_) {
     set_alarm(process, now_ + std::max(duration, kShortestPause));
-    switch_context(process.context_, own_context_, schedulers_stack);
+    switch_to(process.other_side_, process.other_stack_);
   }
   if (process.is_killed_) throw Killed{};
 }

@@ -1,9 +1,7 @@
 // Simulated time, and processes that take turns in it on one thread.
 #pragma once
 
-#include <ucontext.h>
-
-#include <array>
+#include <boost/context/fiber.hpp>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -20,6 +18,11 @@ struct Killed {};
 
 class Process {
  public:
+  struct Stack {
+    const void* bottom = nullptr;
+    std::size_t size = 0;
+  };
+
   std::int32_t pid = 0;
   std::string host;
   Seconds stopped_until = 0;  // as by SIGSTOP
@@ -29,9 +32,8 @@ class Process {
  private:
   friend class Scheduler;
 
-  std::function<void()> body_;
-  std::unique_ptr<std::byte[]> stack_;  // NOLINT(modernize-avoid-c-arrays): left uninitialised
-  ucontext_t context_{};
+  boost::context::fiber other_side_;  // the scheduler while it runs, and else the process
+  Stack other_stack_;
   std::uint64_t alarm_ = 0;  // the number of the event that is to resume it
   bool is_napping_ = false;
   bool has_news_ = false;
@@ -80,7 +82,6 @@ class Scheduler {
     }
   };
 
-  static void enter();
   void set_alarm(Process& process, Seconds time);
   void resume(Process& process);
 
@@ -90,7 +91,6 @@ class Scheduler {
   std::vector<std::function<void()>> actions_;
   std::vector<std::unique_ptr<Process>> processes_;
   Process* current_ = nullptr;
-  ucontext_t own_context_{};
   bool is_halted_ = false;
 };
 

@@ -82,6 +82,7 @@ class Master {
     };
     for (int calls = 0; !tries(turn, ask); ++calls) {
       if (calls == kMostAttempts) return world().fail("the slaves do not answer any more");
+      if (program_.trouble == Trouble::long_stop) world().scheduler.pass(program_.limits.silence);
     }
   }
 
