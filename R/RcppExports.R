@@ -173,8 +173,8 @@ cpp_run_elements <- function(call, frame, values, index, done, seed, deadline, l
     .Call(`_rmpipp_cpp_run_elements`, call, frame, values, index, done, seed, deadline, limit)
 }
 
-cpp_survey <- function(value, name) {
-    invisible(.Call(`_rmpipp_cpp_survey`, value, name))
+cpp_inspect <- function(value, name) {
+    invisible(.Call(`_rmpipp_cpp_inspect`, value, name))
 }
 
 cpp_assert_smaller <- function(value, limit) {

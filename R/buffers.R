@@ -1,4 +1,4 @@
-# Receive buffers: the R side of src/calls/buffer.h and typed.h.
+# Receive buffers: the R side of src/r/arguments/buffer.h and typed.h.
 
 #' Make a buffer for a string
 #'

@@ -29,7 +29,7 @@ joining <- function(step, code) {
 }
 
 # Runs the collective, and gives a list of the pieces that this rank gets. A `type` of NULL is for
-# objects, which go by `names` in complaints. The counts are those of src/watch/fingerprint.h.
+# objects, which go by `names` in complaints. The counts are those of src/protocol/fingerprint.h.
 run_step <- function(step, type, pieces, count = -1, counts = double(), own_count = -1,
                      names = character()) {
   plan <- list(

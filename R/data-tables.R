@@ -1,4 +1,4 @@
-# The R side of src/codec/data_tables.h.
+# The R side of src/r/codec/data_tables.h.
 
 has_data_table <- function() requireNamespace("data.table", quietly = TRUE)
 

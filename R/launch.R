@@ -59,7 +59,7 @@ start_launch <- function(job, show, stdout) {
   if (!is.null(ends)) close(ends[[2L]])
   launch$input <- ends[[1L]]
   # If this R is killed, the pipe closes and mpirun is told to stop.
-  launch$keeper <- start_process(
+  launch$reaper <- start_process(
     c("sh", "-c", "read -r line; kill \"$0\"", launch$process$get_pid()),
     stdin = "|"
   )
@@ -201,7 +201,7 @@ examine_stall <- function(launch, seconds) {
 }
 
 end_launch <- function(launch) {
-  launch$keeper$kill()
+  launch$reaper$kill()
   if (!is.null(launch$feeder)) launch$feeder$kill()
   process <- launch$process
   if (process$is_alive()) {

@@ -1,6 +1,6 @@
 # How far the clock of each record's host is ahead of the first record's, in seconds.
 #
-# Every meeting (see src/profile/recorder/record.h) bounds that from both sides. Clocks that fit the
+# Every meeting (see src/profile/record.h) bounds that from both sides. Clocks that fit the
 # bounds as they are stay as they are, since a time server does better than a few messages can.
 clock_offsets <- function(records) {
   hosts <- vapply(records, function(record) record$process$host, "")

@@ -1,4 +1,4 @@
-# Reads one process's profile, as src/profile/recorder/format.cpp writes it.
+# Reads one process's profile, as src/profile/format.cpp writes it.
 
 profile_magic <- "rmpipp-profile\t"
 profile_version <- 1L

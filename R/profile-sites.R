@@ -1,4 +1,4 @@
-# What src/profile/call_sites.cpp calls to find the user's code behind a request.
+# What src/r/profiler/call_sites.cpp calls to find the user's code behind a request.
 
 innermost_frame <- function() sys.frame(-1L)
 

@@ -49,7 +49,7 @@
 #' @name rmpipp_profile
 NULL
 
-# What src/profile/hooks.cpp calls a slave's replies and its waits for a command.
+# What src/r/profiler/hooks.cpp calls a slave's replies and its waits for a command.
 slave_loop <- "(slave loop)"
 
 #' @rdname rmpipp_profile

@@ -2,7 +2,7 @@
 
 # The error that sending `value` would raise, or NULL. Its warnings come when it is sent.
 shipping_problem <- function(value, name) {
-  tryCatch(suppressWarnings(cpp_survey(value, name)), error = identity)
+  tryCatch(suppressWarnings(cpp_inspect(value, name)), error = identity)
 }
 
 # A condition loses the fields that cannot travel, and keeps its class and text.

@@ -104,7 +104,8 @@ load_as_rmpi <- function() {
   functions$mpi.comm.size <- size_for_snow
   list2env(functions, topenv(parent.frame()))
   # Scripts say .Call("mpi_finalize", PACKAGE = "Rmpi"), and R names a shared library after its
-  # file. Through a link, the one that is already loaded gets that name too; see src/shim.cpp.
+  # file. Through a link, the one that is already loaded gets that name too:
+  # see src/r/bindings/shim.cpp.
   link <- file.path(tempfile("shim"), paste0("Rmpi", .Platform$dynlib.ext))
   dir.create(dirname(link))
   file.symlink(shared_object(), link)

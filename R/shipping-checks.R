@@ -1,5 +1,5 @@
-# Complaints about what cannot work in another process. src/codec/survey.cpp finds it, and gives
-# the steps that lead there from the value called `name`.
+# Complaints about what cannot work in another process. src/r/codec/inspection.cpp finds it, and
+# gives the steps that lead there from the value called `name`.
 
 refuse_connection <- function(name, steps, ...) {
   if (is_sent_through_shim()) {

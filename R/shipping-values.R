@@ -1,4 +1,4 @@
-# What src/codec asks of R about the values that it ships.
+# What src/r/codec asks of R about the values that it ships.
 
 # False if that raises an error, which is left for the code that needs the value. That also goes
 # for R's warning about a promise that has failed before.

@@ -4,7 +4,7 @@ shared_object <- function() getLoadedDLLs()[["rmpipp"]][["path"]]
 
 supervisor_path <- function() file.path(dirname(shared_object()), "rmpipp-supervisor")
 
-# What src/lifecycle.cpp makes a Launch of.
+# What src/r/bindings/lifecycle.cpp makes a Launch of.
 plan_launch <- function(comm, daemon, supervised, needlog) {
   folder <- job_directory()
   log_name <- if (comm == 1L) "slave-" else sprintf("comm-%d-slave-", comm)

@@ -1,4 +1,4 @@
-# The life of a slave's R. The loop itself is in src/session/slave_loop.cpp.
+# The life of a slave's R. The loop itself is in src/r/session/slave_loop.cpp.
 
 slave_main <- function() {
   serve_master()

@@ -1,4 +1,4 @@
-# Text between processes whose locales may differ: the R side of src/codec/text.h.
+# Text between processes whose locales may differ: the R side of src/r/codec/text.h.
 
 # Unlike enc2utf8(), it leaves bytes that mean nothing in this locale as they are.
 as_utf8 <- function(text) {

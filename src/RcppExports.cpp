@@ -498,13 +498,13 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_survey
-void cpp_survey(SEXP value, std::string name);
-RcppExport SEXP _rmpipp_cpp_survey(SEXP valueSEXP, SEXP nameSEXP) {
+// cpp_inspect
+void cpp_inspect(SEXP value, std::string name);
+RcppExport SEXP _rmpipp_cpp_inspect(SEXP valueSEXP, SEXP nameSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    cpp_survey(value, name);
+    cpp_inspect(value, name);
     return R_NilValue;
 END_RCPP
 }
@@ -1154,7 +1154,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_status_count", (DL_FUNC) &_rmpipp_cpp_status_count, 2},
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
-    {"_rmpipp_cpp_survey", (DL_FUNC) &_rmpipp_cpp_survey, 2},
+    {"_rmpipp_cpp_inspect", (DL_FUNC) &_rmpipp_cpp_inspect, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},

@@ -81,7 +81,7 @@ std::optional<Mismatch> compare(const Fingerprints& all, Group group, const char
 }
 
 // What is wrong with a rank's own count, if anything.
-std::string judge_share(Collective operation, Count share, Count own) {
+std::string share_problem(Collective operation, Count share, Count own) {
   if (share == kAnyCount || own == kAnyCount) return {};
   if (operation == Collective::scatter || operation == Collective::scatterv) {
     if (share <= own) return {};
@@ -104,7 +104,7 @@ std::optional<Mismatch> compare_shares(const Fingerprints& all, Group group) {
                                                static_cast<Rank>(teller - all.begin())};
   } else {
     for (std::size_t i = 0; i < all.size(); ++i) {
-      const std::string problem = judge_share(all[i]->operation, counts[i], all[i]->own_count);
+      const std::string problem = share_problem(all[i]->operation, counts[i], all[i]->own_count);
       if (!problem.empty()) sides[problem].push_back(group.first + static_cast<Rank>(i));
     }
   }

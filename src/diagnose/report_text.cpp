@@ -75,14 +75,14 @@ std::string describe_time(const Snapshot& snapshot, const std::vector<Rank>& ran
   return text + " " + format_seconds(seconds(*most));
 }
 
-struct Entry {
+struct ReportRow {
   std::string ranks;
   std::string time;
   std::string what;
   Lines remarks;
 };
 
-Entry entry_for(const Snapshot& snapshot, Waits& waits, const Alike& group) {
+ReportRow entry_for(const Snapshot& snapshot, Waits& waits, const Alike& group) {
   const RankState& first = state_of(snapshot, group.ranks.front());
   const bool alone = group.ranks.size() == 1;
   Lines what;
@@ -177,7 +177,7 @@ std::string summarize(const Snapshot& snapshot, const std::vector<Rank>& culprit
   };
   const auto groups = group_alike(snapshot, culprits_first(snapshot, blamed), false, traits);
 
-  std::vector<Entry> entries;
+  std::vector<ReportRow> entries;
   std::size_t ranks_width = 0;
   std::size_t time_width = 0;
   Count not_shown = 0;
@@ -191,7 +191,7 @@ std::string summarize(const Snapshot& snapshot, const std::vector<Rank>& culprit
     time_width = std::max(entries.back().time.size(), time_width);
   }
   Lines lines;
-  for (const Entry& entry : entries) {
+  for (const ReportRow& entry : entries) {
     append_lines(lines, {padded(entry.ranks, ranks_width) + "  " + padded(entry.time, time_width) +
                          "  " + entry.what});
     append_lines(lines, entry.remarks, std::string(ranks_width + 2, ' '));

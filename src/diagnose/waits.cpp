@@ -61,28 +61,28 @@ std::uint64_t round_of(const RankState& state, CommId comm) {
 
 const RankSet& Waits::targets(Rank rank) {
   const RankState& state = state_of(snapshot_, rank);
-  if (waits_in_collective(state)) return meeting_of(state).absent;
+  if (waits_in_collective(state)) return attendance_of(state).absent;
   const auto [entry, is_new] = senders_.try_emplace(rank);
   if (is_new && is_waiting(state)) entry->second = senders_for(state);
   return entry->second;
 }
 
-const Waits::Meeting& Waits::meeting_of(const RankState& waiter) {
+const Waits::Attendance& Waits::attendance_of(const RankState& waiter) {
   const Wait& wait = waiter.wait;
-  const auto [entry, is_new] = meetings_.try_emplace(wait.comm);
-  Meeting& meeting = entry->second;
-  if (!is_new) return meeting;
+  const auto [entry, is_new] = attendances_.try_emplace(wait.comm);
+  Attendance& attendance = entry->second;
+  if (!is_new) return attendance;
   std::vector<Rank> absent;
   for (Rank rank = wait.group.first; wait.group.contains(rank); ++rank) {
     const RankState& member = state_of(snapshot_, rank);
     if (attends(member, wait.comm)) {
-      meeting.number = std::max(meeting.number, round_of(member, wait.comm) + 1);
+      attendance.number = std::max(attendance.number, round_of(member, wait.comm) + 1);
     } else {
       absent.push_back(rank);
     }
   }
-  meeting.absent = RankSet(absent);
-  return meeting;
+  attendance.absent = RankSet(absent);
+  return attendance;
 }
 
 std::vector<Rank> Waits::reach(Rank start, const std::function<bool(Rank)>& admits) {

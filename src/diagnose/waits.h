@@ -47,18 +47,18 @@ class Waits {
   std::vector<Rank> reach(Rank start, const std::function<bool(Rank)>& admits);
 
   // Counts the collectives on the communicator of one that `waiter` waits in.
-  std::uint64_t collective_number(const RankState& waiter) { return meeting_of(waiter).number; }
+  std::uint64_t collective_number(const RankState& waiter) { return attendance_of(waiter).number; }
 
  private:
-  struct Meeting {
+  struct Attendance {
     std::uint64_t number = 0;
     RankSet absent;
   };
 
-  const Meeting& meeting_of(const RankState& waiter);
+  const Attendance& attendance_of(const RankState& waiter);
 
   const Snapshot& snapshot_;
-  std::map<CommId, Meeting> meetings_;
+  std::map<CommId, Attendance> attendances_;
   std::unordered_map<Rank, RankSet> senders_;
 };
 

@@ -20,13 +20,13 @@ void Communicators::check_unused(CommNumber number) const {
   throw Error("Communicator " + text_of(number) + " is in use. Free it, or give another number.");
 }
 
-const Communicators::Entry* Communicators::find(CommNumber number) const {
+const Communicators::CommEntry* Communicators::find(CommNumber number) const {
   const auto entry = entries_.find(number);
   return entry != entries_.end() && entry->second.comm ? &entry->second : nullptr;
 }
 
-const Communicators::Entry& Communicators::at(CommNumber number) const {
-  if (const Entry* entry = find(number)) return *entry;
+const Communicators::CommEntry& Communicators::at(CommNumber number) const {
+  if (const CommEntry* entry = find(number)) return *entry;
   throw Error(
       entries_.count(number) == 0
           ? "Communicator " + text_of(number) + " does not exist."
@@ -41,7 +41,7 @@ std::pair<Job&, CheckedCommunicator&> Communicators::commanded(CommNumber number
 }
 
 std::optional<CommInfo> Communicators::describe(CommNumber number) const {
-  if (const Entry* entry = find(number)) return entry->comm->info;
+  if (const CommEntry* entry = find(number)) return entry->comm->info;
   if (entries_.count(number) == 0) return std::nullopt;
   const CommInfo& pool = at(kPoolComm).comm->info;
   return CommInfo{pool.rank - 1, pool.size - 1, 1, true, false, false, 1, 0, {}, {}};
@@ -114,14 +114,14 @@ void Communicators::merge(const Merge& merge) {
     throw Error("Communicator " + text_of(merge.comm) + " is no intercommunicator.");
   }
   check_unused(merge.into);
-  Entry merged = at(is_slaves_parent ? kPoolComm : merge.comm);
+  CommEntry merged = at(is_slaves_parent ? kPoolComm : merge.comm);
   if (!is_slaves_parent)
     merged.comm = static_cast<PlainCommunicator&>(*merged.comm).merge(merge.high);
   entries_[merge.into] = std::move(merged);
 }
 
 Job* Communicators::release(const Release& release) {
-  const Entry* entry = find(release.comm);
+  const CommEntry* entry = find(release.comm);
   if (entry != nullptr && release.comm == kWorld) {
     throw Error("Communicator 0 lasts as long as MPI, and is not freed.");
   }

@@ -11,7 +11,7 @@ namespace rmpipp {
 
 class Communicators {
  public:
-  struct Entry {
+  struct CommEntry {
     std::shared_ptr<Communicator> comm;  // null for a slave's parent, which is merged already
     Job* job = nullptr;                  // of a plain one, its shadow or null
   };
@@ -21,11 +21,11 @@ class Communicators {
   void add(CommNumber number, std::shared_ptr<Communicator> comm, Job* job);
   void check_unused(CommNumber number) const;
   // Throws Error unless it can carry messages.
-  [[nodiscard]] const Entry& at(CommNumber number) const;
+  [[nodiscard]] const CommEntry& at(CommNumber number) const;
   // The same, for a command.
   [[nodiscard]] std::pair<Job&, CheckedCommunicator&> commanded(CommNumber number) const;
   // Null unless it can.
-  [[nodiscard]] const Entry* find(CommNumber number) const;
+  [[nodiscard]] const CommEntry* find(CommNumber number) const;
   [[nodiscard]] std::optional<CommInfo> describe(CommNumber number) const;
 
   void duplicate(const Duplicate& duplicate);
@@ -43,7 +43,7 @@ class Communicators {
 
   const Context& context_;
   ProgressLoop& loop_;
-  std::map<CommNumber, Entry> entries_;
+  std::map<CommNumber, CommEntry> entries_;
 };
 
 }  // namespace rmpipp

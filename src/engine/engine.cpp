@@ -128,7 +128,7 @@ void Engine::dispatch(Request& request, Reply& reply) {
       },
       [&](Merge& merge) { comms_.merge(merge); },
       [&](Release& release) {
-        const Communicators::Entry* entry = comms_.find(release.comm);
+        const Communicators::CommEntry* entry = comms_.find(release.comm);
         const bool cuts_tie =
             entry != nullptr && release.disconnect && entry->comm->info.remote_size > 0;
         if (entry != nullptr && entry->comm->info.pool) {
@@ -146,7 +146,7 @@ void Engine::dispatch(Request& request, Reply& reply) {
       [](CountSlots& /*count*/) { return Universe{mpi::universe_size()}; },
       [](BalanceGrid& grid) { return Grid{mpi::balance_grid(grid.ranks, grid.extents)}; },
       [&](Abort& abort) {
-        const Communicators::Entry* entry = comms_.find(abort.comm);
+        const Communicators::CommEntry* entry = comms_.find(abort.comm);
         entry != nullptr ? entry->comm->handle().abort() : mpi::Comm::world().abort();
       },
       [&](Finalize& /*finalize*/) {

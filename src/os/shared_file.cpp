@@ -60,8 +60,8 @@ struct SharedView final : Storage {
   std::shared_ptr<SharedFile> file;
 };
 
-struct PrivateView final : Storage {
-  explicit PrivateView(Mapping pages) : mapping(std::move(pages)) {}
+struct CopyOnWriteView final : Storage {
+  explicit CopyOnWriteView(Mapping pages) : mapping(std::move(pages)) {}
   [[nodiscard]] bool copy_on_write() const override { return true; }
   Mapping mapping;
 };
@@ -201,7 +201,7 @@ Part private_view(const SharedFile& file, Element element, std::uint64_t offset,
                   MAP_PRIVATE | MAP_NORESERVE);
   if (!mapping) throw std::bad_alloc();
   std::byte* data = mapping.data();
-  return {element, data, size, std::make_shared<PrivateView>(std::move(mapping))};
+  return {element, data, size, std::make_shared<CopyOnWriteView>(std::move(mapping))};
 }
 
 }  // namespace rmpipp

@@ -21,7 +21,7 @@ std::uint64_t bytes_in(const MPI_Status& status) {
   return cancelled != 0 ? 0 : std::max<MPI_Count>(bytes, 0);
 }
 
-int job_rank(const Communicator& comm, int rank) {
+int job_rank(const CommRanks& comm, int rank) {
   return rank >= 0 && rank < comm.size() ? comm.peers[rank] : kUnknownRank;
 }
 
@@ -42,7 +42,7 @@ std::uint64_t Blocks::of_all(int ranks) const {
   return bytes;
 }
 
-Call::Call(const char* name, Spent spent, const void* caller) : spent_(spent) {
+RecordedCall::RecordedCall(const char* name, Spent spent, const void* caller) : spent_(spent) {
   if (inside_call || recording() == nullptr) return;
   inside_call = true;
   recording_ = recording();
@@ -59,7 +59,7 @@ Call::Call(const char* name, Spent spent, const void* caller) : spent_(spent) {
   recording_->recorder().enter(*event_.site, event_.began, true);
 }
 
-bool Call::returned(int result) {
+bool RecordedCall::returned(int result) {
   if (recording_ == nullptr) return false;
   event_.duration = profile::now() - event_.began;
   event_.waited = spent_ == Spent::transferring ? 0 : event_.duration;
@@ -67,7 +67,7 @@ bool Call::returned(int result) {
   return result == MPI_SUCCESS;
 }
 
-Call::~Call() {
+RecordedCall::~RecordedCall() {
   if (recording_ == nullptr) return;
   inside_call = false;
   naps.note_call(event_.began + event_.duration, spent_ == Spent::polling && found_nothing_);
@@ -76,7 +76,7 @@ Call::~Call() {
                                 is_shown ? profile::Timeline::show : profile::Timeline::omit);
 }
 
-MPI_Status* Call::keep(MPI_Status* statuses, int count) {
+MPI_Status* RecordedCall::keep(MPI_Status* statuses, int count) {
   statuses_ = statuses;
   if (recording_ != nullptr && statuses == MPI_STATUS_IGNORE && count > 0) {
     own_statuses_.resize(count);
@@ -85,14 +85,14 @@ MPI_Status* Call::keep(MPI_Status* statuses, int count) {
   return statuses_;
 }
 
-MPI_Request* Call::watch(MPI_Request* requests, int count) {
+MPI_Request* RecordedCall::watch(MPI_Request* requests, int count) {
   if (recording_ != nullptr && requests != nullptr && count > 0) {
     requests_.assign(requests, requests + count);
   }
   return requests;
 }
 
-MPI_Comm* Call::forget(MPI_Comm* comm) {
+MPI_Comm* RecordedCall::forget(MPI_Comm* comm) {
   if (recording() != nullptr && comm != nullptr) {
     const std::lock_guard lock(recording()->mutex);
     recording()->ranks.forget(*comm);
@@ -100,31 +100,31 @@ MPI_Comm* Call::forget(MPI_Comm* comm) {
   return comm;
 }
 
-void Call::deliver(const Communicator& comm, int to, std::uint64_t bytes) {
+void RecordedCall::deliver(const CommRanks& comm, int to, std::uint64_t bytes) {
   const int rank = job_rank(comm, to);
   if (rank != kUnknownRank) recording_->recorder().add_sent(*event_.site, {rank, 1}, bytes);
 }
 
-void Call::send(Blocks data, int to, MPI_Comm comm) {
+void RecordedCall::send(Blocks data, int to, MPI_Comm comm) {
   if (to == MPI_PROC_NULL) return;
   const std::uint64_t bytes = data.of();
   event_.bytes += bytes;
   deliver(recording_->ranks.describe(comm), to, bytes);
 }
 
-void Call::receive() { event_.bytes += bytes_in(*statuses_); }
+void RecordedCall::receive() { event_.bytes += bytes_in(*statuses_); }
 
-void Call::post_receive(MPI_Request request, bool persistent) {
+void RecordedCall::post_receive(MPI_Request request, bool persistent) {
   recording_->deferred[request] = {event_.site, persistent, true};
 }
 
-void Call::prepare_send(Blocks data, int to, MPI_Comm comm, MPI_Request request) {
+void RecordedCall::prepare_send(Blocks data, int to, MPI_Comm comm, MPI_Request request) {
   recording_->deferred[request] = {event_.site, true, false,
                                    job_rank(recording_->ranks.describe(comm), to),
                                    to == MPI_PROC_NULL ? 0 : data.of()};
 }
 
-void Call::start() {
+void RecordedCall::start() {
   for (MPI_Request request : requests_) {
     const auto found = recording_->deferred.find(request);
     if (found == recording_->deferred.end()) continue;
@@ -138,7 +138,7 @@ void Call::start() {
 }
 
 // The bytes of a nonblocking receive belong to the call that posted it, not to the wait.
-void Call::settle(int request, const MPI_Status& status) {
+void RecordedCall::settle(int request, const MPI_Status& status) {
   const auto found = recording_->deferred.find(requests_[request]);
   if (found == recording_->deferred.end()) return;
   const Deferred& deferred = found->second;
@@ -146,19 +146,19 @@ void Call::settle(int request, const MPI_Status& status) {
   if (!deferred.persistent) recording_->deferred.erase(found);
 }
 
-void Call::complete_all(bool done) {
+void RecordedCall::complete_all(bool done) {
   found_nothing_ = !done;
   for (int i = 0; done && i < static_cast<int>(requests_.size()); ++i) settle(i, statuses_[i]);
 }
 
-void Call::complete(const int* indices, int count) {
+void RecordedCall::complete(const int* indices, int count) {
   found_nothing_ = count == 0;
   for (int i = 0; i < count; ++i) {
     if (indices[i] != MPI_UNDEFINED) settle(indices[i], statuses_[i]);
   }
 }
 
-void Call::free_request() {
+void RecordedCall::free_request() {
   for (MPI_Request request : requests_) recording_->deferred.erase(request);
 }
 

@@ -30,12 +30,12 @@ class Blocks {
   const MPI_Datatype* types_ = nullptr;
 };
 
-class Call {
+class RecordedCall {
  public:
-  Call(const char* name, Spent spent, const void* caller);
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call();
+  RecordedCall(const char* name, Spent spent, const void* caller);
+  RecordedCall(const RecordedCall&) = delete;
+  RecordedCall& operator=(const RecordedCall&) = delete;
+  ~RecordedCall();
 
   // These wrap arguments, to keep what the call would drop.
   MPI_Status* keep(MPI_Status* statuses, int count = 1);
@@ -69,9 +69,9 @@ class Call {
   void alltoall(const void* buffer, Blocks sent, Blocks received, MPI_Comm comm);
 
  private:
-  void deliver(const Communicator& comm, int to, std::uint64_t bytes);
-  void deliver_to_others(const Communicator& comm, std::uint64_t bytes);
-  void deliver_to_each(const Communicator& comm, Blocks blocks);
+  void deliver(const CommRanks& comm, int to, std::uint64_t bytes);
+  void deliver_to_others(const CommRanks& comm, std::uint64_t bytes);
+  void deliver_to_each(const CommRanks& comm, Blocks blocks);
   void settle(int request, const MPI_Status& status);
 
   Recording* recording_ = nullptr;  // null for a call that is not recorded

@@ -7,71 +7,71 @@ namespace rmpipp::pmpi {
 
 namespace {
 
-bool is_root(const Communicator& comm, int root) {
+bool is_root(const CommRanks& comm, int root) {
   return comm.inter ? root == MPI_ROOT : root == comm.rank;
 }
 
 }  // namespace
 
-void Call::deliver_to_others(const Communicator& comm, std::uint64_t bytes) {
-  for (const profile::Peers& run : comm.others) {
+void RecordedCall::deliver_to_others(const CommRanks& comm, std::uint64_t bytes) {
+  for (const profile::RankRun& run : comm.others) {
     recording_->recorder().add_sent(*event_.site, run, bytes);
   }
 }
 
-void Call::deliver_to_each(const Communicator& comm, Blocks blocks) {
+void RecordedCall::deliver_to_each(const CommRanks& comm, Blocks blocks) {
   for (int rank = 0; rank < comm.size(); ++rank) {
     if (comm.inter || rank != comm.rank) deliver(comm, rank, blocks.of(rank));
   }
 }
 
-void Call::meet(MPI_Comm comm) {
+void RecordedCall::meet(MPI_Comm comm) {
   recording_->meet(comm, event_.began, event_.began + event_.duration);
 }
 
-void Call::spawn(MPI_Comm children) {
+void RecordedCall::spawn(MPI_Comm children) {
   if (children == constants().no_comm) return;
   recording_->ranks.add_children(children);
   recording_->recorder().add_meeting({"spawn", event_.began, event_.began + event_.duration});
 }
 
-void Call::broadcast(Blocks data, int root, MPI_Comm comm) {
+void RecordedCall::broadcast(Blocks data, int root, MPI_Comm comm) {
   if (root == MPI_PROC_NULL) return;
-  const Communicator& members = recording_->ranks.describe(comm);
+  const CommRanks& members = recording_->ranks.describe(comm);
   event_.bytes = data.of();
   if (is_root(members, root)) deliver_to_others(members, event_.bytes);
 }
 
-void Call::reduce(Blocks data, int root, MPI_Comm comm) {
+void RecordedCall::reduce(Blocks data, int root, MPI_Comm comm) {
   if (root == MPI_PROC_NULL) return;
-  const Communicator& members = recording_->ranks.describe(comm);
+  const CommRanks& members = recording_->ranks.describe(comm);
   event_.bytes = data.of();
   if (!is_root(members, root)) deliver(members, root, event_.bytes);
 }
 
-void Call::allreduce(Blocks data, MPI_Comm comm) {
+void RecordedCall::allreduce(Blocks data, MPI_Comm comm) {
   event_.bytes = data.of();
   deliver_to_others(recording_->ranks.describe(comm), event_.bytes);
   if (spent_ == Spent::waiting && event_.bytes > 0) meet(comm);
 }
 
-void Call::scan(Blocks data, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::scan(Blocks data, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   event_.bytes = data.of();
   for (int rank = members.rank + 1; rank < members.size(); ++rank) {
     deliver(members, rank, event_.bytes);
   }
 }
 
-void Call::reduce_scatter(Blocks results, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::reduce_scatter(Blocks results, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   event_.bytes = results.of_all(members.local_size);
   // On an intercommunicator only the other side knows how the data is divided.
   if (!members.inter) deliver_to_each(members, results);
 }
 
-void Call::gather(Blocks sent, Blocks received, int root, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::gather(Blocks sent, Blocks received, int root, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   if (is_root(members, root)) {
     event_.bytes = received.of_all(members.size());
   } else {
@@ -79,8 +79,8 @@ void Call::gather(Blocks sent, Blocks received, int root, MPI_Comm comm) {
   }
 }
 
-void Call::scatter(Blocks sent, Blocks received, int root, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::scatter(Blocks sent, Blocks received, int root, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   if (is_root(members, root)) {
     event_.bytes = sent.of_all(members.size());
     deliver_to_each(members, sent);
@@ -89,15 +89,15 @@ void Call::scatter(Blocks sent, Blocks received, int root, MPI_Comm comm) {
   }
 }
 
-void Call::allgather(Blocks sent, Blocks received, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::allgather(Blocks sent, Blocks received, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   event_.bytes = received.of_all(members.size());
   // Within one group `sent` means nothing if the call is in place.
   deliver_to_others(members, members.inter ? sent.of() : received.of(members.rank));
 }
 
-void Call::alltoall(const void* buffer, Blocks sent, Blocks received, MPI_Comm comm) {
-  const Communicator& members = recording_->ranks.describe(comm);
+void RecordedCall::alltoall(const void* buffer, Blocks sent, Blocks received, MPI_Comm comm) {
+  const CommRanks& members = recording_->ranks.describe(comm);
   if (buffer == MPI_IN_PLACE) sent = received;
   event_.bytes = std::max(sent.of_all(members.size()), received.of_all(members.size()));
   deliver_to_each(members, sent);

@@ -6,8 +6,8 @@ namespace rmpipp::pmpi {
 
 namespace {
 
-std::vector<profile::Peers> as_runs(const std::vector<int>& ranks, int without) {
-  std::vector<profile::Peers> runs;
+std::vector<profile::RankRun> as_runs(const std::vector<int>& ranks, int without) {
+  std::vector<profile::RankRun> runs;
   for (const int rank : ranks) {
     if (rank == kUnknownRank || rank == without) continue;
     if (!runs.empty() && runs.back().first + runs.back().count == rank) {
@@ -60,9 +60,9 @@ std::vector<int> JobRanks::translate(MPI_Group group) const {
   return ranks;
 }
 
-const Communicator& JobRanks::describe(MPI_Comm comm) {
+const CommRanks& JobRanks::describe(MPI_Comm comm) {
   const auto [entry, is_new] = known_.try_emplace(comm);
-  Communicator& described = entry->second;
+  CommRanks& described = entry->second;
   if (!is_new) return described;
 
   int inter = 0;

@@ -11,12 +11,12 @@ namespace rmpipp::pmpi {
 
 constexpr int kUnknownRank = -1;
 
-struct Communicator {
+struct CommRanks {
   int rank = 0;
   int local_size = 0;
   bool inter = false;
-  std::vector<int> peers;              // the job's rank of each rank that a call can name
-  std::vector<profile::Peers> others;  // the same as runs, without this process
+  std::vector<int> peers;                // the job's rank of each rank that a call can name
+  std::vector<profile::RankRun> others;  // the same as runs, without this process
 
   [[nodiscard]] int size() const { return static_cast<int>(peers.size()); }
 };
@@ -29,7 +29,7 @@ class JobRanks {
   [[nodiscard]] bool was_spawned() const { return worlds_.front().first > 0; }
 
   // The reference holds until forget().
-  const Communicator& describe(MPI_Comm comm);
+  const CommRanks& describe(MPI_Comm comm);
   void forget(MPI_Comm comm) { known_.erase(comm); }
   void add_children(MPI_Comm intercomm);
 
@@ -45,7 +45,7 @@ class JobRanks {
 
   int own_rank_ = 0;
   std::vector<World> worlds_;
-  std::unordered_map<MPI_Comm, Communicator> known_;
+  std::unordered_map<MPI_Comm, CommRanks> known_;
 };
 
 }  // namespace rmpipp::pmpi

@@ -1,7 +1,7 @@
 // MPI's profiling interface: each MPI_X here times the call and hands it to MPI's own PMPI_X.
 #include "pmpi/call.h"
 
-using rmpipp::pmpi::Call;
+using rmpipp::pmpi::RecordedCall;
 using rmpipp::pmpi::Spent;
 using rmpipp::profile::now;
 
@@ -13,12 +13,12 @@ using Status = MPI_Status;
 using Type = MPI_Datatype;
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name)
-#define WRAP(name, spent, parameters, arguments, moved)          \
-  extern "C" int name parameters {                               \
-    Call call(#name, Spent::spent, __builtin_return_address(0)); \
-    const int result = RMPIPP_REAL(name) arguments;              \
-    if (call.returned(result)) moved;                            \
-    return result;                                               \
+#define WRAP(name, spent, parameters, arguments, moved)                  \
+  extern "C" int name parameters {                                       \
+    RecordedCall call(#name, Spent::spent, __builtin_return_address(0)); \
+    const int result = RMPIPP_REAL(name) arguments;                      \
+    if (call.returned(result)) moved;                                    \
+    return result;                                                       \
   }
 
 #define AND_REQUEST_PARAMETER(...) (__VA_ARGS__, Request * request)

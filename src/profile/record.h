@@ -55,10 +55,10 @@ struct Total {
 
 // Consecutive ranks, so that a broadcast to thousands is one entry. A run of several ranks stands
 // for all of them but the sender.
-struct Peers {
+struct RankRun {
   std::int32_t first = 0;
   std::int32_t count = 1;
-  bool operator<(const Peers& other) const {
+  bool operator<(const RankRun& other) const {
     return std::tie(first, count) < std::tie(other.first, other.count);
   }
 };
@@ -101,7 +101,7 @@ struct Log {
 // The part of a profile in which each version replaces the last.
 struct Balance {
   std::vector<Total> totals;  // by the site's index; a gap has no site
-  std::map<Peers, std::uint64_t> sent;
+  std::map<RankRun, std::uint64_t> sent;
   std::optional<Event> unfinished;
   std::optional<Nanoseconds> timeline_stopped;
   Nanoseconds until = 0;

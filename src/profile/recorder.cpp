@@ -80,7 +80,8 @@ void Recorder::add_bytes(const Site& site, std::uint64_t bytes) {
   total_of(site).bytes += bytes;
 }
 
-void Recorder::add_sent(const Site& site, Peers peers, std::uint64_t bytes, std::string_view name) {
+void Recorder::add_sent(const Site& site, RankRun peers, std::uint64_t bytes,
+                        std::string_view name) {
   const std::lock_guard lock(mutex_);
   balance_.sent[peers] += bytes;
   Total& total = total_of(site);

@@ -26,7 +26,7 @@ class Recorder {
   void record(const Event& event, Timeline timeline);
   // For a nonblocking receive, whose size is known only later.
   void add_bytes(const Site& site, std::uint64_t bytes);
-  void add_sent(const Site& site, Peers peers, std::uint64_t bytes, std::string_view name = {});
+  void add_sent(const Site& site, RankRun peers, std::uint64_t bytes, std::string_view name = {});
   void add_meeting(Meeting meeting);
 
   // Starts afresh but keeps the meetings. Only for a recorder whose log was never taken.

@@ -36,7 +36,7 @@ void Budget::ask_for_room(Rank to, std::uint64_t size) {
 }
 
 void Budget::accept(Rank from, const Receipt& receipt) {
-  Peer& peer = peers_[from];
+  Account& peer = peers_[from];
   peer.spent -= std::min(peer.spent, receipt.credit);
   if (receipt.has_room) peer.awaits_room = false;
 }
@@ -82,7 +82,7 @@ void Budget::advance() {
   while (!waiting_.empty() && waiting_.front().is_void()) waiting_.pop_front();
   excess_ = std::min(excess_, holdings_.bytes);
   for (; !due_.empty() && fits(0); due_.pop_back()) {
-    Peer& peer = peers_[due_.back()];
+    Account& peer = peers_[due_.back()];
     peer.is_due = false;
     channels_.tell(due_.back(), Receipt{std::exchange(peer.owed, 0), false});
   }

@@ -40,7 +40,7 @@ class Budget {
   void give_way(const std::vector<Rank>& senders);
 
  private:
-  struct Peer {
+  struct Account {
     std::uint64_t spent = 0;  // of this rank's credit there
     std::uint64_t owed = 0;   // of its credit here
     bool awaits_room = false;
@@ -60,7 +60,7 @@ class Budget {
   void let_in(const Waiting& waiting);
 
   Channels& channels_;
-  std::vector<Peer> peers_;
+  std::vector<Account> peers_;
   std::uint64_t size_ = 0;
   std::uint64_t share_ = 0;   // each rank's credit
   std::uint64_t excess_ = 0;  // held beyond the budget, since that has given way

@@ -25,7 +25,7 @@ BulkReceiver::~BulkReceiver() {
 void BulkReceiver::start(Charge charge) {
   charge_ = std::move(charge);
   if (is_started()) return;
-  stage_ = Stage::started;
+  stage_ = BulkStage::started;
   station_.started.emplace(key_, shared_from_this());
 }
 
@@ -34,13 +34,13 @@ bool BulkReceiver::is_near(Rank rank) const {
 }
 
 void BulkReceiver::ask_for_location() {
-  stage_ = Stage::locating;
+  stage_ = BulkStage::locating;
   has_asked_origin_ = source_ == key_.origin;
   station_.channels.tell(source_, Pull{key_, std::nullopt});
 }
 
 void BulkReceiver::located(const std::optional<Location>& location) {
-  if (stage_ != Stage::locating) return;
+  if (stage_ != BulkStage::locating) return;
   if (location && location->addresses.size() == landing_.parts().size()) {
     fetch_from(source_, &*location);
   } else {
@@ -52,7 +52,7 @@ void BulkReceiver::fetch_from(Rank source, const Location* location) {
   source_ = source;
   try {
     const BulkPath path = landing_.choose(is_near(source) ? location : nullptr, station_.allocate);
-    stage_ = Stage::reading;
+    stage_ = BulkStage::reading;
     if (path == BulkPath::stream) fetch_otherwise();
   } catch (const std::bad_alloc&) {
     run_out_of_memory();
@@ -63,7 +63,7 @@ void BulkReceiver::fetch_from(Rank source, const Location* location) {
 void BulkReceiver::fetch_otherwise() {
   // The offer may have named a Loan, of which the origin then makes a copy.
   if (source_ == key_.origin && is_near(source_) && !has_asked_origin_) return ask_for_location();
-  stage_ = Stage::streaming;
+  stage_ = BulkStage::streaming;
   asked_ = landing_.landed() = {};
   tag_ = static_cast<Tag>(1 + station_.streams_begun++ % kStreamTags);
   station_.channels.tell(source_, Pull{key_, tag_});
@@ -110,12 +110,14 @@ bool BulkReceiver::stream_some() {
 }
 
 bool BulkReceiver::advance() {
-  if (stage_ == Stage::started && source_ != key_.origin && is_near(source_)) ask_for_location();
-  if (stage_ == Stage::started) fetch_from(source_, &at_origin_);
-  bool moved = stage_ == Stage::reading;
+  if (stage_ == BulkStage::started && source_ != key_.origin && is_near(source_))
+    ask_for_location();
+  if (stage_ == BulkStage::started) fetch_from(source_, &at_origin_);
+  bool moved = stage_ == BulkStage::reading;
   if (moved && !landing_.is_complete() && !landing_.read_some()) fetch_otherwise();
-  if (stage_ == Stage::streaming) moved = stream_some() || moved;
-  if ((stage_ == Stage::reading || stage_ == Stage::streaming) && landing_.is_complete()) finish();
+  if (stage_ == BulkStage::streaming) moved = stream_some() || moved;
+  if ((stage_ == BulkStage::reading || stage_ == BulkStage::streaming) && landing_.is_complete())
+    finish();
   return moved || is_done();
 }
 
@@ -124,7 +126,7 @@ void BulkReceiver::pass_on_to(BulkSender& relay) {
 }
 
 void BulkReceiver::finish() {
-  stage_ = Stage::done;
+  stage_ = BulkStage::done;
   station_.channels.tell(key_.origin, Taken{key_, problem_});
   if (offer_.provider != key_.origin) station_.channels.tell(offer_.provider, Taken{key_, {}});
 }

@@ -39,8 +39,8 @@ class BulkReceiver : public std::enable_shared_from_this<BulkReceiver> {
   bool advance();
   void pass_on_to(BulkSender& relay);
 
-  [[nodiscard]] bool is_started() const { return stage_ != Stage::offered; }
-  [[nodiscard]] bool is_done() const { return stage_ == Stage::done; }
+  [[nodiscard]] bool is_started() const { return stage_ != BulkStage::offered; }
+  [[nodiscard]] bool is_done() const { return stage_ == BulkStage::done; }
   [[nodiscard]] Rank origin() const { return key_.origin; }
   [[nodiscard]] std::uint64_t size() const { return landing_.size(); }
   [[nodiscard]] bool has_dependents() const { return offer_.dependents > 0; }
@@ -52,7 +52,7 @@ class BulkReceiver : public std::enable_shared_from_this<BulkReceiver> {
   Payloads take() { return landing_.take(problem_.empty()); }
 
  private:
-  enum class Stage : std::uint8_t { offered, started, locating, reading, streaming, done };
+  enum class BulkStage : std::uint8_t { offered, started, locating, reading, streaming, done };
 
   [[nodiscard]] bool is_near(Rank rank) const;
   void ask_for_location();
@@ -69,7 +69,7 @@ class BulkReceiver : public std::enable_shared_from_this<BulkReceiver> {
   Location at_origin_;
   Landing landing_;
   Charge charge_;
-  Stage stage_ = Stage::offered;
+  BulkStage stage_ = BulkStage::offered;
   Rank source_;
   Tag tag_ = 0;
   Cursor asked_;

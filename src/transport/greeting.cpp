@@ -72,7 +72,7 @@ std::vector<SharedRing> connect_rings(mpi::Permit permit, const mpi::Comm& comm,
       Mapping mapping(file.get(), i * stride, stride, PROT_READ | PROT_WRITE, MAP_SHARED);
       if (!mapping) return rings.clear();
       const Ring ring(*reinterpret_cast<Ring::Memory*>(mapping.data()),
-                      rank == 0 ? Ring::Side::maker : Ring::Side::guest);
+                      rank == 0 ? Ring::End::maker : Ring::End::guest);
       rings.push_back({rank == 0 ? near[i] : 0, std::move(mapping), ring});
     }
   };

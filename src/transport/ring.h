@@ -22,10 +22,10 @@ class Ring {
   };
   // It is all zeros to begin with.
   using Memory = std::array<Half, 2>;
-  enum class Side : std::uint8_t { maker, guest };
+  enum class End : std::uint8_t { maker, guest };
 
-  Ring(Memory& memory, Side side)
-      : own_(&memory[side == Side::maker ? 0 : 1]), other_(&memory[side == Side::maker ? 1 : 0]) {}
+  Ring(Memory& memory, End side)
+      : own_(&memory[side == End::maker ? 0 : 1]), other_(&memory[side == End::maker ? 1 : 0]) {}
 
   // Each moves as many bytes as it can, and gives their number.
   std::size_t write(const std::byte* data, std::size_t size);

@@ -19,8 +19,8 @@ source(file.path(dirname(script), "collectives-under-test.R"))
 mpi.bcast.Robj2slave(collectives)
 mpi.bcast.Robj2slave(repeat_collective)
 mpi_setup(prepared <- mpi.comm.rank())
-cargo <- as.double(seq_len(8 * large))
-mpi.bcast.Robj2slave(cargo)
+bulk <- as.double(seq_len(8 * large))
+mpi.bcast.Robj2slave(bulk)
 
 on_slaves <- function(code) {
   unname(eval(bquote(mpi.remote.exec(.(substitute(code)), simplify = FALSE))))
@@ -42,7 +42,7 @@ killer <- processx::process$new("bash", stdin = "|", stdout = "|", c("-c", '
 kills <- 0
 pending <- FALSE
 
-doom <- function(victim, times = 1) {
+arrange_death <- function(victim, times = 1) {
   delays <- sprintf("%.4f", runif(times, 0, c(0.04, 0.3)))
   killer$write_input(paste(supervisors[[victim]], paste(delays, collapse = " "), "\n"))
   kills <<- kills + times
@@ -67,7 +67,7 @@ unless_died <- function(code, victim) {
 # Repeats `step`, which gives whether its result was right, until it meets the death.
 until_death <- function(step, times = 1) {
   function(victim) {
-    doom(victim, times)
+    arrange_death(victim, times)
     deadline <- Sys.time() + 60
     repeat {
       right <- unless_died(step(), victim)
@@ -83,7 +83,7 @@ in_collective <- function(name) {
     size <- sample(c(1, large), 1)
     root <- sample(0:slaves, 1)
     eval(bquote(mpi.bcast.cmd(outcome <- repeat_collective(.(name), .(size), .(root)))))
-    doom(victim)
+    arrange_death(victim)
     outcome <- repeat_collective(name, size, root)
     others <- on_slaves(get0("outcome"))[-victim]
     outcome$wrong == 0 && outcome$ending == "rmpipp_slave_died" &&
@@ -100,29 +100,29 @@ undisturbed <- mpi_map(1:60, draw, .seed = 1, .progress = FALSE)
 
 scenes <- c(lapply(setNames(nm = names(collectives)), in_collective), list(
   idle = function(victim) {
-    doom(victim)
+    arrange_death(victim)
     killer_is_done(wait = 60000)
     is.null(unless_died(on_slaves(1), victim))
   },
-  computing = until_death(function() all_are(on_slaves(sum(sqrt(cargo))), sum(sqrt(cargo)))),
-  sending = until_death(function() all_are(on_slaves(cargo), cargo)),
+  computing = until_death(function() all_are(on_slaves(sum(sqrt(bulk))), sum(sqrt(bulk)))),
+  sending = until_death(function() all_are(on_slaves(bulk), bulk)),
   receiving = until_death(function() {
-    cargo <<- cargo + 1
-    mpi.bcast.Robj2slave(cargo)
-    all_are(on_slaves(sum(cargo)), sum(cargo))
+    bulk <<- bulk + 1
+    mpi.bcast.Robj2slave(bulk)
+    all_are(on_slaves(sum(bulk)), sum(bulk))
   }),
   exchanging = until_death(function() {
     all(unlist(on_slaves({
       me <- mpi.comm.rank()
       n <- mpi.comm.size() - 1
       before <- (me - 2) %% n + 1
-      got <- mpi.sendrecv(cargo + me, 2, me %% n + 1, 0, double(length(cargo)), 2, before, 0)
-      identical(got, cargo + before)
+      got <- mpi.sendrecv(bulk + me, 2, me %% n + 1, 0, double(length(bulk)), 2, before, 0)
+      identical(got, bulk + before)
     })))
   }),
   restarting = until_death(function() all_are(on_slaves(1), 1), times = 2),
   mapping = function(victim) {
-    doom(victim)
+    arrange_death(victim)
     repeat {
       result <- suppressWarnings(mpi_map(1:60, draw, .seed = 1, .progress = FALSE))
       if (!identical(result, undisturbed) || killer_is_done()) break
@@ -138,7 +138,7 @@ is_restored <- function(victim) {
     state <- unless_died(on_slaves(prepared == mpi.comm.rank()), victim)
     if (!is.null(state)) break
   }
-  all_are(state, TRUE) && all_are(on_slaves(cargo), cargo)
+  all_are(state, TRUE) && all_are(on_slaves(bulk), bulk)
 }
 
 verdicts <- character()

@@ -14,8 +14,8 @@ constexpr Seconds kCoordinatorsHeadStart = 3;
 }  // namespace
 
 Participant& Collectives::add(CommId comm, Group group, mpi::Comm handle) {
-  std::unique_ptr<Entry>& entry = comms_[comm];
-  entry.reset(new Entry{{context_, job_, wire_, comm, group, std::move(handle)}});
+  std::unique_ptr<Roles>& entry = comms_[comm];
+  entry.reset(new Roles{{context_, job_, wire_, comm, group, std::move(handle)}});
   if (job_.rank == group.first) {
     entry->coordinator.emplace(wire_, deaths_, survey_, detector_, comm, group);
   }
@@ -108,7 +108,7 @@ void Collectives::forfeit(Participant& own, const std::string& reason) {
 void Collectives::accept(CommId comm, Delivery& delivery) {
   const auto found = comms_.find(comm);
   if (found == comms_.end()) return;
-  Entry& entry = *found->second;
+  Roles& entry = *found->second;
   const Message& message = delivery.message;
   if (!is_one_of<Arrive, Confirmed, Withdraw>(message)) return entry.own.accept(delivery);
   if (!entry.coordinator) throw Malformed("it is for the coordinator of a collective");

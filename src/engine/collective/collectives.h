@@ -41,7 +41,7 @@ class Collectives {
   [[nodiscard]] bool is_moving() const;
 
  private:
-  struct Entry {
+  struct Roles {
     Participant own;
     std::optional<Coordinator> coordinator{};
     bool is_removed = false;
@@ -58,7 +58,7 @@ class Collectives {
   Detector& detector_;
   Waiter& waiter_;
   Survival& survival_;
-  std::map<CommId, std::unique_ptr<Entry>> comms_;
+  std::map<CommId, std::unique_ptr<Roles>> comms_;
 };
 
 }  // namespace rmpipp

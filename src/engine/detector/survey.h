@@ -31,7 +31,7 @@ class Survey {
   [[nodiscard]] Seconds superior_judged_at() const { return superior_judged_at_; }
 
  private:
-  struct Peer {
+  struct Respondent {
     std::optional<Seconds> asked_at;  // of the query that it has not answered
     std::int32_t pid = 0;
     std::uint32_t restarts = 0;
@@ -59,7 +59,7 @@ class Survey {
   const Membership& job_;
   Wire& wire_;
   OwnState own_state_;
-  std::vector<Peer> peers_;
+  std::vector<Respondent> peers_;
   std::vector<Question> questions_;
   std::optional<Query> wanted_;
   std::optional<Census> run_;

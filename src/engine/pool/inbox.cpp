@@ -12,9 +12,9 @@ void Inbox::accept(Delivery& directive) {
   wire_.budget().resize(limits_.buffer);
   const bool is_dead = deaths_.is_pending(job_.rank);
   const bool reply_owed = order.has_reply() && !is_dead;
-  Entry entry{{directive.from, command_id, std::move(order), directive.problem, {}},
-              reply_owed,
-              std::move(directive.charge)};
+  QueuedTask entry{{directive.from, command_id, std::move(order), directive.problem, {}},
+                   reply_owed,
+                   std::move(directive.charge)};
   if (!directive.payloads.empty()) entry.task.payload = std::move(directive.payloads[0]);
   if (is_dead && !entry.is_shipment()) return;
 
@@ -24,10 +24,11 @@ void Inbox::accept(Delivery& directive) {
     if (!is_idle && std::exchange(entry.reply_owed, false)) {
       wire_.send(directive.from, Completion{command_id, Outcome::value, 0, directive.problem});
     }
-    const auto others = std::find_if(queue_.rbegin(), queue_.rend(), [&](const Entry& earlier) {
-      return !earlier.is_shipment() || earlier.reply_owed ||
-             earlier.task.order.name == entry.task.order.name;
-    });
+    const auto others =
+        std::find_if(queue_.rbegin(), queue_.rend(), [&](const QueuedTask& earlier) {
+          return !earlier.is_shipment() || earlier.reply_owed ||
+                 earlier.task.order.name == entry.task.order.name;
+        });
     if (others != queue_.rend() && others->is_shipment() && !others->reply_owed) {
       queue_.erase(std::next(others).base());
     }
@@ -40,7 +41,7 @@ void Inbox::order_stop(Fault fault, Seconds grace) {
 }
 
 void Inbox::cancel(Rank from, const Cancel& cancel) {
-  const auto is_cancelled = [&](const Entry& entry) {
+  const auto is_cancelled = [&](const QueuedTask& entry) {
     return entry.task.from == from && !entry.is_shipment() &&
            std::count(cancel.commands.begin(), cancel.commands.end(), entry.task.command_id) > 0;
   };
@@ -138,8 +139,8 @@ void Inbox::finish(const NextCommand& report, Payloads payloads) {
 }
 
 std::optional<Task> Inbox::take(Rank from) {
-  Entry entry;
-  const auto is_from = [from](const Entry& queued) { return queued.task.from == from; };
+  QueuedTask entry;
+  const auto is_from = [from](const QueuedTask& queued) { return queued.task.from == from; };
   if (!replays_.empty()) {
     entry.task = std::move(replays_.front());
     replays_.pop_front();
@@ -167,9 +168,9 @@ void Inbox::drop_commands() {
   end_running();
   error_.reset();
   replays_.clear();
-  const auto is_command = [](const Entry& entry) { return !entry.is_shipment(); };
+  const auto is_command = [](const QueuedTask& entry) { return !entry.is_shipment(); };
   queue_.erase(std::remove_if(queue_.begin(), queue_.end(), is_command), queue_.end());
-  for (Entry& shipment : queue_) shipment.reply_owed = false;
+  for (QueuedTask& shipment : queue_) shipment.reply_owed = false;
 }
 
 void Inbox::abandon_running() {

@@ -48,7 +48,7 @@ class Inbox {
   [[nodiscard]] bool is_forced() const { return forced_; }
 
  private:
-  struct Entry {
+  struct QueuedTask {
     Task task;
     bool reply_owed = false;
     Charge charge{};  // while it waits
@@ -68,9 +68,9 @@ class Inbox {
   const Membership& job_;
   Wire& wire_;
   const Deaths& deaths_;
-  std::deque<Entry> queue_;
+  std::deque<QueuedTask> queue_;
   std::deque<Task> replays_;
-  std::optional<Entry> running_;
+  std::optional<QueuedTask> running_;
   Seconds running_since_ = 0;
   std::optional<SlaveError> error_;
   Journal journal_;

@@ -4,14 +4,14 @@
 
 namespace rmpipp {
 
-bool PendingReplies::Entry::strike(Rank rank) {
+bool PendingReplies::OpenCommand::strike(Rank rank) {
   const auto debtor = std::find(owed.begin(), owed.end(), rank);
   if (debtor == owed.end()) return false;
   owed.erase(debtor);
   return true;
 }
 
-SlaveReply& PendingReplies::Entry::add_reply(CommandId command_id, Rank rank) {
+SlaveReply& PendingReplies::OpenCommand::add_reply(CommandId command_id, Rank rank) {
   SlaveReply& reply = replies.emplace_back();
   reply.from = rank - group.first;
   reply.command_id = command_id;

@@ -32,7 +32,7 @@ class PendingReplies {
   std::map<Rank, Commands> forget(const Commands& commands);
 
  private:
-  struct Entry {
+  struct OpenCommand {
     CommandKind kind = CommandKind::ask;
     Group group;
     std::vector<Rank> owed;
@@ -44,7 +44,7 @@ class PendingReplies {
     SlaveReply& add_reply(CommandId command_id, Rank rank);
   };
 
-  std::map<CommandId, Entry> entries_;
+  std::map<CommandId, OpenCommand> entries_;
 };
 
 }  // namespace rmpipp

@@ -90,8 +90,8 @@ void for_each_attribute(SEXP owner, Visit&& visit) {
 }
 
 struct Binding {
-  enum class Kind : std::uint8_t { absent, active, value, forced, delayed };
-  Kind kind = Kind::absent;
+  enum class State : std::uint8_t { absent, active, value, forced, delayed };
+  State state = State::absent;
   SEXP value = nullptr;        // for `value` and `forced`; R_MissingArg for a missing argument
   SEXP code = nullptr;         // for `delayed`
   SEXP environment = nullptr;  // in which that code will run
@@ -100,36 +100,36 @@ struct Binding {
 // A variable of `environment` itself. It runs none of the user's code, as get() would: shipping a
 // closure would then evaluate every argument of the function that made it. It can jump.
 inline Binding binding_of(SEXP symbol, SEXP environment) {
-  using Kind = Binding::Kind;
+  using State = Binding::State;
 #if R_VERSION >= R_Version(4, 6, 0)
   switch (R_GetBindingType(symbol, environment)) {
     case R_BindingTypeUnbound:
       return {};
     case R_BindingTypeActive:
-      return {Kind::active};
+      return {State::active};
     case R_BindingTypeMissing:
-      return {Kind::value, R_MissingArg};
+      return {State::value, R_MissingArg};
     case R_BindingTypeValue:
-      return {Kind::value, R_getVar(symbol, environment, FALSE)};
+      return {State::value, R_getVar(symbol, environment, FALSE)};
     case R_BindingTypeForced:
-      return {Kind::forced, R_getVar(symbol, environment, FALSE)};
+      return {State::forced, R_getVar(symbol, environment, FALSE)};
     case R_BindingTypeDelayed:
       break;
   }
-  return {Kind::delayed, nullptr, R_DelayedBindingExpression(symbol, environment),
+  return {State::delayed, nullptr, R_DelayedBindingExpression(symbol, environment),
           R_DelayedBindingEnvironment(symbol, environment)};
 #else
   if (R_existsVarInFrame(environment, symbol) == FALSE) return {};
-  if (R_BindingIsActive(symbol, environment) != FALSE) return {Kind::active};
+  if (R_BindingIsActive(symbol, environment) != FALSE) return {State::active};
   SEXP stored = Rf_findVarInFrame(environment, symbol);
-  if (TYPEOF(stored) != PROMSXP) return {Kind::value, stored};
+  if (TYPEOF(stored) != PROMSXP) return {State::value, stored};
   // An argument that was passed on through `...` is a promise of a promise.
   SEXP promise = stored;
   while (PRVALUE(promise) == R_UnboundValue && TYPEOF(PRCODE(promise)) == PROMSXP) {
     promise = PRCODE(promise);
   }
-  if (PRVALUE(promise) != R_UnboundValue) return {Kind::forced, Rf_eval(stored, R_BaseEnv)};
-  return {Kind::delayed, nullptr, R_PromiseExpr(promise), PRENV(promise)};
+  if (PRVALUE(promise) != R_UnboundValue) return {State::forced, Rf_eval(stored, R_BaseEnv)};
+  return {State::delayed, nullptr, R_PromiseExpr(promise), PRENV(promise)};
 #endif
 }
 

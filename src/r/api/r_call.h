@@ -22,14 +22,14 @@ inline int protection_depth() {
 // skips the destructors of `body`'s own locals, so state that needs one belongs outside it.
 template <class Body>
 SEXP with_r(Body&& body) {
-  struct Frame {
+  struct Invocation {
     Body& body;
     SEXP result;  // not returned through R, which would count that as a reference for good
     std::exception_ptr thrown;
-  } frame{body, R_NilValue, nullptr};
+  } invocation{body, R_NilValue, nullptr};
   run_protected(
       [](void* data) -> SEXP {
-        auto& current = *static_cast<Frame*>(data);
+        auto& current = *static_cast<Invocation*>(data);
         const int depth = protection_depth();
         try {
           current.result = current.body();
@@ -39,9 +39,9 @@ SEXP with_r(Body&& body) {
         }
         return R_NilValue;
       },
-      &frame);
-  if (frame.thrown) std::rethrow_exception(frame.thrown);
-  return frame.result;
+      &invocation);
+  if (invocation.thrown) std::rethrow_exception(invocation.thrown);
+  return invocation.result;
 }
 
 // It can jump, like R's own functions.

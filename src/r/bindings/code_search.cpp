@@ -58,7 +58,7 @@ struct CodeSearch {
     for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
       SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
       const codec::Binding binding = codec::binding_of(symbol, environment);
-      if (binding.kind == codec::Binding::Kind::value) visit(binding.value, true, depth + 1);
+      if (binding.state == codec::Binding::State::value) visit(binding.value, true, depth + 1);
     }
     UNPROTECT(1);
   }
@@ -96,8 +96,8 @@ bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
   }
   if (environment == R_EmptyEnv) return true;
   const codec::Binding binding = codec::binding_of(symbol, environment);
-  if (binding.kind != codec::Binding::Kind::delayed) {
-    return binding.kind == codec::Binding::Kind::active;
+  if (binding.state != codec::Binding::State::delayed) {
+    return binding.state == codec::Binding::State::active;
   }
   // A package's promises only load its objects.
   if (environment != R_GlobalEnv && codec::travels_by_name(environment)) return false;

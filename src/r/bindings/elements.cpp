@@ -5,7 +5,7 @@
 #include "base/random_streams.h"
 #include "os/clock.h"
 #include "r/api/r_call.h"
-#include "r/codec/survey.h"
+#include "r/codec/inspection.h"
 #include "r/session/session.h"
 
 using namespace rmpipp;
@@ -72,8 +72,8 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
 
 // Raises the errors and warnings that sending `value` would, and calls it `name` in them.
 // [[Rcpp::export(rng = false)]]
-void cpp_survey(SEXP value, std::string name) {
-  session::guarded([&] { codec::survey(value, name); });
+void cpp_inspect(SEXP value, std::string name) {
+  session::guarded([&] { codec::inspect(value, name); });
 }
 
 // Raises an R error as soon as `value` proves to serialize to more than `limit` bytes. An error is

@@ -111,7 +111,7 @@ void find_quoted_mentions(SEXP environment, std::size_t first, std::vector<SEXP>
   if (std::find(own, mentions.end(), eval) == mentions.end()) return;
   for (const std::size_t end = mentions.size(); first < end; ++first) {
     const Binding binding = binding_of(mentions[first], environment);
-    if (binding.kind == Binding::Kind::value && TYPEOF(binding.value) == LANGSXP) {
+    if (binding.state == Binding::State::value && TYPEOF(binding.value) == LANGSXP) {
       add_mentions(binding.value, nullptr, mentions, 0);
     }
   }
@@ -123,7 +123,7 @@ void find_aliases(SEXP environment, std::vector<SEXP>& mentions) {
     SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
     const Binding binding = binding_of(symbol, environment);
     // A default depends on the function's own variables, which may yet change.
-    if (binding.kind == Binding::Kind::delayed && TYPEOF(binding.code) == SYMSXP &&
+    if (binding.state == Binding::State::delayed && TYPEOF(binding.code) == SYMSXP &&
         binding.environment != environment) {
       mentions.push_back(symbol);
     }

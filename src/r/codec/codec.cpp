@@ -4,9 +4,9 @@
 
 #include "r/api/r_call.h"
 #include "r/codec/data_tables.h"
+#include "r/codec/inspection.h"
 #include "r/codec/stream.h"
 #include "r/codec/stream_check.h"
-#include "r/codec/survey.h"
 #include "r/codec/tree.h"
 #include "r/profiler/hooks.h"
 
@@ -35,9 +35,9 @@ SEXP read_serialized(const std::vector<Part>& parts) {
 }  // namespace
 
 Payload encode(SEXP value, Format format, std::string_view name) {
-  const profile::Serializing timed(profile::Direction::encode, name);
+  const profile::Serializing timed(profile::Coding::encode, name);
   if (format == Format::tree) return write_tree(value, name);
-  StreamWriter stream(survey(value, name));
+  StreamWriter stream(inspect(value, name));
   with_r([&] {
     stream.write(value);
     return R_NilValue;
@@ -48,7 +48,7 @@ Payload encode(SEXP value, Format format, std::string_view name) {
 }
 
 SEXP decode(const Payload& payload) {
-  const profile::Serializing timed(profile::Direction::decode);
+  const profile::Serializing timed(profile::Coding::decode);
   switch (payload.format) {
     case Format::tree:
       return read_tree(payload);

@@ -14,28 +14,28 @@
 namespace rmpipp::codec {
 namespace {
 
-struct Mapping {
+struct MappedVector {
   Part part;
   R_xlen_t length = 0;
 };
 
 // By address. Never destroyed, since R's vectors may be read until the process ends.
 auto& mappings() {
-  static auto* const all = new std::unordered_map<const std::byte*, Mapping>;
+  static auto* const all = new std::unordered_map<const std::byte*, MappedVector>;
   return *all;
 }
 
 std::size_t total_bytes = 0;
 
 // A vector that was released early is empty.
-const Mapping& mapping_of(SEXP vector) {
-  static const Mapping none;
-  const auto* mapping = static_cast<Mapping*>(R_ExternalPtrAddr(R_altrep_data1(vector)));
+const MappedVector& mapping_of(SEXP vector) {
+  static const MappedVector none;
+  const auto* mapping = static_cast<MappedVector*>(R_ExternalPtrAddr(R_altrep_data1(vector)));
   return mapping != nullptr ? *mapping : none;
 }
 
 void release(SEXP handle) {
-  const auto* mapping = static_cast<Mapping*>(R_ExternalPtrAddr(handle));
+  const auto* mapping = static_cast<MappedVector*>(R_ExternalPtrAddr(handle));
   if (mapping == nullptr) return;
   R_ClearExternalPtr(handle);
   total_bytes -= mapping->part.size;
@@ -119,7 +119,7 @@ SEXP map_vector(const Part& part) {
   if (!can_map(part)) return nullptr;
   SEXP handle = PROTECT(R_MakeExternalPtr(nullptr, R_NilValue, R_NilValue));
   R_RegisterCFinalizerEx(handle, release, FALSE);
-  Mapping& mapping = mappings()[part.data];
+  MappedVector& mapping = mappings()[part.data];
   mapping = {part, static_cast<R_xlen_t>(part.size / size_of(part.element))};
   total_bytes += part.size;
   R_SetExternalPtrAddr(handle, &mapping);

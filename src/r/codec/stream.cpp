@@ -46,17 +46,18 @@ void StreamWriter::take(const std::byte* data, std::size_t size) {
 }
 
 bool StreamWriter::borrow(const std::byte* data, std::size_t size) {
-  if (!runs_.empty() && runs_.back().offset == copied_.size()) {
-    Run& run = runs_.back();
-    if (data != run.vector->data + run.size || size > run.vector->size - run.size) return false;
-    run.size += size;
+  if (!stretches_.empty() && stretches_.back().offset == copied_.size()) {
+    Stretch& stretch = stretches_.back();
+    if (data != stretch.vector->data + stretch.size || size > stretch.vector->size - stretch.size)
+      return false;
+    stretch.size += size;
     return true;
   }
   constexpr std::size_t kSmallestPiece = 4096;  // R's pieces are larger, unless the vector is not
   if (size < std::min(kSmallestPiece, segment_threshold())) return false;
   const auto found = large_.find(data);
   if (found == large_.end() || size > found->second.size) return false;
-  runs_.push_back({copied_.size(), &found->second, size});
+  stretches_.push_back({copied_.size(), &found->second, size});
   return true;
 }
 
@@ -68,9 +69,9 @@ void StreamWriter::move_to(std::vector<Part>& parts) {
       parts.push_back({Element::bytes, copied.data + done, end - done, copied.storage});
     done = end;
   };
-  for (const Run& run : runs_) {
-    add_copied(run.offset);
-    parts.push_back({Element::bytes, run.vector->data, run.size, run.vector->storage});
+  for (const Stretch& stretch : stretches_) {
+    add_copied(stretch.offset);
+    parts.push_back({Element::bytes, stretch.vector->data, stretch.size, stretch.vector->storage});
   }
   add_copied(copied.size);
 }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "r/codec/buffer.h"
+#include "r/codec/growing_bytes.h"
 
 namespace rmpipp::codec {
 
@@ -25,7 +25,7 @@ class StreamWriter {
   void move_to(std::vector<Part>& parts);
 
  private:
-  struct Run {
+  struct Stretch {
     std::size_t offset;  // among the copied bytes
     const Part* vector;
     std::size_t size;
@@ -35,8 +35,8 @@ class StreamWriter {
   bool borrow(const std::byte* data, std::size_t size);
 
   LargeVectors large_;
-  Buffer copied_;
-  std::vector<Run> runs_;
+  GrowingBytes copied_;
+  std::vector<Stretch> stretches_;
   bool out_of_memory_ = false;
 };
 

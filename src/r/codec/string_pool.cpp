@@ -54,7 +54,7 @@ StringNumber StringPool::add(SEXP string) {
   return count_++;
 }
 
-void StringPool::write_to(Buffer& into) const {
+void StringPool::write_to(GrowingBytes& into) const {
   into.append(bytes_.data(), bytes_.size());
   if (depends_on_locale_) into.append(native_encoding().data(), native_encoding().size());
 }

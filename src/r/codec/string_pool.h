@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "r/codec/buffer.h"
+#include "r/codec/growing_bytes.h"
 
 namespace rmpipp::codec {
 
@@ -26,7 +26,7 @@ class StringPool {
 
   [[nodiscard]] StringNumber count() const { return count_; }
   // The strings, and then the name of the native encoding if the meaning of any depends on it.
-  void write_to(Buffer& into) const;
+  void write_to(GrowingBytes& into) const;
 
  private:
   struct Slot {
@@ -54,7 +54,7 @@ class StringPool {
   unsigned bits_ = 5;
   std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << bits_);
   StringNumber count_ = 0;
-  Buffer bytes_;
+  GrowingBytes bytes_;
   bool depends_on_locale_ = false;
 };
 

@@ -25,7 +25,7 @@ struct Header {
   std::uint32_t stream_parts = 0;
 };
 
-enum class Kind : std::uint8_t {
+enum class NodeKind : std::uint8_t {
   // The length and the elements, or a segment.
   raw = static_cast<std::uint8_t>(Element::raw),
   logical = static_cast<std::uint8_t>(Element::logical),
@@ -49,7 +49,7 @@ enum class Kind : std::uint8_t {
 };
 
 struct Node {
-  Kind kind : 6;
+  NodeKind kind : 6;
   bool segment : 1;
   bool attributes : 1;
 };

@@ -3,8 +3,8 @@
 
 #include "r/api/r_call.h"
 #include "r/codec/attributes.h"
-#include "r/codec/buffer.h"
 #include "r/codec/data_tables.h"
+#include "r/codec/growing_bytes.h"
 #include "r/codec/nesting.h"
 #include "r/codec/stream.h"
 #include "r/codec/string_pool.h"
@@ -62,7 +62,8 @@ class TreeReader {
     std::memcpy(&node, nodes_.take(sizeof node), sizeof node);
     SEXP value = read_content(node, depth);
     if (node.attributes) {
-      if (node.kind >= Kind::symbol && node.kind != Kind::s4) throw Malformed("stray attributes");
+      if (node.kind >= NodeKind::symbol && node.kind != NodeKind::s4)
+        throw Malformed("stray attributes");
       read_attributes(PROTECT(value), depth);
       UNPROTECT(1);
     }
@@ -71,32 +72,32 @@ class TreeReader {
 
   SEXP read_content(Node node, int depth) {
     switch (node.kind) {
-      case Kind::raw:
-      case Kind::logical:
-      case Kind::integer:
-      case Kind::real:
-      case Kind::complex:
+      case NodeKind::raw:
+      case NodeKind::logical:
+      case NodeKind::integer:
+      case NodeKind::real:
+      case NodeKind::complex:
         return read_atomic(static_cast<Element>(node.kind), node.segment);
-      case Kind::strings:
+      case NodeKind::strings:
         return read_string_vector(node.segment);
-      case Kind::list:
+      case NodeKind::list:
         return read_list(VECSXP, depth);
-      case Kind::expression:
+      case NodeKind::expression:
         return read_list(EXPRSXP, depth);
-      case Kind::call:
-      case Kind::pairlist:
+      case NodeKind::call:
+      case NodeKind::pairlist:
         return read_cells(node.kind, depth);
-      case Kind::symbol:
+      case NodeKind::symbol:
         return symbol_at(get_count(nodes_));
-      case Kind::null:
+      case NodeKind::null:
         return R_NilValue;
-      case Kind::missing_argument:
+      case NodeKind::missing_argument:
         return R_MissingArg;
-      case Kind::global_environment:
+      case NodeKind::global_environment:
         return R_GlobalEnv;
-      case Kind::s4:
+      case NodeKind::s4:
         return Rf_allocS4Object();
-      case Kind::streamed:
+      case NodeKind::streamed:
         return next_streamed();
     }
     throw Malformed("it holds an unknown code");
@@ -173,10 +174,10 @@ class TreeReader {
     return list;
   }
 
-  SEXP read_cells(Kind kind, int depth) {
+  SEXP read_cells(NodeKind kind, int depth) {
     const std::size_t count = read_length();
     if (count == 0) throw Malformed("a call is empty");
-    SEXP first = PROTECT((kind == Kind::call ? Rf_lcons : Rf_cons)(R_NilValue, R_NilValue));
+    SEXP first = PROTECT((kind == NodeKind::call ? Rf_lcons : Rf_cons)(R_NilValue, R_NilValue));
     SEXP cell = first;
     for (std::size_t i = 0; i < count; ++i) {
       if (i > 0) cell = SETCDR(cell, Rf_cons(R_NilValue, R_NilValue));

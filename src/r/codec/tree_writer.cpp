@@ -5,12 +5,12 @@
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/attributes.h"
-#include "r/codec/buffer.h"
 #include "r/codec/codec.h"
+#include "r/codec/growing_bytes.h"
+#include "r/codec/inspection.h"
 #include "r/codec/nesting.h"
 #include "r/codec/stream.h"
 #include "r/codec/string_pool.h"
-#include "r/codec/survey.h"
 #include "r/codec/tree.h"
 #include "r/codec/vectors.h"
 
@@ -70,7 +70,7 @@ class TreeWriter {
     if (++written_ % kNodesPerInterruptCheck == 0) R_CheckUserInterrupt();
     const bool attributes = has_attributes(value) || Rf_isS4(value);
     if (!write_content(value, attributes, depth)) {
-      put(Kind::streamed);
+      put(NodeKind::streamed);
       streamed_.push_back({value, false});
     } else if (attributes) {
       write_attributes(value, depth);
@@ -78,7 +78,7 @@ class TreeWriter {
   }
 
   // False for plain data, in which there is nothing to force, refuse or warn of.
-  [[nodiscard]] bool needs_survey() const { return saw_connection_ || !streamed_.empty(); }
+  [[nodiscard]] bool needs_inspection() const { return saw_connection_ || !streamed_.empty(); }
 
   void write_stream(StreamWriter& stream) {
     if (streamed_.empty()) return;
@@ -115,7 +115,7 @@ class TreeWriter {
     bool only_attributes;
   };
 
-  void put(Kind kind, bool attributes = false, bool segment = false) {
+  void put(NodeKind kind, bool attributes = false, bool segment = false) {
     nodes_.put(Node{kind, segment, attributes});
   }
 
@@ -123,7 +123,7 @@ class TreeWriter {
   bool write_content(SEXP value, bool attributes, int depth) {
     switch (const int type = TYPEOF(value)) {
       case NILSXP:
-        put(Kind::null);
+        put(NodeKind::null);
         return true;
       case RAWSXP:
       case LGLSXP:
@@ -135,19 +135,21 @@ class TreeWriter {
         return write_strings(value, attributes);
       case VECSXP:
       case EXPRSXP:
-        return write_list(value, type == VECSXP ? Kind::list : Kind::expression, attributes, depth);
+        return write_list(value, type == VECSXP ? NodeKind::list : NodeKind::expression, attributes,
+                          depth);
       case LANGSXP:
       case LISTSXP:
-        return write_cells(value, type == LANGSXP ? Kind::call : Kind::pairlist, attributes, depth);
+        return write_cells(value, type == LANGSXP ? NodeKind::call : NodeKind::pairlist, attributes,
+                           depth);
       case SYMSXP:
         return !attributes && write_symbol(value);
       case S4SXP:
         if (!Rf_isS4(value)) return false;
-        put(Kind::s4, attributes);
+        put(NodeKind::s4, attributes);
         return true;
       default:
         if (value != R_GlobalEnv || attributes) return false;
-        put(Kind::global_environment);
+        put(NodeKind::global_environment);
         return true;
     }
   }
@@ -156,7 +158,7 @@ class TreeWriter {
     if (stays_compact(vector)) return false;
     const auto length = static_cast<std::size_t>(XLENGTH(vector));
     const std::size_t size = length * size_of(element);
-    put(static_cast<Kind>(element), attributes, size >= threshold_);
+    put(static_cast<NodeKind>(element), attributes, size >= threshold_);
     nodes_.put_count(length);
     if (size >= threshold_) {
       borrow_into(payload_.parts.emplace_back(), vector);
@@ -171,7 +173,7 @@ class TreeWriter {
     const SEXP* strings = STRING_PTR_RO(vector);
     const auto length = static_cast<std::size_t>(XLENGTH(vector));
     const std::size_t size = length * sizeof(StringNumber);
-    put(Kind::strings, attributes, size >= threshold_);
+    put(NodeKind::strings, attributes, size >= threshold_);
     nodes_.put_count(length);
     std::byte* numbers = size >= threshold_
                              ? payload_.parts.emplace_back(allocate_part(Element::bytes, size)).data
@@ -180,7 +182,7 @@ class TreeWriter {
     return true;
   }
 
-  bool write_list(SEXP list, Kind kind, bool attributes, int depth) {
+  bool write_list(SEXP list, NodeKind kind, bool attributes, int depth) {
     if (ALTREP(list) != 0 && DATAPTR_OR_NULL(list) == nullptr) return false;
     const R_xlen_t length = XLENGTH(list);
     put(kind, attributes);
@@ -193,7 +195,7 @@ class TreeWriter {
     return true;
   }
 
-  bool write_cells(SEXP first, Kind kind, bool attributes, int depth) {
+  bool write_cells(SEXP first, NodeKind kind, bool attributes, int depth) {
     const std::size_t count = count_plain_cells(first);
     if (count == 0) return false;
     put(kind, attributes);
@@ -207,11 +209,11 @@ class TreeWriter {
 
   bool write_symbol(SEXP symbol) {
     if (symbol == R_MissingArg) {
-      put(Kind::missing_argument);
+      put(NodeKind::missing_argument);
       return true;
     }
     if (TYPEOF(PRINTNAME(symbol)) != CHARSXP || LENGTH(PRINTNAME(symbol)) == 0) return false;
-    put(Kind::symbol);
+    put(NodeKind::symbol);
     nodes_.put_count(number_of_symbol(symbol));
     return true;
   }
@@ -255,7 +257,7 @@ class TreeWriter {
 
   const std::size_t threshold_ = segment_threshold();
   Header header_;
-  Buffer nodes_;
+  GrowingBytes nodes_;
   StringPool pool_;
   Payload payload_{Format::tree, {}};
   std::vector<Streamed> streamed_;
@@ -272,8 +274,8 @@ Payload write_tree(SEXP value, std::string_view name) {
     writer.write(value, 0);
     return R_NilValue;
   });
-  if (writer.needs_survey()) {
-    StreamWriter stream(survey(value, name));
+  if (writer.needs_inspection()) {
+    StreamWriter stream(inspect(value, name));
     with_r([&] {
       writer.write_stream(stream);
       return R_NilValue;

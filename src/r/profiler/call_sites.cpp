@@ -58,18 +58,18 @@ struct Stack {
   SEXP srcref = Rf_install("srcref");
 };
 
-struct Entry {
+struct EntryPoint {
   SEXP frame;   // of the package's function that the user called
   SEXP caller;  // the user's own frame
 };
 
 // Follows the callers, not the stack, so a call in another's argument is a call of its own. Frames
 // of base R, such as lapply(), may lie between two of the package's.
-Entry find_entry(const Stack& stack, SEXP frame) {
+EntryPoint find_entry(const Stack& stack, SEXP frame) {
   if (frame == stack.package || Rf_topenv(R_NilValue, frame) != stack.package) {
     frame = Rf_eval(stack.innermost_frame, stack.package);
   }
-  Entry entry{frame, R_GlobalEnv};
+  EntryPoint entry{frame, R_GlobalEnv};
   for (int depth = 0; depth < kFrameLimit && frame != R_GlobalEnv; ++depth) {
     frame = Rf_eval(stack.parent_frame, frame);
     SEXP owner = Rf_topenv(R_NilValue, frame);
@@ -94,7 +94,7 @@ void mix_call(Key& key, const Stack& stack, SEXP call) {
 
 // Tells apart what whereabouts() would: the same call in two functions or under two statements of
 // the script, and two calls into another package that both end up here.
-Key key_of(const Stack& stack, const Entry& entry, const std::string& name) {
+Key key_of(const Stack& stack, const EntryPoint& entry, const std::string& name) {
   Key key = std::hash<std::string>{}(name);
   mix_call(key, stack, Rf_eval(stack.call_of_frame, entry.frame));
   mix_call(key, stack, Rf_eval(stack.outermost_call, entry.frame));
@@ -111,7 +111,7 @@ Key key_of(const Stack& stack, const Entry& entry, const std::string& name) {
   return key;
 }
 
-const Site& site_of(const Stack& stack, const Entry& entry, const std::string& name) {
+const Site& site_of(const Stack& stack, const EntryPoint& entry, const std::string& name) {
   static std::unordered_map<Key, const Site*> known;
   const Key key = key_of(stack, entry, name);
   if (const auto found = known.find(key); found != known.end()) return *found->second;
@@ -136,7 +136,7 @@ Caller find_caller(const std::string& call) {
   Caller caller;
   with_r([&] {
     if (stack == nullptr) stack = new Stack;
-    const Entry entry = find_entry(*stack, nearby);
+    const EntryPoint entry = find_entry(*stack, nearby);
     // A mark in the frame tells a new call from an old one, as an address is soon used again.
     const bool seen = R_existsVarInFrame(entry.frame, stack->seen) == TRUE;
     if (!seen && entry.frame != R_GlobalEnv) Rf_defineVar(stack->seen, R_NilValue, entry.frame);

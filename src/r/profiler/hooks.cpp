@@ -34,7 +34,7 @@ bool runs_own_command = true;                      // on a slave; a block's reco
 
 template <class Body>
 void for_each_recorder(Body&& body) {
-  for (Recording& slot : recordings()) {
+  for (RecorderSlot& slot : recordings()) {
     if (slot.recorder != nullptr) body(*slot.recorder);
   }
 }
@@ -106,7 +106,7 @@ void record_reply(Event event, const Reply& reply, const CommInfo* comm) {
   const bool in_slave_loop = is_one_of<NextCommand>(current.action);
   const auto* task = std::get_if<Task>(&reply.result);
   const bool next_is_own = task != nullptr && task->order.name == kOwnCommand;
-  for (Recording& slot : recordings()) {
+  for (RecorderSlot& slot : recordings()) {
     if (slot.recorder == nullptr) continue;
     if (slot.hides_own_commands && in_slave_loop && (runs_own_command || next_is_own)) {
       record_without_own_commands(*slot.recorder, event, usage, next_is_own);
@@ -214,7 +214,7 @@ void Operation::end(const Reply* reply, const CommInfo* comm, std::int64_t ended
 
 void Serializing::begin(std::string_view name) {
   if (current.open) return;
-  if (direction_ == Direction::encode) encoded_name = name;
+  if (direction_ == Coding::encode) encoded_name = name;
   began_ = now();
 }
 
@@ -222,7 +222,7 @@ void Serializing::end() const noexcept {
   Event event;
   event.began = began_;
   event.duration = now() - began_;
-  if (direction_ == Direction::encode) {
+  if (direction_ == Coding::encode) {
     if (encoding.began == 0) encoding.began = began_;
     encoding.duration += event.duration;
   } else if (current.caller.site != nullptr) {

@@ -45,12 +45,12 @@ class Operation {
 };
 
 // Encoding is charged to the request that follows it, and decoding to the one before.
-enum class Direction : std::uint8_t { encode, decode };
+enum class Coding : std::uint8_t { encode, decode };
 
 class Serializing {
  public:
   // `name` is that of the object to encode.
-  explicit Serializing(Direction direction, std::string_view name = {}) : direction_(direction) {
+  explicit Serializing(Coding direction, std::string_view name = {}) : direction_(direction) {
     if (recording) begin(name);
   }
   Serializing(const Serializing&) = delete;
@@ -63,7 +63,7 @@ class Serializing {
   void begin(std::string_view name);
   void end() const noexcept;
 
-  Direction direction_;
+  Coding direction_;
   std::int64_t began_ = 0;
 };
 

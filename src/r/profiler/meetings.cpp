@@ -18,7 +18,7 @@ Moment& given(CommandId command_id) {
 }
 
 void meet_by_command(Rank slave, CommandId command_id, Nanoseconds before, Nanoseconds after) {
-  for (Recording& recording : recordings()) {
+  for (RecorderSlot& recording : recordings()) {
     if (recording.recorder == nullptr || recording.commands_met[slave] >= kMeetingLimit) continue;
     ++recording.commands_met[slave];
     const std::string key = "command " + std::to_string(static_cast<std::uint64_t>(command_id)) +
@@ -28,7 +28,7 @@ void meet_by_command(Rank slave, CommandId command_id, Nanoseconds before, Nanos
 }
 
 void meet_in_collective(Nanoseconds before, Nanoseconds after) {
-  for (Recording& recording : recordings()) {
+  for (RecorderSlot& recording : recordings()) {
     if (recording.recorder == nullptr || recording.collectives_met >= kMeetingLimit) continue;
     if (recording.recorder->process().role == Role::slave) continue;
     const std::string key = "collective " + std::to_string(++recording.collectives_met);

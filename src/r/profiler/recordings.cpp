@@ -14,14 +14,14 @@ namespace rmpipp::profile {
 
 namespace {
 
-enum Slot : std::uint8_t { kFile, kBlock };
+enum Purpose : std::uint8_t { kFile, kBlock };
 
-std::array<Recording, 2> slots;
+std::array<RecorderSlot, 2> slots;
 std::unique_ptr<ProfileFile> file;  // its destructor finishes the file when R exits
 std::unique_ptr<Recorder> block;
 std::int32_t parents = 0;
 
-void fill(Slot slot, Recorder* recorder) {
+void fill(Purpose slot, Recorder* recorder) {
   slots[slot] = {recorder, 0, {}, slot == kBlock};
   recording = slots[kFile].recorder != nullptr || slots[kBlock].recorder != nullptr;
 }
@@ -51,7 +51,7 @@ Identity identity_in(const CommInfo& comm) {
 
 }  // namespace
 
-std::array<Recording, 2>& recordings() { return slots; }
+std::array<RecorderSlot, 2>& recordings() { return slots; }
 
 std::int32_t first_of_world() { return parents; }
 

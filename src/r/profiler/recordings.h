@@ -9,7 +9,7 @@
 namespace rmpipp::profile {
 
 // A recorder, with the state that ties its meetings to those of other ranks.
-struct Recording {
+struct RecorderSlot {
   Recorder* recorder = nullptr;  // null while it is off
   int collectives_met = 0;
   std::map<std::int32_t, int> commands_met;  // by slave
@@ -17,7 +17,7 @@ struct Recording {
   bool hides_own_commands = false;
 };
 
-std::array<Recording, 2>& recordings();
+std::array<RecorderSlot, 2>& recordings();
 
 // The job's rank of communicator 0's first: the ranks of a spawned program follow their parents.
 std::int32_t first_of_world();

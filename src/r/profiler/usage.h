@@ -10,7 +10,7 @@
 namespace rmpipp::profile {
 
 struct Sent {
-  Peers to;
+  RankRun to;
   std::uint64_t bytes = 0;
 };
 

@@ -18,7 +18,7 @@ using Strings = std::vector<std::string>;
 // A slave that has slept this long is unlikely to be held up by a collection.
 constexpr Seconds kIdleEnough = 0.02;
 
-Stage stage = Stage::between;
+SlaveStage stage = SlaveStage::between;
 CommandKind running = CommandKind::run;
 bool is_replay = false;
 Seconds idle_since = 0;
@@ -63,7 +63,7 @@ Payload encode_reply(SEXP result, SEXP conditions) {
 void add_result(Ending& ending, SEXP result, SEXP state, bool has_reply) {
   const Rcpp::Shield<SEXP> conditions(take_conditions(state));
   if (has_reply) {
-    stage = Stage::returning;
+    stage = SlaveStage::returning;
     Payload payload = encode_reply(result, conditions);
     // A warning about the result itself belongs in this reply, not in the next.
     if (const Rcpp::Shield<SEXP> late(take_conditions(state)); late != R_NilValue) {
@@ -120,20 +120,20 @@ Task next_command(const Shift& shift, Ending ending) {
     ending.report.removed = removed_shipments();
     if (running != CommandKind::ship) collect_dropped_shipments(false);
   }
-  stage = Stage::between;
+  stage = SlaveStage::between;
   idle_since = monotonic_now();
   Task task = perform("mpi.bcast.cmd", std::move(ending.report), std::move(ending.payloads));
   // A signal that was meant for the last command must not hit this one.
   if (is_slave()) set_interrupt_pending(false);
   running = task.order.kind;
   is_replay = task.order.replay;
-  stage = Stage::receiving;
+  stage = SlaveStage::receiving;
   if (is_slave() && running != CommandKind::leave) follow_limits(task.order.limits);
   return task;
 }
 
 SEXP run(const Order& order, SEXP data) {
-  stage = Stage::running;
+  stage = SlaveStage::running;
   if (order.kind == CommandKind::setup) {
     Rcpp::Environment::global_env().assign(".restarted", order.replay);
   }
@@ -142,16 +142,16 @@ SEXP run(const Order& order, SEXP data) {
 }
 
 void collect_when_idle() {
-  if (stage == Stage::between && monotonic_now() - idle_since > kIdleEnough) {
+  if (stage == SlaveStage::between && monotonic_now() - idle_since > kIdleEnough) {
     collect_dropped_shipments(true);
   }
 }
 
 }  // namespace
 
-Stage slave_stage() { return stage; }
+SlaveStage slave_stage() { return stage; }
 
-bool owes_reply() { return stage == Stage::running && replies(running); }
+bool owes_reply() { return stage == SlaveStage::running && replies(running); }
 
 SEXP serve_commands(const Shift& shift, SEXP failure) {
   set_idle_task(collect_when_idle);

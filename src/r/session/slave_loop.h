@@ -8,8 +8,8 @@
 namespace rmpipp::session {
 
 // Where a command failed. R/slave.R tells the master's mistakes from the code's by it.
-enum class Stage : std::uint8_t { between, receiving, running, returning };
-Stage slave_stage();
+enum class SlaveStage : std::uint8_t { between, receiving, running, returning };
+SlaveStage slave_stage();
 // True while this R runs a command whose value the master waits for.
 bool owes_reply();
 

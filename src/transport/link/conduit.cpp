@@ -50,7 +50,7 @@ struct Conduit::Shared {
   Board board;
 };
 
-Conduit::Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::Side side)
+Conduit::Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::End side)
     : memory_(std::move(memory)),
       own_bell_(std::move(own_bell)),
       other_bell_(std::move(other_bell)) {
@@ -58,14 +58,14 @@ Conduit::Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, 
   mapping_ = Mapping(memory_.get(), 0, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED);
   if (!mapping_) fail();
   shared_ = reinterpret_cast<Shared*>(mapping_.data());
-  own_ = side == Ring::Side::maker ? &shared_->supervisor : &shared_->worker;
-  other_ = side == Ring::Side::maker ? &shared_->worker : &shared_->supervisor;
+  own_ = side == Ring::End::maker ? &shared_->supervisor : &shared_->worker;
+  other_ = side == Ring::End::maker ? &shared_->worker : &shared_->supervisor;
   ring_.emplace(shared_->ring, side);
 }
 
 Conduit Conduit::create(Rank rank) {
   Conduit conduit(create_memory_file("rmpipp-link", sizeof(Shared)), make_bell(), make_bell(),
-                  Ring::Side::maker);
+                  Ring::End::maker);
   // A page that could not be had later would raise SIGBUS.
   if (fallocate(conduit.memory_.get(), 0, 0, sizeof(Shared)) != 0 && errno == ENOMEM) fail();
   (new (conduit.shared_) Shared)->rank = rank;
@@ -79,7 +79,7 @@ Conduit Conduit::attach(int first_descriptor) {
     fcntl(first_descriptor + index, F_SETFD, FD_CLOEXEC);
     return Descriptor(first_descriptor + index);
   };
-  Conduit conduit(inherit(0), inherit(1), inherit(2), Ring::Side::guest);
+  Conduit conduit(inherit(0), inherit(1), inherit(2), Ring::End::guest);
   if (conduit.shared_->build != kBuild) refuse_link();
   return conduit;
 }

@@ -40,7 +40,7 @@ class Conduit {
   struct Wishes;
   struct Shared;
 
-  Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::Side side);
+  Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::End side);
 
   Descriptor memory_;
   Descriptor own_bell_;

@@ -52,14 +52,15 @@ bool OutgoingParcel::advance(Ring& ring) {
 }
 
 void IncomingParcel::accept_payloads(Reader& reader, Sharing sharing, const Allocator& allocate) {
-  stage_ = Stage::done;
+  stage_ = ParcelStage::done;
   const std::size_t inline_size = reader.left();
   try {
     contents_ = read_contents(reader, allocate);
     if (!contents_.location) return;
-    stage_ = Stage::answering;
+    stage_ = ParcelStage::answering;
     landing_.emplace(std::move(contents_.payloads), sharing);
-    if (landing_->choose(&*contents_.location, allocate) == BulkPath::read) stage_ = Stage::reading;
+    if (landing_->choose(&*contents_.location, allocate) == BulkPath::read)
+      stage_ = ParcelStage::reading;
   } catch (const Malformed&) {
     throw;
   } catch (const std::bad_alloc&) {
@@ -73,7 +74,7 @@ void IncomingParcel::accept_payloads(Reader& reader, Sharing sharing, const Allo
 
 std::vector<std::weak_ptr<Loan>> IncomingParcel::borrow() {
   std::vector<std::weak_ptr<Loan>> loans;
-  if (stage_ != Stage::reading || landing_->size() < kSmallestLoan) return loans;
+  if (stage_ != ParcelStage::reading || landing_->size() < kSmallestLoan) return loans;
   const Location& lender = *contents_.location;
   for (Part& part : landing_->parts()) {
     auto loan = std::make_shared<Loan>(lender.origin, lender.addresses[loans.size()], part);
@@ -81,28 +82,28 @@ std::vector<std::weak_ptr<Loan>> IncomingParcel::borrow() {
     part.storage = std::move(loan);
   }
   landing_->landed().part = loans.size();
-  stage_ = Stage::answering;
+  stage_ = ParcelStage::answering;
   return loans;
 }
 
 bool IncomingParcel::advance(Ring& ring) {
-  if (stage_ == Stage::reading && (!landing_->read_some() || landing_->is_complete())) {
-    stage_ = Stage::answering;
+  if (stage_ == ParcelStage::reading && (!landing_->read_some() || landing_->is_complete())) {
+    stage_ = ParcelStage::answering;
   }
-  if (stage_ == Stage::answering) {
+  if (stage_ == ParcelStage::answering) {
     const bool wants_parts = landing_ && !landing_->is_complete();
     const auto answer =
         static_cast<std::byte>(wants_parts ? ParcelReceipt::wants_parts : ParcelReceipt::has_parts);
     if (ring.write(&answer, 1) == 0) return false;
     if (wants_parts) landing_->landed() = {};
-    stage_ = wants_parts ? Stage::streaming : Stage::done;
+    stage_ = wants_parts ? ParcelStage::streaming : ParcelStage::done;
   }
   const auto read = [&ring](std::byte* into, std::size_t size) { return ring.read(into, size); };
-  if (stage_ == Stage::streaming &&
+  if (stage_ == ParcelStage::streaming &&
       move_through_ring(landing_->parts(), landing_->landed(), read)) {
-    stage_ = Stage::done;
+    stage_ = ParcelStage::done;
   }
-  return stage_ == Stage::done;
+  return stage_ == ParcelStage::done;
 }
 
 Payloads IncomingParcel::take() {
@@ -111,7 +112,7 @@ Payloads IncomingParcel::take() {
 }
 
 void IncomingParcel::reset() {
-  stage_ = Stage::frame;
+  stage_ = ParcelStage::frame;
   frame_.clear();
   contents_ = {};
   landing_.reset();

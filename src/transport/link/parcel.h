@@ -59,15 +59,15 @@ class IncomingParcel {
     accept_payloads(reader, sharing, allocate);
     return true;
   }
-  [[nodiscard]] bool accepted() const { return stage_ != Stage::frame; }
+  [[nodiscard]] bool accepted() const { return stage_ != ParcelStage::frame; }
   // Right after accept(): leaves the parts with the sender, if they are large enough to gain by it.
   std::vector<std::weak_ptr<Loan>> borrow();
 
   // Does a bounded amount of work without waiting. True once the payloads are complete.
   bool advance(Ring& ring);
-  [[nodiscard]] bool wants_room() const { return stage_ == Stage::answering; }
+  [[nodiscard]] bool wants_room() const { return stage_ == ParcelStage::answering; }
   // True while advance() gets on without the sender.
-  [[nodiscard]] bool is_fetching() const { return stage_ == Stage::reading; }
+  [[nodiscard]] bool is_fetching() const { return stage_ == ParcelStage::reading; }
 
   // The size of payloads for which there was no memory.
   [[nodiscard]] std::optional<std::uint64_t> shortage() const { return shortage_; }
@@ -76,11 +76,11 @@ class IncomingParcel {
   void reset();
 
  private:
-  enum class Stage : std::uint8_t { frame, reading, answering, streaming, done };
+  enum class ParcelStage : std::uint8_t { frame, reading, answering, streaming, done };
 
   void accept_payloads(Reader& reader, Sharing sharing, const Allocator& allocate);
 
-  Stage stage_ = Stage::frame;
+  ParcelStage stage_ = ParcelStage::frame;
   FrameBuffer frame_;
   Contents contents_;
   std::optional<Landing> landing_;

@@ -13,12 +13,12 @@ namespace rmpipp::codec {
 
 // Bytes that grow at the end. Unlike a std::vector it neither clears new memory nor copies a large
 // block to grow it.
-class Buffer {
+class GrowingBytes {
  public:
-  Buffer() = default;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { std::free(data_); }
+  GrowingBytes() = default;
+  GrowingBytes(const GrowingBytes&) = delete;
+  GrowingBytes& operator=(const GrowingBytes&) = delete;
+  ~GrowingBytes() { std::free(data_); }
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -73,7 +73,7 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
-// Reads what Buffer::put_count() wrote.
+// Reads what GrowingBytes::put_count() wrote.
 inline std::uint64_t get_count(Reader& reader) {
   std::uint64_t count = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {

@@ -1,4 +1,4 @@
-#include "r/codec/survey.h"
+#include "r/codec/inspection.h"
 
 #include <algorithm>
 #include <set>
@@ -51,9 +51,9 @@ SEXP frame_for(SEXP promise) {
   return frame;
 }
 
-class Survey {
+class Inspection {
  public:
-  explicit Survey(std::string_view name) : name_(name) {}
+  explicit Inspection(std::string_view name) : name_(name) {}
 
   void run(SEXP value) {
     visit(value, Trail{}, Reach::given);
@@ -176,7 +176,7 @@ class Survey {
 
   void visit_variable(SEXP symbol, SEXP environment, const Trail& trail, Reach reach) {
     const Binding binding = binding_of(symbol, environment);
-    if (binding.kind == Binding::Kind::delayed) {
+    if (binding.state == Binding::State::delayed) {
       visit(binding.environment, trail.then(Move::caller), Reach::incidental);
     } else if (binding.value != nullptr) {
       visit(PROTECT(binding.value), trail, reach);
@@ -229,7 +229,7 @@ class Survey {
     check_depth(trail.depth);
     if (travels_by_name(environment)) return;
     const Binding binding = binding_of(symbol, environment);
-    if (binding.kind == Binding::Kind::absent || binding.kind == Binding::Kind::active) {
+    if (binding.state == Binding::State::absent || binding.state == Binding::State::active) {
       return force_variable(symbol, parent_of(environment), trail.then(Move::parent));
     }
     const Trail variable = trail.then(Move::element, symbol);
@@ -249,7 +249,7 @@ class Survey {
   // A value that only now comes to be has had no visit, so it gets one with its frame's `reach`.
   void follow(SEXP symbol, SEXP environment, const Trail& trail, Reach reach) {
     const Binding binding = binding_of(symbol, environment);
-    if (binding.kind == Binding::Kind::delayed) {
+    if (binding.state == Binding::State::delayed) {
       const std::pair promise(binding.code, binding.environment);
       if (failed_.count(promise) > 0) return;
       if (Rf_asLogical(call_package("try_to_force", {symbol, environment})) == TRUE) {
@@ -314,8 +314,8 @@ class Survey {
 
 }  // namespace
 
-LargeVectors survey(SEXP value, std::string_view name) {
-  Survey search(name);
+LargeVectors inspect(SEXP value, std::string_view name) {
+  Inspection search(name);
   with_r([&] {
     search.run(value);
     return R_NilValue;
