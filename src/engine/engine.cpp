@@ -90,6 +90,7 @@ void Engine::begin_call(Request& request) {
                 now + call.limits.timeout};
 }
 
+// NOLINTNEXTLINE(readability-function-size): a table, with one short entry for each request
 void Engine::dispatch(Request& request, Reply& reply) {
   Payloads& payloads = request.payloads;
   Job& home = jobs_.home();

@@ -15,6 +15,7 @@ constexpr Seconds kCoordinatorsHeadStart = 3;
 
 Participant& Collectives::add(CommId comm, Group group, mpi::Comm handle) {
   std::unique_ptr<Roles>& entry = comms_[comm];
+  // NOLINTNEXTLINE(modernize-make-unique): it cannot make an aggregate before C++20
   entry.reset(new Roles{{context_, job_, wire_, comm, group, std::move(handle)}});
   if (job_.rank == group.first) {
     entry->coordinator.emplace(wire_, deaths_, survey_, detector_, comm, group);
