@@ -2,6 +2,7 @@
 // Generator token: 10BE3573-1514-4C36-9D1C-5A225CD40393
 
 #include <Rcpp.h>
+#include "r/session/binding.h"
 
 using namespace Rcpp;
 
@@ -13,111 +14,111 @@ Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 // cpp_is_lazy
 bool cpp_is_lazy(SEXP symbol, SEXP environment);
 RcppExport SEXP _rmpipp_cpp_is_lazy(SEXP symbolSEXP, SEXP environmentSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type symbol(symbolSEXP);
     Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_lazy(symbol, environment));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_find_code
 SEXP cpp_find_code(SEXP value);
 RcppExport SEXP _rmpipp_cpp_find_code(SEXP valueSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_find_code(value));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_set_segment_threshold
 double cpp_set_segment_threshold(double bytes);
 RcppExport SEXP _rmpipp_cpp_set_segment_threshold(SEXP bytesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_set_segment_threshold(bytes));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_mapped_bytes
 double cpp_mapped_bytes();
 RcppExport SEXP _rmpipp_cpp_mapped_bytes() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_mapped_bytes());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_encode
 SEXP cpp_encode(SEXP value, bool tree, std::string name);
 RcppExport SEXP _rmpipp_cpp_encode(SEXP valueSEXP, SEXP treeSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     Rcpp::traits::input_parameter< bool >::type tree(treeSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_encode(value, tree, name));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_decode
 SEXP cpp_decode(SEXP payload, std::string landing);
 RcppExport SEXP _rmpipp_cpp_decode(SEXP payloadSEXP, SEXP landingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type payload(payloadSEXP);
     Rcpp::traits::input_parameter< std::string >::type landing(landingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_decode(payload, landing));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_payload_parts
 Rcpp::List cpp_payload_parts(SEXP payload);
 RcppExport SEXP _rmpipp_cpp_payload_parts(SEXP payloadSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type payload(payloadSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_payload_parts(payload));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_decode_parts
 SEXP cpp_decode_parts(Rcpp::List parts, bool tree);
 RcppExport SEXP _rmpipp_cpp_decode_parts(SEXP partsSEXP, SEXP treeSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
     Rcpp::traits::input_parameter< bool >::type tree(treeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_decode_parts(parts, tree));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_can_allocate
 bool cpp_can_allocate(double bytes);
 RcppExport SEXP _rmpipp_cpp_can_allocate(SEXP bytesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_can_allocate(bytes));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_barrier
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_barrier(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_broadcast
 SEXP cpp_broadcast(SEXP described, SEXP type, SEXP root, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_broadcast(SEXP describedSEXP, SEXP typeSEXP, SEXP rootSEXP, SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -125,12 +126,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_broadcast(described, type, root, comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_gather
 SEXP cpp_gather(SEXP x, SEXP type, SEXP described, SEXP counts, SEXP root, SEXP comm, bool to_all, bool varies);
 RcppExport SEXP _rmpipp_cpp_gather(SEXP xSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP countsSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP to_allSEXP, SEXP variesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -142,12 +143,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type varies(variesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_gather(x, type, described, counts, root, comm, to_all, varies));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_scatter
 SEXP cpp_scatter(SEXP x, SEXP counts, SEXP type, SEXP described, SEXP root, SEXP comm, bool varies);
 RcppExport SEXP _rmpipp_cpp_scatter(SEXP xSEXP, SEXP countsSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP variesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
@@ -158,24 +159,24 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type varies(variesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_scatter(x, counts, type, described, root, comm, varies));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_remote_exec
 SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify);
 RcppExport SEXP _rmpipp_cpp_remote_exec(SEXP commandSEXP, SEXP commSEXP, SEXP simplifySEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< bool >::type simplify(simplifySEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_remote_exec(command, comm, simplify));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_give_code
 double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call);
 RcppExport SEXP _rmpipp_cpp_give_code(SEXP commandSEXP, SEXP commSEXP, SEXP kindSEXP, SEXP callSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -183,12 +184,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_give_code(command, comm, kind, call));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_give_task
 double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label);
 RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
@@ -199,12 +200,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type label(labelSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_ship
 SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call);
 RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
@@ -213,12 +214,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_ship(comm, to, names, values, call));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_await
 SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call);
 RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP commandsSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<double> >::type commands(commandsSEXP);
@@ -227,146 +228,146 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_await(comm, commands, all, patience, call));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_cancel_commands
 void cpp_cancel_commands(SEXP comm, std::vector<double> commands);
 RcppExport SEXP _rmpipp_cpp_cancel_commands(SEXP commSEXP, SEXP commandsSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<double> >::type commands(commandsSEXP);
     cpp_cancel_commands(comm, commands);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_acknowledge_death
 bool cpp_acknowledge_death(int rank, int pid);
 RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP rankSEXP, SEXP pidSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_acknowledge_death(rank, pid));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_status
 SEXP cpp_status(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_status(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_comm_rank
 int cpp_comm_rank(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_rank(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_rank(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_comm_size
 int cpp_comm_size(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_size(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_size(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_comm_facts
 Rcpp::List cpp_comm_facts(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_facts(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_facts(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_comm_hosts
 std::vector<std::string> cpp_comm_hosts(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_hosts(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_hosts(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_duplicate_comm
 void cpp_duplicate_comm(SEXP comm, SEXP into);
 RcppExport SEXP _rmpipp_cpp_duplicate_comm(SEXP commSEXP, SEXP intoSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< SEXP >::type into(intoSEXP);
     cpp_duplicate_comm(comm, into);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_create_grid
 void cpp_create_grid(SEXP comm, SEXP into, const std::vector<int>& dims, const std::vector<bool>& periods);
 RcppExport SEXP _rmpipp_cpp_create_grid(SEXP commSEXP, SEXP intoSEXP, SEXP dimsSEXP, SEXP periodsSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< SEXP >::type into(intoSEXP);
     Rcpp::traits::input_parameter< const std::vector<int>& >::type dims(dimsSEXP);
     Rcpp::traits::input_parameter< const std::vector<bool>& >::type periods(periodsSEXP);
     cpp_create_grid(comm, into, dims, periods);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_balance_grid
 std::vector<int> cpp_balance_grid(int ranks, const std::vector<int>& dims);
 RcppExport SEXP _rmpipp_cpp_balance_grid(SEXP ranksSEXP, SEXP dimsSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
     Rcpp::traits::input_parameter< const std::vector<int>& >::type dims(dimsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_balance_grid(ranks, dims));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_release_comm
 void cpp_release_comm(SEXP comm, bool disconnect);
 RcppExport SEXP _rmpipp_cpp_release_comm(SEXP commSEXP, SEXP disconnectSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< bool >::type disconnect(disconnectSEXP);
     cpp_release_comm(comm, disconnect);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_get_parent
 void cpp_get_parent(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_get_parent(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     cpp_get_parent(comm);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_merge_comm
 void cpp_merge_comm(SEXP intercomm, bool high, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_merge_comm(SEXP intercommSEXP, SEXP highSEXP, SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type intercomm(intercommSEXP);
     Rcpp::traits::input_parameter< bool >::type high(highSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     cpp_merge_comm(intercomm, high, comm);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_spawn_program
 void cpp_spawn_program(const std::vector<std::string>& command, int count, const std::vector<std::string>& keys, const std::vector<std::string>& values, SEXP intercomm, bool may_be_r);
 RcppExport SEXP _rmpipp_cpp_spawn_program(SEXP commandSEXP, SEXP countSEXP, SEXP keysSEXP, SEXP valuesSEXP, SEXP intercommSEXP, SEXP may_be_rSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type command(commandSEXP);
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type keys(keysSEXP);
@@ -375,116 +376,116 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type may_be_r(may_be_rSEXP);
     cpp_spawn_program(command, count, keys, values, intercomm, may_be_r);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_abort_job
 void cpp_abort_job(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_abort_job(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     cpp_abort_job(comm);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_complete_request
 bool cpp_complete_request(SEXP request, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_request(SEXP requestSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_request(request, status, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_complete_any
 int cpp_complete_any(SEXP count, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_any(SEXP countSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_any(count, status, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_complete_all
 bool cpp_complete_all(SEXP count, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_all(SEXP countSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_all(count, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_complete_some
 SEXP cpp_complete_some(SEXP count, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_some(SEXP countSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_some(count, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_cancel_request
 void cpp_cancel_request(SEXP request);
 RcppExport SEXP _rmpipp_cpp_cancel_request(SEXP requestSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
     cpp_cancel_request(request);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_status_cancelled
 bool cpp_status_cancelled(SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_cancelled(SEXP statusSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_cancelled(status));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_status_envelope
 std::vector<int> cpp_status_envelope(SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_envelope(SEXP statusSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_envelope(status));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_status_count
 SEXP cpp_status_count(SEXP type, SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_count(SEXP typeSEXP, SEXP statusSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_count(type, status));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_steady_seconds
 double cpp_steady_seconds();
 RcppExport SEXP _rmpipp_cpp_steady_seconds() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_steady_seconds());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_run_elements
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed, double deadline, double limit);
 RcppExport SEXP _rmpipp_cpp_run_elements(SEXP callSEXP, SEXP frameSEXP, SEXP valuesSEXP, SEXP indexSEXP, SEXP doneSEXP, SEXP seedSEXP, SEXP deadlineSEXP, SEXP limitSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type call(callSEXP);
     Rcpp::traits::input_parameter< SEXP >::type frame(frameSEXP);
@@ -496,168 +497,168 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_run_elements(call, frame, values, index, done, seed, deadline, limit));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_inspect
 void cpp_inspect(SEXP value, std::string name);
 RcppExport SEXP _rmpipp_cpp_inspect(SEXP valueSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
     cpp_inspect(value, name);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_assert_smaller
 void cpp_assert_smaller(SEXP value, double limit);
 RcppExport SEXP _rmpipp_cpp_assert_smaller(SEXP valueSEXP, SEXP limitSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     cpp_assert_smaller(value, limit);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_first_process
 std::string cpp_first_process();
 RcppExport SEXP _rmpipp_cpp_first_process() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_first_process());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_claim_run_folder
 std::string cpp_claim_run_folder(const std::string& wanted);
 RcppExport SEXP _rmpipp_cpp_claim_run_folder(SEXP wantedSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type wanted(wantedSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_claim_run_folder(wanted));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_is_run_folder
 bool cpp_is_run_folder(const std::string& folder);
 RcppExport SEXP _rmpipp_cpp_is_run_folder(SEXP folderSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_run_folder(folder));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_release_run_folder
 void cpp_release_run_folder(const std::string& folder);
 RcppExport SEXP _rmpipp_cpp_release_run_folder(SEXP folderSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
     cpp_release_run_folder(folder);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_catch_signals
 void cpp_catch_signals();
 RcppExport SEXP _rmpipp_cpp_catch_signals() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_catch_signals();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_take_signals
 std::vector<int> cpp_take_signals();
 RcppExport SEXP _rmpipp_cpp_take_signals() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_take_signals());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_release_signals
 void cpp_release_signals();
 RcppExport SEXP _rmpipp_cpp_release_signals() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_release_signals();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_read_bytes
 Rcpp::RawVector cpp_read_bytes(int descriptor);
 RcppExport SEXP _rmpipp_cpp_read_bytes(SEXP descriptorSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type descriptor(descriptorSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_read_bytes(descriptor));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_built_with_open_mpi
 std::vector<int> cpp_built_with_open_mpi();
 RcppExport SEXP _rmpipp_cpp_built_with_open_mpi() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_built_with_open_mpi());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_may_read
 bool cpp_may_read(int pid);
 RcppExport SEXP _rmpipp_cpp_may_read(SEXP pidSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_may_read(pid));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_load
 void cpp_load(std::string supervisor);
 RcppExport SEXP _rmpipp_cpp_load(SEXP supervisorSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< std::string >::type supervisor(supervisorSEXP);
     cpp_load(supervisor);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_launch_facts
 Rcpp::List cpp_launch_facts();
 RcppExport SEXP _rmpipp_cpp_launch_facts() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_launch_facts());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_limits
 SEXP cpp_limits();
 RcppExport SEXP _rmpipp_cpp_limits() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_limits());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_count_slots
 int cpp_count_slots();
 RcppExport SEXP _rmpipp_cpp_count_slots() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_count_slots());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_adopt
 void cpp_adopt();
 RcppExport SEXP _rmpipp_cpp_adopt() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_adopt();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_open_pool
 int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised, std::string supervisor, Rcpp::List launch, bool keeps_world);
 RcppExport SEXP _rmpipp_cpp_open_pool(SEXP commSEXP, SEXP countSEXP, SEXP hostsSEXP, SEXP supervisedSEXP, SEXP supervisorSEXP, SEXP launchSEXP, SEXP keeps_worldSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
@@ -668,50 +669,50 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type keeps_world(keeps_worldSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_open_pool(comm, count, hosts, supervised, supervisor, launch, keeps_world));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_close_pool
 bool cpp_close_pool(int comm);
 RcppExport SEXP _rmpipp_cpp_close_pool(SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_close_pool(comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_finalize
 void cpp_finalize(std::string call);
 RcppExport SEXP _rmpipp_cpp_finalize(SEXP callSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     cpp_finalize(call);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_join_before_exit
 void cpp_join_before_exit();
 RcppExport SEXP _rmpipp_cpp_join_before_exit() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_join_before_exit();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_multiply
 SEXP cpp_multiply(SEXP left, SEXP right);
 RcppExport SEXP _rmpipp_cpp_multiply(SEXP leftSEXP, SEXP rightSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type left(leftSEXP);
     Rcpp::traits::input_parameter< SEXP >::type right(rightSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_multiply(left, right));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_call_node
 void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag);
 RcppExport SEXP _rmpipp_cpp_call_node(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP, SEXP callSEXP, SEXP tagSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
@@ -719,47 +720,47 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
     cpp_call_node(cluster, comm, rank, call, tag);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_is_node_busy
 bool cpp_is_node_busy(int cluster, int comm, int rank);
 RcppExport SEXP _rmpipp_cpp_is_node_busy(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_node_busy(cluster, comm, rank));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_read_node
 SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks);
 RcppExport SEXP _rmpipp_cpp_read_node(SEXP clusterSEXP, SEXP commSEXP, SEXP ranksSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_read_node(cluster, comm, ranks));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_drop_node_calls
 Rcpp::List cpp_drop_node_calls(int cluster, std::vector<int> ranks);
 RcppExport SEXP _rmpipp_cpp_drop_node_calls(SEXP clusterSEXP, SEXP ranksSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_drop_node_calls(cluster, ranks));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_collect
 Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
 RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -768,58 +769,58 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_collect(call, comm, plan, values, names));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_forfeit
 void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason);
 RcppExport SEXP _rmpipp_cpp_forfeit(SEXP callSEXP, SEXP commSEXP, SEXP reasonSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< const std::string& >::type reason(reasonSEXP);
     cpp_forfeit(call, comm, reason);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_check_root
 int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_check_root(root, name, comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_serialize_checked
 SEXP cpp_serialize_checked(SEXP object, const std::string& name);
 RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_ship_pieces
 double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces);
 RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP variableSEXP, SEXP piecesSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< SEXP >::type variable(variableSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, variable, pieces));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_send
 SEXP cpp_send(SEXP x, SEXP type, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
 RcppExport SEXP _rmpipp_cpp_send(SEXP xSEXP, SEXP typeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -830,12 +831,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_send(x, type, dest, tag, comm, request, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_send_object
 void cpp_send_object(SEXP object, SEXP code, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
 RcppExport SEXP _rmpipp_cpp_send_object(SEXP objectSEXP, SEXP codeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
     Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
@@ -845,12 +846,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     cpp_send_object(object, code, dest, tag, comm, request, blocking);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_receive
 SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status);
 RcppExport SEXP _rmpipp_cpp_receive(SEXP describedSEXP, SEXP typeSEXP, SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -860,12 +861,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_receive(described, type, source, tag, comm, status));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_start_receive
 void cpp_start_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP request);
 RcppExport SEXP _rmpipp_cpp_start_receive(SEXP describedSEXP, SEXP typeSEXP, SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
@@ -874,12 +875,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
     cpp_start_receive(described, type, source, tag, comm, request);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_receive_object
 SEXP cpp_receive_object(SEXP source, SEXP tag, SEXP comm, SEXP status);
 RcppExport SEXP _rmpipp_cpp_receive_object(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
@@ -887,12 +888,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_receive_object(source, tag, comm, status));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_exchange
 SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP described, SEXP receive_type, SEXP source, SEXP receive_tag, SEXP comm, SEXP status, bool replace);
 RcppExport SEXP _rmpipp_cpp_exchange(SEXP xSEXP, SEXP send_typeSEXP, SEXP destSEXP, SEXP send_tagSEXP, SEXP describedSEXP, SEXP receive_typeSEXP, SEXP sourceSEXP, SEXP receive_tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP replaceSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type send_type(send_typeSEXP);
@@ -907,12 +908,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type replace(replaceSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_exchange(x, send_type, dest, send_tag, described, receive_type, source, receive_tag, comm, status, replace));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_probe
 bool cpp_probe(SEXP source, SEXP tag, SEXP comm, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_probe(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
@@ -921,47 +922,47 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_probe(source, tag, comm, status, blocking));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_profile_start
 void cpp_profile_start(int rank, bool is_slave);
 RcppExport SEXP _rmpipp_cpp_profile_start(SEXP rankSEXP, SEXP is_slaveSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     Rcpp::traits::input_parameter< bool >::type is_slave(is_slaveSEXP);
     cpp_profile_start(rank, is_slave);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_profile_restart
 void cpp_profile_restart();
 RcppExport SEXP _rmpipp_cpp_profile_restart() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_profile_restart();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_profile_stop
 std::string cpp_profile_stop();
 RcppExport SEXP _rmpipp_cpp_profile_stop() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_profile_stop());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_profile_flush
 void cpp_profile_flush();
 RcppExport SEXP _rmpipp_cpp_profile_flush() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_profile_flush();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_reduce
 SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_reduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP destSEXP, SEXP commSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -970,12 +971,12 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_reduce(x, type, op, dest, comm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_allreduce
 SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm);
 RcppExport SEXP _rmpipp_cpp_allreduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP commSEXP, SEXP algorithmSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -984,20 +985,20 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type algorithm(algorithmSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_allreduce(x, type, op, comm, algorithm));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_begin_slave
 void cpp_begin_slave();
 RcppExport SEXP _rmpipp_cpp_begin_slave() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_begin_slave();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_serve
 SEXP cpp_serve(int comm, int from, bool hands_over, SEXP state, SEXP failure);
 RcppExport SEXP _rmpipp_cpp_serve(SEXP commSEXP, SEXP fromSEXP, SEXP hands_overSEXP, SEXP stateSEXP, SEXP failureSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type from(fromSEXP);
@@ -1006,85 +1007,85 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type failure(failureSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_serve(comm, from, hands_over, state, failure));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_slave_stage
 std::string cpp_slave_stage();
 RcppExport SEXP _rmpipp_cpp_slave_stage() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_slave_stage());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_owes_reply
 bool cpp_owes_reply();
 RcppExport SEXP _rmpipp_cpp_owes_reply() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_owes_reply());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_send_interim
 void cpp_send_interim(SEXP body);
 RcppExport SEXP _rmpipp_cpp_send_interim(SEXP bodySEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type body(bodySEXP);
     cpp_send_interim(body);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_leave
 void cpp_leave();
 RcppExport SEXP _rmpipp_cpp_leave() {
-BEGIN_RCPP
+BEGIN_BINDING
     cpp_leave();
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_mark_element
 void cpp_mark_element(double element, double limit);
 RcppExport SEXP _rmpipp_cpp_mark_element(SEXP elementSEXP, SEXP limitSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< double >::type element(elementSEXP);
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     cpp_mark_element(element, limit);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_become_supervisor
 void cpp_become_supervisor(std::string program);
 RcppExport SEXP _rmpipp_cpp_become_supervisor(SEXP programSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::traits::input_parameter< std::string >::type program(programSEXP);
     cpp_become_supervisor(program);
     return R_NilValue;
-END_RCPP
+END_BINDING
 }
 // cpp_follow_master
 bool cpp_follow_master();
 RcppExport SEXP _rmpipp_cpp_follow_master() {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_follow_master());
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_find_stuck
 std::vector<int> cpp_find_stuck(Rcpp::List job);
 RcppExport SEXP _rmpipp_cpp_find_stuck(SEXP jobSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_find_stuck(job));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_explain
 SEXP cpp_explain(Rcpp::List job, std::string verdict, int rank, double limit, std::string directory);
 RcppExport SEXP _rmpipp_cpp_explain(SEXP jobSEXP, SEXP verdictSEXP, SEXP rankSEXP, SEXP limitSEXP, SEXP directorySEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
     Rcpp::traits::input_parameter< std::string >::type verdict(verdictSEXP);
@@ -1093,18 +1094,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type directory(directorySEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_explain(job, verdict, rank, limit, directory));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 // cpp_time_verdict
 Rcpp::List cpp_time_verdict(int ranks, std::string shape);
 RcppExport SEXP _rmpipp_cpp_time_verdict(SEXP ranksSEXP, SEXP shapeSEXP) {
-BEGIN_RCPP
+BEGIN_BINDING
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
     Rcpp::traits::input_parameter< std::string >::type shape(shapeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_time_verdict(ranks, shape));
     return rcpp_result_gen;
-END_RCPP
+END_BINDING
 }
 
 RcppExport SEXP mpi_finalize();

@@ -3,7 +3,6 @@
 #include <iterator>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "diagnose/alike.h"
 #include "diagnose/explain.h"

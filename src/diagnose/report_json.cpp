@@ -2,7 +2,6 @@
 #include <cmath>
 #include <initializer_list>
 #include <type_traits>
-#include <utility>
 
 #include "diagnose/report.h"
 #include "diagnose/waits.h"

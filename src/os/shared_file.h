@@ -38,8 +38,6 @@ class SharedFile {
   // Read-only. Null if the file is gone or out of reach.
   static std::shared_ptr<SharedFile> open(const SharedAddress& address);
 
-  SharedFile(const SharedFile&) = delete;
-  SharedFile& operator=(const SharedFile&) = delete;
   ~SharedFile();
 
   [[nodiscard]] const SharedAddress& address() const { return address_; }

@@ -16,8 +16,6 @@ class ProfileFile {
  public:
   // Makes the folder if need be. Throws std::runtime_error with a text for the user.
   ProfileFile(const std::string& folder, const Identity& identity);
-  ProfileFile(const ProfileFile&) = delete;
-  ProfileFile& operator=(const ProfileFile&) = delete;
   // Marks the file as finished. A forked child must never run this, since it has no thread.
   ~ProfileFile();
 

@@ -1,6 +1,6 @@
 #include "r/api/pin.h"
 
-namespace rmpipp::codec {
+namespace rmpipp {
 namespace {
 
 // A doubly linked list between two sentinels: CAR points back, CDR forward, TAG is the object.
@@ -35,4 +35,4 @@ Pin::~Pin() {
   SETCAR(CDR(cell_), CAR(cell_));
 }
 
-}  // namespace rmpipp::codec
+}  // namespace rmpipp

@@ -2,7 +2,7 @@
 
 #include <Rinternals.h>
 
-namespace rmpipp::codec {
+namespace rmpipp {
 
 // Keeps an R object alive, and makes R copy it before a change. Unlike R_ReleaseObject(), letting
 // go takes constant time. Making a pin allocates, so it belongs inside with_r().
@@ -21,4 +21,4 @@ class Pin {
   SEXP cell_ = nullptr;
 };
 
-}  // namespace rmpipp::codec
+}  // namespace rmpipp

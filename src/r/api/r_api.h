@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace rmpipp::codec {
+namespace rmpipp {
 
 // ---- In every version of R
 
@@ -133,4 +133,4 @@ inline Binding binding_of(SEXP symbol, SEXP environment) {
 #endif
 }
 
-}  // namespace rmpipp::codec
+}  // namespace rmpipp

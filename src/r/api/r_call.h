@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <initializer_list>
+#include <type_traits>
 
 namespace rmpipp {
 
@@ -20,6 +21,7 @@ inline int protection_depth() {
 
 // Runs `body`, which may call R's API and may throw, also between PROTECT and UNPROTECT. An R jump
 // skips the destructors of `body`'s own locals, so state that needs one belongs outside it.
+// Gives its value, or R's NULL if it has none.
 template <class Body>
 SEXP with_r(Body&& body) {
   struct Invocation {
@@ -32,7 +34,11 @@ SEXP with_r(Body&& body) {
         auto& current = *static_cast<Invocation*>(data);
         const int depth = protection_depth();
         try {
-          current.result = current.body();
+          if constexpr (std::is_void_v<decltype(current.body())>) {
+            current.body();
+          } else {
+            current.result = current.body();
+          }
         } catch (...) {
           current.thrown = std::current_exception();
           UNPROTECT(protection_depth() - depth);

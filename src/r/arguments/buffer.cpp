@@ -9,7 +9,7 @@ namespace rmpipp::calls {
 namespace {
 
 SEXP find_home(SEXP variable, SEXP caller) {
-  for (SEXP frame = caller; frame != R_EmptyEnv; frame = codec::parent_of(frame)) {
+  for (SEXP frame = caller; frame != R_EmptyEnv; frame = parent_of(frame)) {
     if (R_existsVarInFrame(frame, variable) != FALSE) return frame;
   }
   return R_NilValue;
@@ -67,7 +67,6 @@ void Buffer::assign(SEXP result) const {
         R_BindingIsLocked(variable_, home_) == FALSE) {
       Rf_defineVar(variable_, result, home_);
     }
-    return R_NilValue;
   });
 }
 

@@ -7,7 +7,6 @@
 #include "r/api/r_call.h"
 #include "r/codec/closures.h"
 #include "r/codec/nesting.h"
-#include "r/session/session.h"
 
 using namespace rmpipp;
 
@@ -57,8 +56,8 @@ struct CodeSearch {
     SEXP names = PROTECT(R_lsInternal3(environment, TRUE, FALSE));
     for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
       SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-      const codec::Binding binding = codec::binding_of(symbol, environment);
-      if (binding.state == codec::Binding::State::value) visit(binding.value, true, depth + 1);
+      const Binding binding = binding_of(symbol, environment);
+      if (binding.state == Binding::State::value) visit(binding.value, true, depth + 1);
     }
     UNPROTECT(1);
   }
@@ -92,12 +91,12 @@ SEXP to_strings(const std::vector<SEXP>& words) {
 bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
   constexpr int kMostAliases = 50;  // a default argument may name itself
   while (environment != R_EmptyEnv && !R_existsVarInFrame(environment, symbol)) {
-    environment = codec::parent_of(environment);
+    environment = parent_of(environment);
   }
   if (environment == R_EmptyEnv) return true;
-  const codec::Binding binding = codec::binding_of(symbol, environment);
-  if (binding.state != codec::Binding::State::delayed) {
-    return binding.state == codec::Binding::State::active;
+  const Binding binding = binding_of(symbol, environment);
+  if (binding.state != Binding::State::delayed) {
+    return binding.state == Binding::State::active;
   }
   // A package's promises only load its objects.
   if (environment != R_GlobalEnv && codec::travels_by_name(environment)) return false;
@@ -112,33 +111,26 @@ bool is_lazy(SEXP symbol, SEXP environment, int aliases) {
 // True if reading the variable would run the user's code: an active binding or a waiting promise.
 // [[Rcpp::export(rng = false)]]
 bool cpp_is_lazy(SEXP symbol, SEXP environment) {
-  return session::guarded([&] {
-    bool lazy = false;
-    with_r([&] {
-      lazy = is_lazy(symbol, environment, 0);
-      return R_NilValue;
-    });
-    return lazy;
-  });
+  bool lazy = false;
+  with_r([&] { lazy = is_lazy(symbol, environment, 0); });
+  return lazy;
 }
 
 // The functions and formulas in `value`, its lists and its environments; then their classes; then
 // the names in its other calls, outside and inside lists that have a class.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_find_code(SEXP value) {
-  return session::guarded([&] {
-    CodeSearch search;
-    return with_r([&] {
-      search.visit(value, false, 0);
-      SEXP found = PROTECT(Rf_allocVector(VECSXP, 4));
-      const auto codes = static_cast<R_xlen_t>(search.code.size());
-      SEXP list = SET_VECTOR_ELT(found, 0, Rf_allocVector(VECSXP, codes));
-      for (R_xlen_t i = 0; i < codes; ++i) SET_VECTOR_ELT(list, i, search.code[i]);
-      SET_VECTOR_ELT(found, 1, to_strings(search.classes));
-      SET_VECTOR_ELT(found, 2, to_strings(search.quoted));
-      SET_VECTOR_ELT(found, 3, to_strings(search.recorded));
-      UNPROTECT(1);
-      return found;
-    });
+  CodeSearch search;
+  return with_r([&] {
+    search.visit(value, false, 0);
+    SEXP found = PROTECT(Rf_allocVector(VECSXP, 4));
+    const auto codes = static_cast<R_xlen_t>(search.code.size());
+    SEXP list = SET_VECTOR_ELT(found, 0, Rf_allocVector(VECSXP, codes));
+    for (R_xlen_t i = 0; i < codes; ++i) SET_VECTOR_ELT(list, i, search.code[i]);
+    SET_VECTOR_ELT(found, 1, to_strings(search.classes));
+    SET_VECTOR_ELT(found, 2, to_strings(search.quoted));
+    SET_VECTOR_ELT(found, 3, to_strings(search.recorded));
+    UNPROTECT(1);
+    return found;
   });
 }

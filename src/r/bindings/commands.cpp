@@ -68,93 +68,76 @@ CommandId give_code(const char* call, CommNumber comm, CommandKind kind, SEXP co
 // `command` is a list of the code alone, or of a function and its arguments.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify) {
-  return session::guarded([&] {
-    const CommNumber number = commanded(comm);
-    const CommandId command_id = give_code("mpi.remote.exec", number, CommandKind::ask, command);
-    SlaveReplies replies = session::perform("mpi.remote.exec", AwaitReplies{number, {command_id}});
-    const Rcpp::Shield<SEXP> values(session::values_of(replies));
-    return session::shape_values(values, simplify);
-  });
+  const CommNumber number = commanded(comm);
+  const CommandId command_id = give_code("mpi.remote.exec", number, CommandKind::ask, command);
+  SlaveReplies replies = session::perform("mpi.remote.exec", AwaitReplies{number, {command_id}});
+  const Rcpp::Shield<SEXP> values(session::values_of(replies));
+  return session::shape_values(values, simplify);
 }
 
 // [[Rcpp::export(rng = false)]]
 double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call) {
-  return session::guarded([&] {
-    return static_cast<double>(give_code(call.c_str(), commanded(comm), kind_named(kind), command));
-  });
+  return static_cast<double>(give_code(call.c_str(), commanded(comm), kind_named(kind), command));
 }
 
 // [[Rcpp::export(rng = false)]]
 double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler,
                      SEXP data, std::string call, std::string label) {
-  return session::guarded([&] {
-    Command order{commanded(comm), kind_named(kind), std::move(to), std::move(label),
-                  std::move(handler)};
-    Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data");
-    return static_cast<double>(
-        session::perform(call.c_str(), std::move(order), {std::move(payload)}));
-  });
+  Command order{commanded(comm), kind_named(kind), std::move(to), std::move(label),
+                std::move(handler)};
+  Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data");
+  return static_cast<double>(
+      session::perform(call.c_str(), std::move(order), {std::move(payload)}));
 }
 
 // Gives the replies that tell of a failure. All values are encoded first, so that a refusal leaves
 // the slaves as they were.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call) {
-  return session::guarded([&] {
-    const CommNumber number = commanded(comm);
-    std::vector<Payload> payloads;
-    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
-      payloads.push_back(
-          codec::encode(VECTOR_ELT(values, i), Format::tree, CHAR(STRING_ELT(names, i))));
-    }
-    AwaitReplies wanted{number, {}};
-    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
-      Command order{number, CommandKind::ship, to, codec::portable_name(STRING_ELT(names, i)), {}};
-      wanted.commands.push_back(
-          session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}));
-    }
-    SlaveReplies items = session::perform(call.c_str(), std::move(wanted));
-    const auto is_fine = [](const SlaveReply& item) {
-      return item.outcome == Outcome::value && item.problem.empty();
-    };
-    items.erase(std::remove_if(items.begin(), items.end(), is_fine), items.end());
-    return session::replies_to_r(items);
-  });
+  const CommNumber number = commanded(comm);
+  std::vector<Payload> payloads;
+  for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+    payloads.push_back(
+        codec::encode(VECTOR_ELT(values, i), Format::tree, CHAR(STRING_ELT(names, i))));
+  }
+  AwaitReplies wanted{number, {}};
+  for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+    Command order{number, CommandKind::ship, to, codec::portable_name(STRING_ELT(names, i)), {}};
+    wanted.commands.push_back(
+        session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}));
+  }
+  SlaveReplies items = session::perform(call.c_str(), std::move(wanted));
+  const auto is_fine = [](const SlaveReply& item) {
+    return item.outcome == Outcome::value && item.problem.empty();
+  };
+  items.erase(std::remove_if(items.begin(), items.end(), is_fine), items.end());
+  return session::replies_to_r(items);
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience,
                std::string call) {
-  return session::guarded([&] {
-    AwaitReplies wanted{commanded(comm), to_command_ids(commands), all ? Quorum::all : Quorum::some,
-                        patience};
-    SlaveReplies replies = session::perform(call.c_str(), std::move(wanted));
-    return session::replies_to_r(replies);
-  });
+  AwaitReplies wanted{commanded(comm), to_command_ids(commands), all ? Quorum::all : Quorum::some,
+                      patience};
+  SlaveReplies replies = session::perform(call.c_str(), std::move(wanted));
+  return session::replies_to_r(replies);
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_cancel_commands(SEXP comm, std::vector<double> commands) {
-  session::guarded([&] {
-    session::perform("cancel", CancelCommands{commanded(comm), to_command_ids(commands)});
-  });
+  session::perform("cancel", CancelCommands{commanded(comm), to_command_ids(commands)});
 }
 
 // Gives FALSE if the death has been told already, or its pool is gone.
 // [[Rcpp::export(rng = false)]]
 bool cpp_acknowledge_death(int rank, int pid) {
-  return session::guarded([&] {
-    session::InProcess* own = session::own_engine();
-    return own != nullptr && !own->engine().is_finalized() &&
-           session::perform("acknowledge", AcknowledgeDeath{rank, pid}).was_pending;
-  });
+  return session::running_engine() != nullptr &&
+         session::perform("acknowledge", AcknowledgeDeath{rank, pid}).was_pending;
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_status(SEXP comm) {
-  return session::guarded([&] {
-    const CommNumber number = calls::check_comm(comm);
-    session::comm_info(number);
-    return status_to_r(session::perform("mpi_status", AskStatus{number}));
-  });
+  const CommNumber number = calls::check_comm(comm);
+  session::comm_info(number);
+  return status_to_r(session::perform("mpi_status", AskStatus{number}));
 }

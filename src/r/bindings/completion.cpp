@@ -39,73 +39,58 @@ int complete_one(const char* call, const std::vector<RequestNumber>& active, Sta
 
 // [[Rcpp::export(rng = false)]]
 bool cpp_complete_request(SEXP request, SEXP status, bool blocking) {
-  return session::guarded([&] {
-    const std::int64_t number = check_number(request, "request");
-    return complete_one(blocking ? "mpi.wait" : "mpi.test", active_requests(number, number + 1),
-                        checked_status(status), blocking) != NA_INTEGER;
-  });
+  const std::int64_t number = check_number(request, "request");
+  return complete_one(blocking ? "mpi.wait" : "mpi.test", active_requests(number, number + 1),
+                      checked_status(status), blocking) != NA_INTEGER;
 }
 
 // [[Rcpp::export(rng = false)]]
 int cpp_complete_any(SEXP count, SEXP status, bool blocking) {
-  return session::guarded([&] {
-    return complete_one(blocking ? "mpi.waitany" : "mpi.testany", first_requests(count),
-                        checked_status(status), blocking);
-  });
+  return complete_one(blocking ? "mpi.waitany" : "mpi.testany", first_requests(count),
+                      checked_status(status), blocking);
 }
 
 // [[Rcpp::export(rng = false)]]
 bool cpp_complete_all(SEXP count, bool blocking) {
-  return session::guarded([&] {
-    const auto active = first_requests(count);
-    const auto completed =
-        complete_requests(blocking ? "mpi.waitall" : "mpi.testall", active, Quorum::all, blocking);
-    for (const auto& [number, status] : completed) {
-      status_at(static_cast<StatusNumber>(number)) = status;
-    }
-    return completed.size() == active.size();
-  });
+  const auto active = first_requests(count);
+  const auto completed =
+      complete_requests(blocking ? "mpi.waitall" : "mpi.testall", active, Quorum::all, blocking);
+  for (const auto& [number, status] : completed) {
+    status_at(static_cast<StatusNumber>(number)) = status;
+  }
+  return completed.size() == active.size();
 }
 
 // Gives the numbers of the requests that were completed, or NULL if none is active.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_complete_some(SEXP count, bool blocking) {
-  return session::guarded([&] {
-    const auto active = first_requests(count);
-    std::vector<int> numbers;
-    for (const auto& [number, status] : complete_requests(
-             blocking ? "mpi.waitsome" : "mpi.testsome", active, Quorum::some, blocking)) {
-      status_at(static_cast<StatusNumber>(numbers.size())) = status;
-      numbers.push_back(static_cast<int>(number));
-    }
-    return active.empty() ? R_NilValue : Rcpp::wrap(numbers);
-  });
+  const auto active = first_requests(count);
+  std::vector<int> numbers;
+  for (const auto& [number, status] : complete_requests(blocking ? "mpi.waitsome" : "mpi.testsome",
+                                                        active, Quorum::some, blocking)) {
+    status_at(static_cast<StatusNumber>(numbers.size())) = status;
+    numbers.push_back(static_cast<int>(number));
+  }
+  return active.empty() ? R_NilValue : Rcpp::wrap(numbers);
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_cancel_request(SEXP request) {
-  session::guarded(
-      [&] { cancel_request(static_cast<RequestNumber>(check_number(request, "request"))); });
+  cancel_request(static_cast<RequestNumber>(check_number(request, "request")));
 }
 
 // [[Rcpp::export(rng = false)]]
-bool cpp_status_cancelled(SEXP status) {
-  return session::guarded([&] { return checked_status(status).cancelled; });
-}
+bool cpp_status_cancelled(SEXP status) { return checked_status(status).cancelled; }
 
 // [[Rcpp::export(rng = false)]]
 std::vector<int> cpp_status_envelope(SEXP status) {
-  return session::guarded([&] {
-    const Status& found = checked_status(status);
-    return std::vector<int>{found.source, found.tag};
-  });
+  const Status& found = checked_status(status);
+  return std::vector<int>{found.source, found.tag};
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_status_count(SEXP type, SEXP status) {
-  return session::guarded([&] {
-    const std::size_t width = width_of(check_type(type));
-    const std::uint64_t bytes = checked_status(status).bytes;
-    return to_length(bytes % width == 0 ? static_cast<Count>(bytes / width) : kUndefined);
-  });
+  const std::size_t width = width_of(check_type(type));
+  const std::uint64_t bytes = checked_status(status).bytes;
+  return to_length(bytes % width == 0 ? static_cast<Count>(bytes / width) : kUndefined);
 }

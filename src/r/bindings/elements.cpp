@@ -35,61 +35,53 @@ double cpp_steady_seconds() { return monotonic_now(); }
 // [[Rcpp::export(rng = false)]]
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed,
                      double deadline, double limit) {
-  return session::guarded([&] {
-    const R_xlen_t count = Rf_xlength(values);
-    std::optional<RandomStream> stream;
-    if (!Rf_isNull(seed) && done < count) {
-      stream.emplace(INTEGER(seed) + 1);
-      stream->skip(static_cast<std::uint64_t>(INTEGER_ELT(index, done)) - 1);
-    }
-    with_r([&] {
-      SEXP position = Rf_install("i");
-      SEXP counter = R_NilValue;
-      PROTECT_INDEX counter_slot = 0;
-      PROTECT_WITH_INDEX(counter, &counter_slot);
-      while (done < count) {
-        if (stream) {
-          stream->next();
-          set_random_seed(INTEGER(seed)[0], *stream);
-        }
-        session::mark_element(INTEGER_ELT(index, done), limit);
-        // Like lapply(), this reuses the counter unless the last element has kept hold of it.
-        if (counter == R_NilValue || MAYBE_SHARED(counter)) {
-          REPROTECT(counter = Rf_ScalarInteger(0), counter_slot);
-          Rf_defineVar(position, counter, frame);
-        }
-        INTEGER(counter)[0] = done + 1;
-        SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
-        ++done;
-        if (deadline < kForever && monotonic_now() > deadline) break;
+  const R_xlen_t count = Rf_xlength(values);
+  std::optional<RandomStream> stream;
+  if (!Rf_isNull(seed) && done < count) {
+    stream.emplace(INTEGER(seed) + 1);
+    stream->skip(static_cast<std::uint64_t>(INTEGER_ELT(index, done)) - 1);
+  }
+  with_r([&] {
+    SEXP position = Rf_install("i");
+    SEXP counter = R_NilValue;
+    PROTECT_INDEX counter_slot = 0;
+    PROTECT_WITH_INDEX(counter, &counter_slot);
+    while (done < count) {
+      if (stream) {
+        stream->next();
+        set_random_seed(INTEGER(seed)[0], *stream);
       }
-      UNPROTECT(1);
-      return R_NilValue;
-    });
-    return done;
+      session::mark_element(INTEGER_ELT(index, done), limit);
+      // Like lapply(), this reuses the counter unless the last element has kept hold of it.
+      if (counter == R_NilValue || MAYBE_SHARED(counter)) {
+        REPROTECT(counter = Rf_ScalarInteger(0), counter_slot);
+        Rf_defineVar(position, counter, frame);
+      }
+      INTEGER(counter)[0] = done + 1;
+      SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
+      ++done;
+      if (deadline < kForever && monotonic_now() > deadline) break;
+    }
+    UNPROTECT(1);
   });
+  return done;
 }
 
 // Raises the errors and warnings that sending `value` would, and calls it `name` in them.
 // [[Rcpp::export(rng = false)]]
-void cpp_inspect(SEXP value, std::string name) {
-  session::guarded([&] { codec::inspect(value, name); });
-}
+void cpp_inspect(SEXP value, std::string name) { codec::inspect(value, name); }
 
 // Raises an R error as soon as `value` proves to serialize to more than `limit` bytes. An error is
 // the only way to stop R's serializer.
 // [[Rcpp::export(rng = false)]]
 void cpp_assert_smaller(SEXP value, double limit) {
-  session::guarded([&] {
-    with_r([&] {
-      const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
-        if ((*static_cast<double*>(out->data) -= size) < 0) (Rf_error)("too large");
-      };
-      R_outpstream_st out{};
-      R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, nullptr,
-                       R_NilValue);
-      R_Serialize(value, &out);
-      return R_NilValue;
-    });
+  with_r([&] {
+    const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
+      if ((*static_cast<double*>(out->data) -= size) < 0) (Rf_error)("too large");
+    };
+    R_outpstream_st out{};
+    R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, nullptr, R_NilValue);
+    R_Serialize(value, &out);
+    return R_NilValue;
   });
 }

@@ -12,10 +12,9 @@ using namespace rmpipp;
 // The host and pid of rank 0, or of this R before MPI has started.
 // [[Rcpp::export(rng = false)]]
 std::string cpp_first_process() {
-  session::InProcess* own = session::own_engine();
-  const Member first = own != nullptr && !own->engine().is_finalized()
-                           ? own->engine().membership().members[0]
-                           : Member{host_name(), getpid()};
+  Engine* engine = session::running_engine();
+  const Member first =
+      engine != nullptr ? engine->membership().members[0] : Member{host_name(), getpid()};
   return first.host + "-" + std::to_string(first.pid);
 }
 

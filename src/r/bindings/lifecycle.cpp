@@ -34,87 +34,71 @@ Launch to_launch(const Rcpp::List& plan) {
 // [[Rcpp::export(rng = false)]]
 void cpp_load(std::string supervisor) {
   set_trampoline_program(std::move(supervisor));
-  session::guarded([] { session::load(); });
+  session::load();
 }
 
 // NA stands for what the launcher does not tell.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_launch_facts() {
   using Rcpp::Named;
-  session::InProcess* own = session::own_engine();
-  const bool is_running = own != nullptr && !own->engine().is_finalized();
-  return Rcpp::List::create(Named("rank") = mpi::launched_rank().value_or(NA_INTEGER),
-                            Named("size") = mpi::launched_world_size().value_or(NA_INTEGER),
-                            Named("universe") = mpi::launched_universe_size().value_or(NA_INTEGER),
-                            Named("spawned") = mpi::was_spawned(),
-                            Named("slave") = session::is_slave(),
-                            Named("started") = mpi::is_running() || own != nullptr,
-                            Named("adopted") = is_running && own->engine().membership().has_master,
-                            Named("cpus") = usable_cpus());
+  Engine* engine = session::running_engine();
+  return Rcpp::List::create(
+      Named("rank") = mpi::launched_rank().value_or(NA_INTEGER),
+      Named("size") = mpi::launched_world_size().value_or(NA_INTEGER),
+      Named("universe") = mpi::launched_universe_size().value_or(NA_INTEGER),
+      Named("spawned") = mpi::was_spawned(), Named("slave") = session::is_slave(),
+      Named("started") = mpi::is_running() || session::own_engine() != nullptr,
+      Named("adopted") = engine != nullptr && engine->membership().has_master,
+      Named("cpus") = usable_cpus());
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_limits() {
-  return session::guarded([] { return session::limits_to_r(session::read_limits()); });
-}
+SEXP cpp_limits() { return session::limits_to_r(session::read_limits()); }
 
 // [[Rcpp::export(rng = false)]]
-int cpp_count_slots() {
-  return session::guarded([] { return session::perform("mpi.universe.size", CountSlots{}).slots; });
-}
+int cpp_count_slots() { return session::perform("mpi.universe.size", CountSlots{}).slots; }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_adopt() {
-  session::guarded([] { session::perform("mpi.spawn.Rslaves", Adopt{}); });
-}
+void cpp_adopt() { session::perform("mpi.spawn.Rslaves", Adopt{}); }
 
 // Gives the number of slaves beyond the free slots.
 // [[Rcpp::export(rng = false)]]
 int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised,
                   std::string supervisor, Rcpp::List launch, bool keeps_world) {
-  return session::guarded([&] {
-    OpenPool open{
-        CommNumber{comm},  count,      std::move(hosts), supervised, std::move(supervisor),
-        to_launch(launch), keeps_world};
-    return session::perform("mpi.spawn.Rslaves", std::move(open)).beyond_slots;
-  });
+  OpenPool open{CommNumber{comm},  count,      std::move(hosts), supervised, std::move(supervisor),
+                to_launch(launch), keeps_world};
+  return session::perform("mpi.spawn.Rslaves", std::move(open)).beyond_slots;
 }
 
 // Gives TRUE if the pool has seen a fault.
 // [[Rcpp::export(rng = false)]]
 bool cpp_close_pool(int comm) {
-  return session::guarded([&] {
-    return session::perform("mpi.close.Rslaves", ClosePool{CommNumber{comm}}).has_seen_fault;
-  });
+  return session::perform("mpi.close.Rslaves", ClosePool{CommNumber{comm}}).has_seen_fault;
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_finalize(std::string call) {
-  session::guarded([&] {
-    session::InProcess* own = session::own_engine();
-    const bool is_awaited = mpi::is_awaited();
-    if (own != nullptr ? own->engine().is_finalized() || !mpi::is_running() : !is_awaited) return;
-    session::perform(call.c_str(), Finalize{});
-  });
+  session::InProcess* own = session::own_engine();
+  const bool is_awaited = mpi::is_awaited();
+  if (own != nullptr ? own->engine().is_finalized() || !mpi::is_running() : !is_awaited) return;
+  session::perform(call.c_str(), Finalize{});
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_join_before_exit() {
-  session::guarded([] { session::join_before_exit(); });
-}
+void cpp_join_before_exit() { session::join_before_exit(); }
 
 // Old .Last functions look for these two by name.
 
 extern "C" SEXP mpi_initialize() {
-  BEGIN_RCPP
-  session::guarded([] { session::find_comm(kWorld); });
+  BEGIN_BINDING
+  session::find_comm(kWorld);
   return Rf_ScalarInteger(1);
-  END_RCPP
+  END_BINDING
 }
 
 extern "C" SEXP mpi_finalize() {
-  BEGIN_RCPP
+  BEGIN_BINDING
   cpp_finalize("mpi.finalize");
   return Rf_ScalarInteger(1);
-  END_RCPP
+  END_BINDING
 }

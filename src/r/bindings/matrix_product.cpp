@@ -4,7 +4,7 @@
 
 #include <complex>
 
-#include "r/session/session.h"
+#include "base/error.h"
 
 namespace {
 
@@ -30,16 +30,14 @@ bool multiply(SEXP left, SEXP right, void* data, SEXP result) {
 // NULL unless all numbers are finite: a BLAS may skip zeros, and so lose the NA in 0 * NA.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_multiply(SEXP left, SEXP right) {
-  return rmpipp::session::guarded([&]() -> SEXP {
-    const SEXPTYPE type = TYPEOF(left);
-    if ((type != REALSXP && type != CPLXSXP) || static_cast<SEXPTYPE>(TYPEOF(right)) != type ||
-        Rf_ncols(left) != Rf_nrows(right)) {
-      throw rmpipp::Error("The blocks of a matrix product do not fit together.");
-    }
-    const Rcpp::Shield<SEXP> result(Rf_allocMatrix(type, Rf_nrows(left), Rf_ncols(right)));
-    const bool is_done = type == REALSXP
-                             ? multiply<double>(left, right, REAL(result), result)
-                             : multiply<std::complex<double>>(left, right, COMPLEX(result), result);
-    return is_done ? SEXP{result} : R_NilValue;
-  });
+  const SEXPTYPE type = TYPEOF(left);
+  if ((type != REALSXP && type != CPLXSXP) || static_cast<SEXPTYPE>(TYPEOF(right)) != type ||
+      Rf_ncols(left) != Rf_nrows(right)) {
+    throw rmpipp::Error("The blocks of a matrix product do not fit together.");
+  }
+  const Rcpp::Shield<SEXP> result(Rf_allocMatrix(type, Rf_nrows(left), Rf_ncols(right)));
+  const bool is_done = type == REALSXP
+                           ? multiply<double>(left, right, REAL(result), result)
+                           : multiply<std::complex<double>>(left, right, COMPLEX(result), result);
+  return is_done ? SEXP{result} : R_NilValue;
 }

@@ -21,7 +21,7 @@ struct NodeCall {
   int cluster = 0;
   Rank rank = 0;
   CommandId command_id{};
-  codec::Pin tag;
+  Pin tag;
   std::optional<SlaveReply> reply;
 };
 
@@ -67,64 +67,53 @@ std::list<NodeCall>::iterator await_node_call(int cluster, CommNumber comm,
 // A `call` that is NULL goes nowhere, and its answer is NULL.
 // [[Rcpp::export(rng = false)]]
 void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag) {
-  session::guarded([&] {
-    std::list<NodeCall> fresh(1);
-    NodeCall& added = fresh.front();
-    added.cluster = cluster;
-    added.rank = rank;
-    with_r([&] {
-      added.tag.hold(tag);
-      return R_NilValue;
-    });
-    if (call == R_NilValue) {
-      added.reply.emplace();
-    } else {
-      Command order{CommNumber{comm}, CommandKind::ask, {rank}, kNodeCall, "run_node_call"};
-      added.command_id =
-          session::perform(kNodeCall, std::move(order), {codec::encode(call, Format::tree, "")});
-    }
-    unread_calls().splice(unread_calls().end(), fresh);
-  });
+  std::list<NodeCall> fresh(1);
+  NodeCall& added = fresh.front();
+  added.cluster = cluster;
+  added.rank = rank;
+  with_r([&] { added.tag.hold(tag); });
+  if (call == R_NilValue) {
+    added.reply.emplace();
+  } else {
+    Command order{CommNumber{comm}, CommandKind::ask, {rank}, kNodeCall, "run_node_call"};
+    added.command_id =
+        session::perform(kNodeCall, std::move(order), {codec::encode(call, Format::tree, "")});
+  }
+  unread_calls().splice(unread_calls().end(), fresh);
 }
 
 // Whether cpp_read_node() would have to wait for this rank.
 // [[Rcpp::export(rng = false)]]
 bool cpp_is_node_busy(int cluster, int comm, int rank) {
-  return session::guarded([&] {
-    return await_node_call(cluster, CommNumber{comm}, {rank}, 0) == unread_calls().end();
-  });
+  return await_node_call(cluster, CommNumber{comm}, {rank}, 0) == unread_calls().end();
 }
 
 // Gives the position in `ranks` of a node that has answered, its call's tag, and the reply.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks) {
-  return session::guarded([&] {
-    std::list<NodeCall> taken;
-    taken.splice(taken.end(), unread_calls(), await_node_call(cluster, CommNumber{comm}, ranks));
-    NodeCall& call = taken.front();
-    const auto node = std::find(ranks.begin(), ranks.end(), call.rank) - ranks.begin() + 1;
-    SlaveReplies items;
-    items.push_back(std::move(call.reply).value_or(SlaveReply{}));
-    const Rcpp::Shield<SEXP> replies(session::replies_to_r(items));
-    return Rcpp::List::create(static_cast<int>(node), call.tag.get(), VECTOR_ELT(replies, 0));
-  });
+  std::list<NodeCall> taken;
+  taken.splice(taken.end(), unread_calls(), await_node_call(cluster, CommNumber{comm}, ranks));
+  NodeCall& call = taken.front();
+  const auto node = std::find(ranks.begin(), ranks.end(), call.rank) - ranks.begin() + 1;
+  SlaveReplies items;
+  items.push_back(std::move(call.reply).value_or(SlaveReply{}));
+  const Rcpp::Shield<SEXP> replies(session::replies_to_r(items));
+  return Rcpp::List::create(static_cast<int>(node), call.tag.get(), VECTOR_ELT(replies, 0));
 }
 
 // Forgets the calls of `ranks`. Gives the `commands` of those that are still running, and the
 // replies that tell of `deaths`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_drop_node_calls(int cluster, std::vector<int> ranks) {
-  return session::guarded([&] {
-    std::vector<double> commands;
-    SlaveReplies deaths;
-    unread_calls().remove_if([&](const NodeCall& call) {
-      const bool is_dropped = call.cluster == cluster &&
-                              std::find(ranks.begin(), ranks.end(), call.rank) != ranks.end();
-      if (is_dropped && !call.reply) commands.push_back(static_cast<double>(call.command_id));
-      if (is_dropped && call.reply && call.reply->death) deaths.push_back(*call.reply);
-      return is_dropped;
-    });
-    const Rcpp::RObject replies(session::replies_to_r(deaths));
-    return Rcpp::List::create(Rcpp::Named("commands") = commands, Rcpp::Named("deaths") = replies);
+  std::vector<double> commands;
+  SlaveReplies deaths;
+  unread_calls().remove_if([&](const NodeCall& call) {
+    const bool is_dropped =
+        call.cluster == cluster && std::find(ranks.begin(), ranks.end(), call.rank) != ranks.end();
+    if (is_dropped && !call.reply) commands.push_back(static_cast<double>(call.command_id));
+    if (is_dropped && call.reply && call.reply->death) deaths.push_back(*call.reply);
+    return is_dropped;
   });
+  const Rcpp::RObject replies(session::replies_to_r(deaths));
+  return Rcpp::List::create(Rcpp::Named("commands") = commands, Rcpp::Named("deaths") = replies);
 }

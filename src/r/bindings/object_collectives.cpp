@@ -40,57 +40,52 @@ SEXP to_value(const Payload& payload, Format type) {
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan,
                        const Rcpp::List& values, const std::vector<std::string>& names) {
-  return session::guarded([&] {
-    Format type{};
-    Items items = join(call.c_str(), Peers(comm), [&](Fingerprint& print, auto& payloads) {
-      read_plan(plan, print);
-      type = print.type;
-      for (R_xlen_t i = 0; i < values.size(); ++i) {
-        payloads.push_back(type == Format::tree ? codec::encode(values[i], type, names.at(i))
-                                                : to_payload(values[i], type, false));
-      }
-    });
-    const std::vector<Payload> payloads = payloads_of(items);
-    Rcpp::List results(payloads.size());
-    for (R_xlen_t i = 0; i < results.size(); ++i) results[i] = to_value(payloads[i], type);
-    return results;
+  Format type{};
+  Items items = join(call.c_str(), Peers(comm), [&](Fingerprint& print, auto& payloads) {
+    read_plan(plan, print);
+    type = print.type;
+    for (R_xlen_t i = 0; i < values.size(); ++i) {
+      payloads.push_back(type == Format::tree ? codec::encode(values[i], type, names.at(i))
+                                              : to_payload(values[i], type, false));
+    }
   });
+  const std::vector<Payload> payloads = payloads_of(items);
+  Rcpp::List results(payloads.size());
+  for (R_xlen_t i = 0; i < results.size(); ++i) results[i] = to_value(payloads[i], type);
+  return results;
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason) {
-  session::guarded([&] { forfeit(call.c_str(), Peers(comm), reason); });
+  forfeit(call.c_str(), Peers(comm), reason);
 }
 
 // [[Rcpp::export(rng = false)]]
 int cpp_check_root(SEXP root, const std::string& name, SEXP comm) {
-  return session::guarded([&] { return Peers(comm).check_root(root, name.c_str()); });
+  return Peers(comm).check_root(root, name.c_str());
 }
 
 // What serialize() gives, after the checks that every shipped object gets.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
-  return session::guarded(
-      [&] { return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw); });
+  return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw);
 }
 
 // Gives the command's id. All pieces are encoded first, so a refusal leaves the slaves unchanged.
 // [[Rcpp::export(rng = false)]]
 double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces) {
-  return session::guarded([&] {
-    const std::string name = CHAR(STRING_ELT(variable, 0));
-    Command command{Peers(comm).number(),
-                    CommandKind::ship,
-                    {},
-                    codec::portable_name(STRING_ELT(variable, 0)),
-                    {}};
-    std::vector<Payload> payloads;
-    for (SEXP piece : pieces) {
-      command.to.push_back(static_cast<Rank>(command.to.size()) + 1);
-      const std::string path = name + "[[" + std::to_string(command.to.back()) + "]]";
-      payloads.push_back(codec::encode(piece, Format::tree, path));
-    }
-    return static_cast<double>(
-        session::perform("mpi.scatter.Robj2slave", std::move(command), std::move(payloads)));
-  });
+  const std::string name = CHAR(STRING_ELT(variable, 0));
+  Command command{Peers(comm).number(),
+                  CommandKind::ship,
+                  {},
+                  codec::portable_name(STRING_ELT(variable, 0)),
+                  {}};
+  std::vector<Payload> payloads;
+  for (SEXP piece : pieces) {
+    command.to.push_back(static_cast<Rank>(command.to.size()) + 1);
+    const std::string path = name + "[[" + std::to_string(command.to.back()) + "]]";
+    payloads.push_back(codec::encode(piece, Format::tree, path));
+  }
+  return static_cast<double>(
+      session::perform("mpi.scatter.Robj2slave", std::move(command), std::move(payloads)));
 }

@@ -66,98 +66,83 @@ SEXP fill(const Buffer& buffer, const std::optional<Payload>& payload) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_send(SEXP x, SEXP type, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking) {
-  return session::guarded([&] {
-    const Peers peers(comm);
-    send(blocking ? "mpi.send" : "mpi.isend", dest, tag, peers, request_unless(blocking, request),
-         [&] { return typed_payload(x, "x", check_type(type), peers); });
-    return R_NilValue;
-  });
+  const Peers peers(comm);
+  send(blocking ? "mpi.send" : "mpi.isend", dest, tag, peers, request_unless(blocking, request),
+       [&] { return typed_payload(x, "x", check_type(type), peers); });
+  return R_NilValue;
 }
 
 // `code` is what the caller wrote for the object.
 // [[Rcpp::export(rng = false)]]
 void cpp_send_object(SEXP object, SEXP code, SEXP dest, SEXP tag, SEXP comm, SEXP request,
                      bool blocking) {
-  session::guarded([&] {
-    const char* name = TYPEOF(code) == SYMSXP ? CHAR(PRINTNAME(code)) : "obj";
-    send(blocking ? "mpi.send.Robj" : "mpi.isend.Robj", dest, tag, Peers(comm),
-         request_unless(blocking, request),
-         [&] { return codec::encode(object, Format::serialized, name); });
-  });
+  const char* name = TYPEOF(code) == SYMSXP ? CHAR(PRINTNAME(code)) : "obj";
+  send(blocking ? "mpi.send.Robj" : "mpi.isend.Robj", dest, tag, Peers(comm),
+       request_unless(blocking, request),
+       [&] { return codec::encode(object, Format::serialized, name); });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status) {
-  return session::guarded([&] {
-    const Buffer buffer(described, check_type(type), "x");
-    const Receive action = receive_into(buffer, Peers(comm), source, check_receive_tag(tag));
-    return fill(buffer, receive("mpi.recv", action, check_status(status)));
-  });
+  const Buffer buffer(described, check_type(type), "x");
+  const Receive action = receive_into(buffer, Peers(comm), source, check_receive_tag(tag));
+  return fill(buffer, receive("mpi.recv", action, check_status(status)));
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_start_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP request) {
-  session::guarded([&] {
-    const RequestNumber number = check_request(request);
-    const Buffer buffer(described, check_type(type), "x");
-    if (buffer.is_astray()) {
-      throw Error(
-          "mpi.irecv() cannot fill a variable that it is given through `...`. Call it where the "
-          "variable is visible.");
-    }
-    const StartReceive action{receive_into(buffer, Peers(comm), source, check_receive_tag(tag))};
-    file_request("mpi.irecv", number, session::perform("mpi.irecv", action), buffer);
-  });
+  const RequestNumber number = check_request(request);
+  const Buffer buffer(described, check_type(type), "x");
+  if (buffer.is_astray()) {
+    throw Error(
+        "mpi.irecv() cannot fill a variable that it is given through `...`. Call it where the "
+        "variable is visible.");
+  }
+  const StartReceive action{receive_into(buffer, Peers(comm), source, check_receive_tag(tag))};
+  file_request("mpi.irecv", number, session::perform("mpi.irecv", action), buffer);
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_receive_object(SEXP source, SEXP tag, SEXP comm, SEXP status) {
-  return session::guarded([&] {
-    const Peers peers(comm);
-    const Receive action{peers.number(), peers.check_source(source), check_receive_tag(tag)};
-    const auto payload = receive("mpi.recv.Robj", action, check_status(status));
-    return payload ? codec::decode(*payload) : R_NilValue;
-  });
+  const Peers peers(comm);
+  const Receive action{peers.number(), peers.check_source(source), check_receive_tag(tag)};
+  const auto payload = receive("mpi.recv.Robj", action, check_status(status));
+  return payload ? codec::decode(*payload) : R_NilValue;
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP described,
                   SEXP receive_type, SEXP source, SEXP receive_tag, SEXP comm, SEXP status,
                   bool replace) {
-  return session::guarded([&] {
-    const char* call = replace ? "mpi.sendrecv.replace" : "mpi.sendrecv";
-    const Peers peers(comm);
-    const StatusNumber number = check_status(status);
-    const Buffer buffer(described, check_type(receive_type, replace ? "type" : "recvtype"),
-                        replace ? "x" : "recvdata");
-    const Receive in =
-        receive_into(buffer, peers, source, check_receive_tag(receive_tag, "recvtag"));
-    const StartSend out{
-        {peers.number(), peers.check_destination(dest), check_send_tag(send_tag, "sendtag")}};
-    const Payload payload = typed_payload(x, "senddata", check_type(send_type, "sendtype"), peers);
+  const char* call = replace ? "mpi.sendrecv.replace" : "mpi.sendrecv";
+  const Peers peers(comm);
+  const StatusNumber number = check_status(status);
+  const Buffer buffer(described, check_type(receive_type, replace ? "type" : "recvtype"),
+                      replace ? "x" : "recvdata");
+  const Receive in = receive_into(buffer, peers, source, check_receive_tag(receive_tag, "recvtag"));
+  const StartSend out{
+      {peers.number(), peers.check_destination(dest), check_send_tag(send_tag, "sendtag")}};
+  const Payload payload = typed_payload(x, "senddata", check_type(send_type, "sendtype"), peers);
 
-    const Ticket sending = session::perform(call, out, {payload});
-    std::optional<Payload> arrived;
-    try {
-      arrived = receive(call, in, number);
-      session::perform(call, Complete{{sending}});
-    } catch (...) {
-      session::perform(call, CancelTicket{sending, true});
-      throw;
-    }
-    return fill(buffer, arrived);
-  });
+  const Ticket sending = session::perform(call, out, {payload});
+  std::optional<Payload> arrived;
+  try {
+    arrived = receive(call, in, number);
+    session::perform(call, Complete{{sending}});
+  } catch (...) {
+    session::perform(call, CancelTicket{sending, true});
+    throw;
+  }
+  return fill(buffer, arrived);
 }
 
 // [[Rcpp::export(rng = false)]]
 bool cpp_probe(SEXP source, SEXP tag, SEXP comm, SEXP status, bool blocking) {
-  return session::guarded([&] {
-    const Peers peers(comm);
-    const StatusNumber number = check_status(status);
-    const Probe action{peers.number(), peers.check_source(source), check_receive_tag(tag),
-                       blocking ? Patience::wait : Patience::poll};
-    const Items items = session::perform(blocking ? "mpi.probe" : "mpi.iprobe", action);
-    if (!items.empty()) status_at(number) = status_of(items[0]);
-    return !items.empty();
-  });
+  const Peers peers(comm);
+  const StatusNumber number = check_status(status);
+  const Probe action{peers.number(), peers.check_source(source), check_receive_tag(tag),
+                     blocking ? Patience::wait : Patience::poll};
+  const Items items = session::perform(blocking ? "mpi.probe" : "mpi.iprobe", action);
+  if (!items.empty()) status_at(number) = status_of(items[0]);
+  return !items.empty();
 }

@@ -1,23 +1,17 @@
-#include <Rcpp/Lightest>
-
 #include "r/profiler/recordings.h"
-#include "r/session/session.h"
 
 using namespace rmpipp;
 
 // [[Rcpp::export(rng = false)]]
 void cpp_profile_start(int rank, bool is_slave) {
-  session::guarded(
-      [&] { profile::start_block(rank, is_slave ? profile::Role::slave : profile::Role::rank); });
+  profile::start_block(rank, is_slave ? profile::Role::slave : profile::Role::rank);
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_profile_restart() { profile::restart_block(); }
 
 // [[Rcpp::export(rng = false)]]
-std::string cpp_profile_stop() {
-  return session::guarded([] { return profile::stop_block(); });
-}
+std::string cpp_profile_stop() { return profile::stop_block(); }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_profile_flush() { profile::flush_file(); }

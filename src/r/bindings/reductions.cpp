@@ -104,27 +104,23 @@ SEXP result_of(Items& items, const Fingerprint& print) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm) {
-  return session::guarded([&] {
-    const Peers peers(comm);
-    Fingerprint asked;
-    Items items = join("mpi.reduce", peers, [&](Fingerprint& print, auto& payloads) {
-      print.operation = Collective::reduce;
-      print.root = peers.check_root(dest, "dest");
-      prepare(x, type, op, print, payloads);
-      asked = print;
-    });
-    return result_of(items, asked);
+  const Peers peers(comm);
+  Fingerprint asked;
+  Items items = join("mpi.reduce", peers, [&](Fingerprint& print, auto& payloads) {
+    print.operation = Collective::reduce;
+    print.root = peers.check_root(dest, "dest");
+    prepare(x, type, op, print, payloads);
+    asked = print;
   });
+  return result_of(items, asked);
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm) {
-  return session::guarded([&] {
-    Items items = join("mpi.allreduce", Peers(comm), [&](Fingerprint& print, auto& payloads) {
-      print.operation = Collective::allreduce;
-      prepare(x, type, op, print, payloads);
-      print.algorithm = check_algorithm(algorithm);
-    });
-    return join_numbers(payloads_of(items), check_type(type));
+  Items items = join("mpi.allreduce", Peers(comm), [&](Fingerprint& print, auto& payloads) {
+    print.operation = Collective::allreduce;
+    prepare(x, type, op, print, payloads);
+    print.algorithm = check_algorithm(algorithm);
   });
+  return join_numbers(payloads_of(items), check_type(type));
 }

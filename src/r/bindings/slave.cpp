@@ -17,19 +17,15 @@ using namespace rmpipp;
 
 // [[Rcpp::export(rng = false)]]
 void cpp_begin_slave() {
-  session::guarded([] {
-    // A forked child can then still ask for its rank.
-    session::comm_info(kWorld);
-    profile::start_from_environment(session::comm_info(kPoolComm));
-    session::tend_while_computing();
-  });
+  // A forked child can then still ask for its rank.
+  session::comm_info(kWorld);
+  profile::start_from_environment(session::comm_info(kPoolComm));
+  session::tend_while_computing();
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_serve(int comm, int from, bool hands_over, SEXP state, SEXP failure) {
-  return session::guarded([&] {
-    return session::serve_commands({CommNumber{comm}, from, hands_over, state}, failure);
-  });
+  return session::serve_commands({CommNumber{comm}, from, hands_over, state}, failure);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -43,16 +39,12 @@ bool cpp_owes_reply() { return session::owes_reply(); }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_send_interim(SEXP body) {
-  session::guarded([&] {
-    if (session::is_forked()) return;
-    session::perform("signalCondition", Interim{}, {codec::encode(body, Format::tree, "")});
-  });
+  if (session::is_forked()) return;
+  session::perform("signalCondition", Interim{}, {codec::encode(body, Format::tree, "")});
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_leave() {
-  session::guarded([] { session::perform("mpi.close.Rslaves", Leave{}); });
-}
+void cpp_leave() { session::perform("mpi.close.Rslaves", Leave{}); }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_mark_element(double element, double limit) {
@@ -62,31 +54,27 @@ void cpp_mark_element(double element, double limit) {
 // Replaces this R by a supervisor, before MPI has started.
 // [[Rcpp::export(rng = false)]]
 void cpp_become_supervisor(std::string program) {
-  session::guarded([&] {
-    execl(program.c_str(), program.c_str(), std::string(kAdoptedFlag).c_str(), nullptr);
-    throw Error("Cannot run " + program + ": " + std::strerror(errno) + ". Install rmpipp again.");
-  });
+  execl(program.c_str(), program.c_str(), std::string(kAdoptedFlag).c_str(), nullptr);
+  throw Error("Cannot run " + program + ": " + std::strerror(errno) + ". Install rmpipp again.");
 }
 
 // An adopted rank that has started MPI supervises from within its own R. Gives TRUE if this R is
 // to serve a pool itself, and FALSE once the master has gone.
 // [[Rcpp::export(rng = false)]]
 bool cpp_follow_master() {
-  return session::guarded([&] {
-    session::InProcess& backend = *session::own_engine();
-    Engine& engine = backend.engine();
-    session::forget_comms();
-    engine.leave_pool();
-    Supervisor supervisor(start_r);
-    while (const std::optional<Open> open = engine.join_pool()) {
-      if (!open->supervised) {
-        backend.enter(*open);
-        return true;
-      }
-      engine.set_host(supervisor);
-      supervisor.serve(engine, *open);
-      engine.set_host(backend.host());
+  session::InProcess& backend = *session::own_engine();
+  Engine& engine = backend.engine();
+  session::forget_comms();
+  engine.leave_pool();
+  Supervisor supervisor(start_r);
+  while (const std::optional<Open> open = engine.join_pool()) {
+    if (!open->supervised) {
+      backend.enter(*open);
+      return true;
     }
-    return false;
-  });
+    engine.set_host(supervisor);
+    supervisor.serve(engine, *open);
+    engine.set_host(backend.host());
+  }
+  return false;
 }

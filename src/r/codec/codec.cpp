@@ -38,10 +38,7 @@ Payload encode(SEXP value, Format format, std::string_view name) {
   const profile::Serializing timed(profile::Coding::encode, name);
   if (format == Format::tree) return write_tree(value, name);
   StreamWriter stream(inspect(value, name));
-  with_r([&] {
-    stream.write(value);
-    return R_NilValue;
-  });
+  with_r([&] { stream.write(value); });
   Payload payload{format, {}};
   stream.move_to(payload.parts);
   return payload;

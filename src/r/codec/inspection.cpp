@@ -316,10 +316,7 @@ class Inspection {
 
 LargeVectors inspect(SEXP value, std::string_view name) {
   Inspection search(name);
-  with_r([&] {
-    search.run(value);
-    return R_NilValue;
-  });
+  with_r([&] { search.run(value); });
   return std::move(search.large_vectors());
 }
 

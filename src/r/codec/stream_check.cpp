@@ -337,10 +337,7 @@ class StreamCheck {
 Checked check_stream(const std::vector<Part>& parts) {
   StreamCheck check(parts);
   try {
-    with_r([&] {
-      check.run();
-      return R_NilValue;
-    });
+    with_r([&] { check.run(); });
   } catch (const Unknown&) {
     return Checked::partly;
   }

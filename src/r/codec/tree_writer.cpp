@@ -270,16 +270,10 @@ class TreeWriter {
 
 Payload write_tree(SEXP value, std::string_view name) {
   TreeWriter writer;
-  with_r([&] {
-    writer.write(value, 0);
-    return R_NilValue;
-  });
+  with_r([&] { writer.write(value, 0); });
   if (writer.needs_inspection()) {
     StreamWriter stream(inspect(value, name));
-    with_r([&] {
-      writer.write_stream(stream);
-      return R_NilValue;
-    });
+    with_r([&] { writer.write_stream(stream); });
   }
   return writer.finish();
 }

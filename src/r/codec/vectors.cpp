@@ -115,10 +115,7 @@ Part allocate_vector(Element element, std::size_t size) {
 
 Part borrow_vector(SEXP vector) {
   Part part;
-  with_r([&] {
-    borrow_into(part, vector);
-    return R_NilValue;
-  });
+  with_r([&] { borrow_into(part, vector); });
   return part;
 }
 

@@ -144,7 +144,6 @@ Caller find_caller(const std::string& call) {
     if (!goes_on || latest->call != call) latest = &site_of(*stack, entry, call);
     latest_frame = entry.frame;
     caller = {latest, !seen};
-    return R_NilValue;
   });
   return caller;
 }

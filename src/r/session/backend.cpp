@@ -10,10 +10,10 @@
 #include "mpi/quirks.h"
 #include "os/descriptor.h"
 #include "os/process.h"
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
 #include "r/profiler/hooks.h"
-#include "r/session/interrupts.h"
 #include "r/session/limits.h"
 #include "r/session/session.h"
 
@@ -183,15 +183,17 @@ OverLink* supervisor_link() { return over_link; }
 bool has_backend() { return over_link != nullptr || in_process != nullptr || is_direct_slave; }
 bool is_forked() { return forked; }
 
-bool is_slave() {
-  if (over_link != nullptr || is_direct_slave) return true;
-  return in_process != nullptr && !in_process->engine().is_finalized() &&
-         in_process->engine().membership().is_slave();
+Engine* running_engine() {
+  return in_process == nullptr || in_process->engine().is_finalized() ? nullptr
+                                                                      : &in_process->engine();
 }
 
-void tend_while_computing() {
-  codec::call_while_computing(on_polled_events, kLongestSleepMicroseconds);
+bool is_slave() {
+  if (over_link != nullptr || is_direct_slave) return true;
+  return running_engine() != nullptr && running_engine()->membership().is_slave();
 }
+
+void tend_while_computing() { call_while_computing(on_polled_events, kLongestSleepMicroseconds); }
 
 void set_idle_task(void (*task)()) { idle_task = task; }
 

@@ -11,9 +11,6 @@ namespace rmpipp::session {
 
 class Backend {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
   virtual Reply perform(Request request) = 0;
@@ -61,6 +58,8 @@ void join_before_exit();
 Backend& backend();
 // Null in a supervised R, and before MPI has started.
 InProcess* own_engine();
+// The same, but null after MPI has ended too.
+Engine* running_engine();
 // Null unless this R has a supervisor.
 OverLink* supervisor_link();
 bool has_backend();

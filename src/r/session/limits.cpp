@@ -1,5 +1,4 @@
-#include "r/session/limits.h"
-
+#include <Rcpp/Lightest>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include "diagnose/wording.h"
 #include "os/environment.h"
 #include "r/api/r_call.h"
+#include "r/session/limits.h"
 
 namespace rmpipp::session {
 namespace {
@@ -61,16 +61,8 @@ double from_twin(const Limit& limit, const char* text) {
   return amount;
 }
 
-template <class Make>
-void set_option(const char* name, Make make_value) {
-  with_r([&] {
-    SEXP value = PROTECT(make_value());
-    SEXP call = PROTECT(Rf_lang2(Rf_install("options"), value));
-    SET_TAG(CDR(call), Rf_install(name));
-    Rf_eval(call, R_BaseEnv);
-    UNPROTECT(2);
-    return R_NilValue;
-  });
+void set_option(const char* name, const Rcpp::RObject& value) {
+  call_package("options", {Rcpp::List::create(Rcpp::Named(name) = value)});
 }
 
 }  // namespace
@@ -108,27 +100,18 @@ void follow_limits(const Limits& masters) {
   for (const Limit& limit : kLimits) {
     if (masters.*limit.field == followed.*limit.field) continue;
     followed.*limit.field = masters.*limit.field;
-    set_option(limit.option, [&] { return Rf_ScalarReal(masters.*limit.field); });
+    set_option(limit.option, Rcpp::wrap(masters.*limit.field));
   }
   if (masters.allreduce == followed.allreduce) return;
   followed.allreduce = masters.allreduce;
-  set_option(kAllreduceOption, [&] {
-    return masters.allreduce ? Rf_mkString(name_of(*masters.allreduce)) : R_NilValue;
-  });
+  set_option(kAllreduceOption,
+             masters.allreduce ? Rcpp::wrap(name_of(*masters.allreduce)) : R_NilValue);
 }
 
 SEXP limits_to_r(const Limits& limits) {
-  return with_r([&] {
-    SEXP values = PROTECT(Rf_allocVector(REALSXP, kLimits.size()));
-    SEXP names = PROTECT(Rf_allocVector(STRSXP, kLimits.size()));
-    for (std::size_t i = 0; i < kLimits.size(); ++i) {
-      REAL(values)[i] = limits.*kLimits[i].field;
-      SET_STRING_ELT(names, static_cast<R_xlen_t>(i), Rf_mkChar(kLimits[i].option));
-    }
-    Rf_setAttrib(values, R_NamesSymbol, names);
-    UNPROTECT(2);
-    return values;
-  });
+  Rcpp::NumericVector values;
+  for (const Limit& limit : kLimits) values.push_back(limits.*limit.field, limit.option);
+  return values;
 }
 
 }  // namespace rmpipp::session

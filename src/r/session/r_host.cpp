@@ -3,9 +3,9 @@
 #include <R_ext/Print.h>
 
 #include "os/descriptor.h"
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
-#include "r/session/interrupts.h"
 
 namespace rmpipp::session {
 namespace {

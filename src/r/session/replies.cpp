@@ -3,6 +3,7 @@
 #include <Rcpp/Lightest>
 #include <array>
 
+#include "diagnose/wording.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
 #include "r/session/fault_value.h"
@@ -14,8 +15,7 @@ namespace {
 constexpr std::size_t kSurelyPlain = 96;
 
 const char* name_of(Outcome outcome) {
-  constexpr std::array kNames{"value", "error", "cancelled", "timed_out", "died", "interim"};
-  return kNames.at(static_cast<std::size_t>(outcome));
+  return choose_name(outcome, "value", "error", "cancelled", "timed_out", "died", "interim");
 }
 
 // An R error on the way is raised again with the slave's rank in it.

@@ -7,12 +7,12 @@
 #include <map>
 #include <optional>
 
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/profiler/call_sites.h"
 #include "r/profiler/hooks.h"
 #include "r/session/backend.h"
 #include "r/session/fault_value.h"
-#include "r/session/interrupts.h"
 #include "r/session/limits.h"
 
 namespace rmpipp::session {
@@ -39,7 +39,7 @@ std::optional<CommNumber> comm_of(const Action& action) {
       action);
 }
 
-bool is_finalized() { return own_engine() != nullptr && own_engine()->engine().is_finalized(); }
+bool is_finalized() { return own_engine() != nullptr && running_engine() == nullptr; }
 
 // Such a call cannot be asked where it is once it has begun.
 bool blocks_inside_mpi(const Action& action) {
@@ -65,6 +65,11 @@ void raise_notices(const Reply& reply) {
   call_package("raise_notices", {notices, death});
 }
 
+[[noreturn]] void raise(const Fault& fault) {
+  call_package("raise_fault", {Rcpp::Shield<SEXP>(fault_to_r(fault))});
+  throw Error(fault.headline);
+}
+
 [[noreturn]] void raise_interrupt(const Fault& fault) {
   with_r([&] {
     for (const std::string& summary : fault.details) {
@@ -72,10 +77,9 @@ void raise_notices(const Reply& reply) {
     }
     set_interrupt_pending(true);
     R_CheckUserInterrupt();
-    return R_NilValue;
   });
   // A handler has resumed, but the call is cancelled all the same.
-  raise(make_fault(FaultKind::usage, fault.headline));
+  raise_error(fault.headline);
 }
 
 }  // namespace
@@ -94,8 +98,10 @@ Reply perform_action(const char* call, Action action, Payloads payloads) {
   operation.finish(reply, comm && !forgets_comms ? find_comm(*comm) : nullptr);
 
   const Fault* fault = reply.fault();
-  if (fault != nullptr && fault->kind == FaultKind::interrupted) set_interrupt_pending(false);
+  const bool is_interrupted = fault != nullptr && fault->kind == FaultKind::interrupted;
+  if (is_interrupted) set_interrupt_pending(false);
   if (!reply.notices.empty()) raise_notices(reply);
+  if (is_interrupted) raise_interrupt(*fault);
   if (fault != nullptr) raise(*fault);
   return reply;
 }
@@ -137,17 +143,13 @@ void mark_element(Count element, Seconds limit) {
   board.element.store(element, std::memory_order_release);
 }
 
-void raise(const Fault& fault) {
-  if (fault.kind == FaultKind::interrupted) raise_interrupt(fault);
-  call_package("raise_fault", {Rcpp::Shield<SEXP>(fault_to_r(fault))});
-  throw Error(fault.headline);
-}
+void raise_error(const std::string& problem) { raise(make_fault(FaultKind::usage, problem)); }
 
 void raise_out_of_memory() {
   const OverLink* supervisor = supervisor_link();
-  const bool has_job = own_engine() != nullptr && !is_finalized();
+  Engine* engine = running_engine();
   const Rank rank = supervisor != nullptr ? supervisor->rank()
-                    : has_job             ? own_engine()->engine().membership().rank
+                    : engine != nullptr   ? engine->membership().rank
                                           : 0;
   raise(make_fault(FaultKind::usage,
                    "Rank " + std::to_string(rank) +

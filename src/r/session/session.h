@@ -1,15 +1,10 @@
 // What the bindings use: this R process's way to its engine.
 #pragma once
 
-#include <Rinternals.h>
-
-#include <exception>
-#include <new>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "protocol/request.h"
+#include "r/session/binding.h"
 
 namespace rmpipp::session {
 
@@ -39,23 +34,5 @@ void mark_element(Count element, Seconds limit);
 
 // True in a slave's R, with a supervisor or without.
 bool is_slave();
-
-[[noreturn]] void raise(const Fault& fault);
-
-[[noreturn]] void raise_out_of_memory();
-
-// Every binding's body runs in this, so that an Error reaches R as an `rmpipp_error`.
-template <class Body>
-auto guarded(Body&& body) -> decltype(body()) {
-  std::string problem;
-  try {
-    return body();
-  } catch (const Error& error) {
-    problem = error.what();
-  } catch (const std::bad_alloc&) {
-    raise_out_of_memory();
-  }
-  raise(make_fault(FaultKind::usage, problem));
-}
 
 }  // namespace rmpipp::session

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
 #include "r/codec/text.h"
-#include "r/session/interrupts.h"
 
 namespace rmpipp::session {
 namespace {
@@ -49,10 +49,9 @@ void receive_shipment(const std::string& name, const Payload& payload) {
     // If this fails, the slave must not go on with the value from before.
     const std::size_t released = remove_variable(symbol, old_size >= kWorthCollectingWhenIdle);
     dropped += old_size - std::min(old_size, released);
-    if (payload.parts.empty()) return R_NilValue;
+    if (payload.parts.empty()) return;
     Rf_defineVar(symbol, PROTECT(codec::decode(payload)), R_GlobalEnv);
     UNPROTECT(1);
-    return R_NilValue;
   });
 }
 

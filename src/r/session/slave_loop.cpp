@@ -1,11 +1,12 @@
 #include "r/session/slave_loop.h"
 
 #include <Rcpp/Lightest>
+#include <array>
 
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
 #include "r/session/backend.h"
-#include "r/session/interrupts.h"
 #include "r/session/limits.h"
 #include "r/session/session.h"
 #include "r/session/shipments.h"
@@ -42,16 +43,10 @@ SEXP take_conditions(SEXP state) {
 // What R/replies.R takes apart.
 Payload encode_reply(SEXP result, SEXP conditions) {
   const Rcpp::Shield<SEXP> reply(with_r([&] {
-    SEXP parts = PROTECT(Rf_allocVector(VECSXP, conditions == R_NilValue ? 1 : 2));
-    SEXP names = PROTECT(Rf_allocVector(STRSXP, XLENGTH(parts)));
+    std::array names{"result", conditions == R_NilValue ? "" : "conditions", ""};
+    SEXP parts = Rf_mkNamed(VECSXP, names.data());
     SET_VECTOR_ELT(parts, 0, result);
-    SET_STRING_ELT(names, 0, Rf_mkChar("result"));
-    if (conditions != R_NilValue) {
-      SET_VECTOR_ELT(parts, 1, conditions);
-      SET_STRING_ELT(names, 1, Rf_mkChar("conditions"));
-    }
-    Rf_setAttrib(parts, R_NamesSymbol, names);
-    UNPROTECT(2);
+    if (conditions != R_NilValue) SET_VECTOR_ELT(parts, 1, conditions);
     return parts;
   }));
   Payload payload = codec::encode(reply, Format::tree, "");
