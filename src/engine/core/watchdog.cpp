@@ -33,7 +33,7 @@ struct Memory {
   std::string later_command;
 };
 
-struct Shared {
+struct WatchState {
   std::mutex mutex;
   std::optional<Guarded> guarded;
   std::optional<Memory> memory;
@@ -51,7 +51,7 @@ std::atomic<bool> waiting{false};
 std::atomic<bool> has_memory{false};  // for the signal handler, which cannot lock
 Seconds refresh_at = 0;
 // Never freed: the thread runs until the process ends.
-Shared* shared = nullptr;
+WatchState* shared = nullptr;
 
 void pass_sigterm_on() {
   sigaction(SIGTERM, &shared->previous, nullptr);
@@ -127,9 +127,9 @@ void run() {
   }
 }
 
-Shared& start() {
+WatchState& start() {
   if (shared != nullptr) return *shared;
-  shared = new Shared;
+  shared = new WatchState;
   const SignalsBlocked blocked;
   std::thread(run).detach();
   return *shared;

@@ -49,9 +49,9 @@ class Probing final : public Transfer {
   Probe probe_;
 };
 
-class Sending final : public Transfer {
+class PlainSending final : public Transfer {
  public:
-  explicit Sending(mpi::Pending request) : request_(std::move(request)) {}
+  explicit PlainSending(mpi::Pending request) : request_(std::move(request)) {}
   [[nodiscard]] bool needs_polling() const override { return true; }
 
  private:
@@ -169,7 +169,7 @@ std::unique_ptr<Transfer> send(const mpi::Comm& comm, const Send& send, const Pa
     return MPI_Isend(data.data, count_of(data, payload.format), datatype_of(payload.format),
                      send.to, send.tag, mpi::native(comm), request);
   };
-  return std::make_unique<Sending>(
+  return std::make_unique<PlainSending>(
       mpi::begin(mpi::Pending::Kind::send, data.storage, "send a message", start));
 }
 

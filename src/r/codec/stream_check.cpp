@@ -59,17 +59,17 @@ void require_type(int type, std::initializer_list<int> allowed) {
 bool is_cell(int code) { return code == LISTSXP || code == LANGSXP || code == DOTSXP; }
 
 // What R's own ALTREP classes take their state to be, without looking.
-enum class State : std::uint8_t { unknown, numbers, pair };
+enum class AltrepState : std::uint8_t { unknown, numbers, pair };
 
-State state_of_class(std::string_view name) {
-  if (name == "compact_intseq" || name == "compact_realseq") return State::numbers;
-  if (name == "deferred_string" || name.substr(0, 5) == "wrap_") return State::pair;
-  return State::unknown;
+AltrepState state_of_class(std::string_view name) {
+  if (name == "compact_intseq" || name == "compact_realseq") return AltrepState::numbers;
+  if (name == "deferred_string" || name.substr(0, 5) == "wrap_") return AltrepState::pair;
+  return AltrepState::unknown;
 }
 
 struct Reference {
   std::uint8_t type;
-  State state;  // if it is a symbol that names an ALTREP class
+  AltrepState state;  // if it is a symbol that names an ALTREP class
 };
 
 class StreamCheck {
@@ -114,7 +114,7 @@ class StreamCheck {
     return bounded((high << 32U) | word());
   }
 
-  int remember(int type, State state = State::unknown) {
+  int remember(int type, AltrepState state = AltrepState::unknown) {
     references_.push_back({static_cast<std::uint8_t>(type), state});
     last_state_ = state;
     return type;
@@ -277,14 +277,14 @@ class StreamCheck {
 
   int altrep(int depth) {
     require(word() == LISTSXP && value(depth) == SYMSXP);  // the class
-    const State state = last_state_;
+    const AltrepState state = last_state_;
     require(word() == LISTSXP && value(depth) == SYMSXP);  // its package
     require(word() == LISTSXP && word() == INTSXP && word() == 1);
     word();        // the type of vector
     value(depth);  // the rest of that list
     const int found = value(depth);
-    if (state == State::numbers) require_type(found, {REALSXP, INTSXP});
-    if (state == State::pair) require_type(found, {LISTSXP, VECSXP});
+    if (state == AltrepState::numbers) require_type(found, {REALSXP, INTSXP});
+    if (state == AltrepState::pair) require_type(found, {LISTSXP, VECSXP});
     tagged_list(depth);
     return kAltrep;
   }
@@ -329,7 +329,7 @@ class StreamCheck {
   PartCursor cursor_;
   bool big_endian_ = false;
   std::vector<Reference> references_;
-  State last_state_ = State::unknown;
+  AltrepState last_state_ = AltrepState::unknown;
 };
 
 }  // namespace
