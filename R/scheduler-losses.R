@@ -16,7 +16,8 @@ take_loss <- function(run, index, reply) {
   }
   if (is.null(run$retries)) {
     if (reply$outcome == "died") {
-      condition <- with_other_deaths(condition, run$comm, run$commands[!is.na(run$commands)], run$replies)
+      busy <- run$commands[!is.na(run$commands)]
+      condition <- with_other_deaths(condition, run$comm, busy, run$replies)
     }
     raise_for(run, guilty_element(index, reply), condition)
   }
@@ -130,25 +131,28 @@ with_earlier_failure <- function(error, run) {
 
 # The path to a value that cannot travel starts at a batch or a job, which the user never sees.
 with_users_path <- function(error, run) {
-  index <- if (is.null(error$index)) run$in_transit else error$index
-  # What encloses the path's first name, as in `environment(X[[1]])$log`.
-  opening <- "(`(?:[a-z.]+\\(|<the caller that gave )*)"
-  pattern <- paste0(opening, "(X|result[$]values)\\[\\[([0-9]+)")
-  found <- regmatches(error$message, regexec(pattern, error$message, perl = TRUE))[[1L]]
-  if (length(found) > 0L) {
-    error$index <- index[[as.integer(found[[4L]])]]
-    start <- if (found[[3L]] == "X") "\\1X[[" else "\\1result[["
-    error$message <- sub(pattern, paste0(start, error$index), error$message, perl = TRUE)
+  route <- error$route
+  if (is.null(route)) {
+    return(error)
   }
-  in_job <- paste0(opening, "(?:[.]rmpipp_)?job[$]")
-  is_global <- grepl(paste0(in_job, "globals[$]"), error$message, perl = TRUE)
-  error$message <- sub(paste0(in_job, "(?:globals[$])?"), "\\1", error$message, perl = TRUE)
-  if (!is.null(error$path)) error$path <- sub("^`(.*)` is .*", "\\1", error$message)
-  if (is_global && inherits(error, "error")) {
-    error$message <- join_lines(
-      error$message,
-      "To leave this global out, give the others as a list in `.globals` (foreach has `.noexport`)."
-    )
+  enters <- function(label = route$steps$name[1L]) {
+    identical(route$steps$move[1L], "element") && identical(route$steps$name[1L], label)
   }
+  is_result <- route$name == "result" && enters("values")
+  is_global <- FALSE
+  if (is_result) route <- start_further(route, "result")
+  if ((is_result || route$name == "X") && enters()) {
+    batch <- if (is.null(error$index)) run$in_transit else error$index
+    route$steps$position[[1L]] <- error$index <- batch[[route$steps$position[[1L]]]]
+  } else if (route$name %in% c("job", shipped_job) && enters()) {
+    route <- start_further(route)
+    is_global <- route$name == "globals" && enters()
+    if (is_global) route <- start_further(route)
+  }
+  error$route <- route
+  error$path <- route_path(route)
+  error$message <- join_lines(route_message(route), if (is_global && inherits(error, "error")) {
+    "To leave this global out, give the others as a list in `.globals` (foreach has `.noexport`)."
+  })
   error
 }

@@ -5,13 +5,11 @@ refuse_connection <- function(name, steps, ...) {
   if (is_sent_through_shim()) {
     return()
   }
-  path <- describe_path(name, steps)
-  abort(
-    sprintf("`%s` is a connection, which works only in the process that opened it.", path),
-    "rmpipp_unshippable",
-    "Send the file's name or its contents instead, and open it where it is needed.",
-    path = path
-  )
+  route <- new_route(name, steps, join_lines(
+    "is a connection, which works only in the process that opened it.",
+    "Send the file's name or its contents instead, and open it where it is needed."
+  ))
+  abort(route_message(route), "rmpipp_unshippable", path = route_path(route), route = route)
 }
 
 # R gives a closed connection's number to the next one, so the number alone does not tell.
@@ -23,28 +21,44 @@ is_closed_connection <- function(connection) {
 }
 
 warn_of_stray <- function(name, steps, is_connection, count) {
-  path <- describe_path(name, steps)
   what <- if (is_connection) "a connection" else "an external pointer"
-  warn(
-    sprintf("`%s` is %s, which will not work in another process.", path, what),
-    "rmpipp_stray_pointer",
+  route <- new_route(name, steps, join_lines(
+    sprintf("is %s, which will not work in another process.", what),
     c(
       if (count > 1) sprintf("The same holds for %.0f more in this value.", count - 1),
       "If it is needed there, create it there, for instance with mpi.bcast.cmd()."
-    ),
-    path = path
-  )
+    )
+  ))
+  warn(route_message(route), "rmpipp_stray_pointer", path = route_path(route), route = route)
 }
 
-describe_path <- function(name, steps) {
-  taken <- seq_along(steps$move)
-  path <- name
-  if (!nzchar(name)) {
-    path <- name_element(c(steps$name, "")[[1L]], c(steps$position, 1)[[1L]])
-    taken <- taken[-1L]
+# All that a complaint is made of, so that a caller can make it again with another path.
+new_route <- function(name, steps, problem) {
+  route <- list(preface = "", name = name, steps = steps, problem = problem)
+  if (nzchar(name)) {
+    return(route)
   }
-  for (i in taken) path <- extend_path(path, steps$move[[i]], steps$name[[i]], steps$position[[i]])
+  start_further(route, name_element(c(steps$name, "")[[1L]], c(steps$position, 1)[[1L]]))
+}
+
+# Starts the route where its first step leads, and calls that `name`.
+start_further <- function(route, name = route$steps$name[[1L]]) {
+  route$name <- name
+  route$steps <- lapply(route$steps, `[`, -1L)
+  route
+}
+
+route_path <- function(route) {
+  steps <- route$steps
+  path <- route$name
+  for (i in seq_along(steps$move)) {
+    path <- extend_path(path, steps$move[[i]], steps$name[[i]], steps$position[[i]])
+  }
   path
+}
+
+route_message <- function(route) {
+  sprintf("%s`%s` %s", route$preface, route_path(route), route$problem)
 }
 
 # An empty `name` stands for a list of the package's own, such as a command and then its `...`.

@@ -143,11 +143,16 @@ describe_failure <- function(condition, stage, state) {
 shipping_error <- function(error, stage) {
   rank <- cpp_comm_rank(if (cpp_launch_facts()$slave) 1L else 0L)
   action <- if (stage == "receiving") "take in what the master sent" else "return its result"
-  new_error(
-    sprintf("Slave %d (rank %d) could not %s: %s", rank, rank, action, conditionMessage(error)),
-    intersect(class(error), "rmpipp_unshippable"),
+  preface <- sprintf("Slave %d (rank %d) could not %s: ", rank, rank, action)
+  told <- new_error(
+    paste0(preface, conditionMessage(error)), intersect(class(error), "rmpipp_unshippable"),
     ranks = rank, call = NULL
   )
+  if (inherits(error, "rmpipp_unshippable") && !is.null(error$route)) {
+    told$path <- error$path
+    told$route <- replace(error$route, "preface", preface)
+  }
+  told
 }
 
 # For reports: site, code and stack in one character vector.

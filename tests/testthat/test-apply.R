@@ -174,7 +174,12 @@ test_that("errors stay in their slots, and deaths are raised", {
     connection <- file(tempfile(), "w")
     expect_says(raised(mpi.applyLB(list(1, 2, connection), class)), "`X[[3]]` is a connection")
     opener <- function(i) if (i == 5) file(tempfile(), "w")
-    expect_says(raised(mpi.parLapply(1:6, opener), "rmpipp_unshippable"), "`result[[5]]`")
+    error <- raised(mpi.parLapply(1:6, opener), "rmpipp_unshippable")
+    expect_says(error, "could not return its result: `result[[5]]` is a connection")
+    expect_identical(error[c("path", "index")], list(path = "result[[5]]", index = 5L))
+    # Names that look like parts of the message are only names.
+    error <- raised(mpi.applyLB(list(1, 2, "`X[[9]]` is" = connection), class))
+    expect_identical(error[c("path", "index")], list(path = 'X$"`X[[9]]` is"', index = 3L))
     lonely <- function(i) if (i == 1) stop("too early") else mpi.recv.Robj(1, 1)
     expect_says(raised(mpi.apply(1:2, lonely), "rmpipp_deadlock"), "on slave 1: too early")
 
