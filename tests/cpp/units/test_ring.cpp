@@ -11,8 +11,8 @@ namespace {
 
 struct RingPair {
   std::unique_ptr<Ring::Memory> memory = std::make_unique<Ring::Memory>();
-  Ring maker{*memory, Ring::Side::maker};
-  Ring guest{*memory, Ring::Side::guest};
+  Ring maker{*memory, Ring::End::maker};
+  Ring guest{*memory, Ring::End::guest};
 };
 
 Bytes noise(std::size_t size) {
