@@ -72,7 +72,7 @@ admit_guess <- function(needs, name, value, field) {
     is.null(shipping_problem(value, "x"))
   } else {
     (is_passed_over || is_smaller(value, most_guessed_bytes)) &&
-      tryCatch(is.null(cpp_survey(value, "x")), error = no, warning = no)
+      tryCatch(is.null(cpp_inspect(value, "x")), error = no, warning = no)
   }
   if (!admitted && !is_passed_over) needs[[field]] <- union(needs[[field]], name)
   admitted
