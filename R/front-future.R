@@ -151,7 +151,9 @@ owning_backend <- function(future) {
 
 interrupt_future <- function(backend, future, ...) {
   if (is.null(future$result)) {
-    if (claim_holds(backend$claim)) pool_cancel(owning_backend(future)$claim$comm, future$command_id)
+    if (claim_holds(backend$claim)) {
+      pool_cancel(owning_backend(future)$claim$comm, future$command_id)
+    }
     error <- future::FutureInterruptError("The future was canceled.", future = future)
     class(error) <- c("FutureCanceledError", class(error))
     settle_future(backend, future, error, "interrupted")

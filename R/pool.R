@@ -41,12 +41,12 @@ pool_post <- function(comm, to, handler, data, call, label = call) {
   invisible(cpp_give_task(comm, to, "run", handler, data, call, label))
 }
 
-# The replies to `commands` that are there, after a wait for the first of `patience` seconds at most.
+# The replies to `commands` that are there, after at most `patience` seconds for the first.
 pool_await <- function(comm, commands, call, patience = Inf) {
   lapply(cpp_await(comm, commands, FALSE, patience, call), open_reply)
 }
 
-# Every slave's reply to `command_id`, by rank. A death is one of them, and does not stop the other slaves.
+# Every slave's reply to `command_id`, by rank. A death is one of them, and stops no other slave.
 pool_await_each <- function(comm, command_id, call) {
   on.exit(pool_cancel(comm, command_id))
   replies <- vector("list", pool_size(comm))

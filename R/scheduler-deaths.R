@@ -14,15 +14,20 @@ acknowledge <- function(deaths) {
 }
 
 # What happened to the slave, without the call that it has failed.
-account_of_loss <- function(condition) c(condition$deaths$account, conditionMessage(condition))[[1L]]
+account_of_loss <- function(condition) {
+  c(condition$deaths$account, conditionMessage(condition))[[1L]]
+}
 
 # What kills one slave often kills the others. A death that nobody has waited for would fail the
-# next call, so the commands `commands` get a moment to end, as in mpi.remote.exec(). Their deaths, and
+# next call, so the `commands` get a moment to end, as in mpi.remote.exec(). Their deaths, and
 # those among `replies`, are added to `error`.
 with_other_deaths <- function(error, comm, commands, replies = list(), patience = 0.5) {
   deadline <- cpp_steady_seconds() + patience
   while (length(commands) > 0L && (left <- deadline - cpp_steady_seconds()) > 0) {
-    more <- tryCatch(cpp_await(comm, commands, FALSE, left, "cancel"), rmpipp_error = function(e) NULL)
+    more <- tryCatch(
+      cpp_await(comm, commands, FALSE, left, "cancel"),
+      rmpipp_error = function(e) NULL
+    )
     if (length(more) == 0L) break
     replies <- c(replies, more)
   }
