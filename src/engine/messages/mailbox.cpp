@@ -121,8 +121,8 @@ void Mailbox::deliver(Delivery& letter) {
     next = claims_.erase(next);
     if (is_open && serve(*claim, mail)) return;
   }
-  if (is_closed_) return complain(mail);
-  if (comms_.count(comm) > 0) by_sender_[mail.from].push_back(std::move(mail));
+  if (is_closed_ || comms_.count(comm) == 0) return complain(mail);
+  by_sender_[mail.from].push_back(std::move(mail));
 }
 
 Mailbox::Found Mailbox::find(const Claim& claim) {
@@ -173,7 +173,10 @@ void Mailbox::discard(const std::function<bool(const Mail&)>& is_void) {
 
 void Mailbox::remove_comm(CommId comm) {
   comms_.erase(comm);
-  discard([comm](const Mail& mail) { return mail.comm == comm; });
+  discard([this, comm](const Mail& mail) {
+    if (mail.comm == comm) complain(mail);
+    return mail.comm == comm;
+  });
 }
 
 void Mailbox::drop_through(CommandId command_id) {
