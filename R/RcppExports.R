@@ -9,34 +9,6 @@ cpp_find_code <- function(value) {
     .Call(`_rmpipp_cpp_find_code`, value)
 }
 
-cpp_set_segment_threshold <- function(bytes) {
-    .Call(`_rmpipp_cpp_set_segment_threshold`, bytes)
-}
-
-cpp_mapped_bytes <- function() {
-    .Call(`_rmpipp_cpp_mapped_bytes`)
-}
-
-cpp_encode <- function(value, tree, name) {
-    .Call(`_rmpipp_cpp_encode`, value, tree, name)
-}
-
-cpp_decode <- function(payload, landing) {
-    .Call(`_rmpipp_cpp_decode`, payload, landing)
-}
-
-cpp_payload_parts <- function(payload) {
-    .Call(`_rmpipp_cpp_payload_parts`, payload)
-}
-
-cpp_decode_parts <- function(parts, tree) {
-    .Call(`_rmpipp_cpp_decode_parts`, parts, tree)
-}
-
-cpp_can_allocate <- function(bytes) {
-    .Call(`_rmpipp_cpp_can_allocate`, bytes)
-}
-
 cpp_barrier <- function(comm) {
     .Call(`_rmpipp_cpp_barrier`, comm)
 }
@@ -383,17 +355,5 @@ cpp_become_supervisor <- function(program) {
 
 cpp_follow_master <- function() {
     .Call(`_rmpipp_cpp_follow_master`)
-}
-
-cpp_find_stuck <- function(job) {
-    .Call(`_rmpipp_cpp_find_stuck`, job)
-}
-
-cpp_explain <- function(job, verdict, rank, limit, directory) {
-    .Call(`_rmpipp_cpp_explain`, job, verdict, rank, limit, directory)
-}
-
-cpp_time_verdict <- function(ranks, shape) {
-    .Call(`_rmpipp_cpp_time_verdict`, ranks, shape)
 }
 

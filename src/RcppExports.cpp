@@ -32,79 +32,6 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_set_segment_threshold
-double cpp_set_segment_threshold(double bytes);
-RcppExport SEXP _rmpipp_cpp_set_segment_threshold(SEXP bytesSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_set_segment_threshold(bytes));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_mapped_bytes
-double cpp_mapped_bytes();
-RcppExport SEXP _rmpipp_cpp_mapped_bytes() {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_mapped_bytes());
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_encode
-SEXP cpp_encode(SEXP value, bool tree, std::string name);
-RcppExport SEXP _rmpipp_cpp_encode(SEXP valueSEXP, SEXP treeSEXP, SEXP nameSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
-    Rcpp::traits::input_parameter< bool >::type tree(treeSEXP);
-    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_encode(value, tree, name));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_decode
-SEXP cpp_decode(SEXP payload, std::string landing);
-RcppExport SEXP _rmpipp_cpp_decode(SEXP payloadSEXP, SEXP landingSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type payload(payloadSEXP);
-    Rcpp::traits::input_parameter< std::string >::type landing(landingSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_decode(payload, landing));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_payload_parts
-Rcpp::List cpp_payload_parts(SEXP payload);
-RcppExport SEXP _rmpipp_cpp_payload_parts(SEXP payloadSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type payload(payloadSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_payload_parts(payload));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_decode_parts
-SEXP cpp_decode_parts(Rcpp::List parts, bool tree);
-RcppExport SEXP _rmpipp_cpp_decode_parts(SEXP partsSEXP, SEXP treeSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
-    Rcpp::traits::input_parameter< bool >::type tree(treeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_decode_parts(parts, tree));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_can_allocate
-bool cpp_can_allocate(double bytes);
-RcppExport SEXP _rmpipp_cpp_can_allocate(SEXP bytesSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_can_allocate(bytes));
-    return rcpp_result_gen;
-END_BINDING
-}
 // cpp_barrier
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
@@ -1072,41 +999,6 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_find_stuck
-std::vector<int> cpp_find_stuck(Rcpp::List job);
-RcppExport SEXP _rmpipp_cpp_find_stuck(SEXP jobSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_stuck(job));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_explain
-SEXP cpp_explain(Rcpp::List job, std::string verdict, int rank, double limit, std::string directory);
-RcppExport SEXP _rmpipp_cpp_explain(SEXP jobSEXP, SEXP verdictSEXP, SEXP rankSEXP, SEXP limitSEXP, SEXP directorySEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type job(jobSEXP);
-    Rcpp::traits::input_parameter< std::string >::type verdict(verdictSEXP);
-    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
-    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
-    Rcpp::traits::input_parameter< std::string >::type directory(directorySEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_explain(job, verdict, rank, limit, directory));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_time_verdict
-Rcpp::List cpp_time_verdict(int ranks, std::string shape);
-RcppExport SEXP _rmpipp_cpp_time_verdict(SEXP ranksSEXP, SEXP shapeSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
-    Rcpp::traits::input_parameter< std::string >::type shape(shapeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_time_verdict(ranks, shape));
-    return rcpp_result_gen;
-END_BINDING
-}
 
 RcppExport SEXP mpi_finalize();
 RcppExport SEXP mpi_initialize();
@@ -1114,13 +1006,6 @@ RcppExport SEXP mpi_initialize();
 static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_is_lazy", (DL_FUNC) &_rmpipp_cpp_is_lazy, 2},
     {"_rmpipp_cpp_find_code", (DL_FUNC) &_rmpipp_cpp_find_code, 1},
-    {"_rmpipp_cpp_set_segment_threshold", (DL_FUNC) &_rmpipp_cpp_set_segment_threshold, 1},
-    {"_rmpipp_cpp_mapped_bytes", (DL_FUNC) &_rmpipp_cpp_mapped_bytes, 0},
-    {"_rmpipp_cpp_encode", (DL_FUNC) &_rmpipp_cpp_encode, 3},
-    {"_rmpipp_cpp_decode", (DL_FUNC) &_rmpipp_cpp_decode, 2},
-    {"_rmpipp_cpp_payload_parts", (DL_FUNC) &_rmpipp_cpp_payload_parts, 1},
-    {"_rmpipp_cpp_decode_parts", (DL_FUNC) &_rmpipp_cpp_decode_parts, 2},
-    {"_rmpipp_cpp_can_allocate", (DL_FUNC) &_rmpipp_cpp_can_allocate, 1},
     {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
     {"_rmpipp_cpp_broadcast", (DL_FUNC) &_rmpipp_cpp_broadcast, 4},
     {"_rmpipp_cpp_gather", (DL_FUNC) &_rmpipp_cpp_gather, 8},
@@ -1208,9 +1093,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},
     {"_rmpipp_cpp_become_supervisor", (DL_FUNC) &_rmpipp_cpp_become_supervisor, 1},
     {"_rmpipp_cpp_follow_master", (DL_FUNC) &_rmpipp_cpp_follow_master, 0},
-    {"_rmpipp_cpp_find_stuck", (DL_FUNC) &_rmpipp_cpp_find_stuck, 1},
-    {"_rmpipp_cpp_explain", (DL_FUNC) &_rmpipp_cpp_explain, 5},
-    {"_rmpipp_cpp_time_verdict", (DL_FUNC) &_rmpipp_cpp_time_verdict, 2},
     {"mpi_finalize",          (DL_FUNC) &mpi_finalize,          0},
     {"mpi_initialize",        (DL_FUNC) &mpi_initialize,        0},
     {NULL, NULL, 0}

@@ -40,8 +40,16 @@ run_job <- function(job, home) {
 }
 
 # The jobs that can run here, cut down to the `chosen` workloads if there are any.
-runnable_jobs <- function(jobs, chosen) {
+runnable_jobs <- function(jobs, chosen, home) {
+  cpp_tests <- file.path(home, "..", "..", "tests", "cpp")
   kept <- lapply(jobs, function(job) {
+    if (job$of_checkout) {
+      if (!dir.exists(cpp_tests)) {
+        message("Left out, since only the run.R of a checkout can build it: ", job$script)
+        return(NULL)
+      }
+      job$env <- c(job$env, CPP_TESTS = cpp_tests)
+    }
     missing <- job$needs[!nzchar(vapply(job$needs, function(x) system.file(package = x), ""))]
     if (length(missing) > 0) {
       message("Left out, since it is not installed: ", toString(missing))
@@ -59,7 +67,7 @@ runnable_jobs <- function(jobs, chosen) {
 # The contenders take turns, in reverse order every other round. Gives the median of the rounds,
 # or the section's own summary of them, and the number of jobs that failed.
 run_section <- function(section, chosen, rounds, home) {
-  jobs <- runnable_jobs(section$jobs, chosen)
+  jobs <- runnable_jobs(section$jobs, chosen, home)
   turns <- unlist(lapply(seq_len(rounds), function(i) if (i %% 2 == 1) jobs else rev(jobs)), FALSE)
   results <- lapply(turns, run_job, home)
   figures <- do.call(rbind, c(list(no_figures), results))

@@ -15,15 +15,19 @@ workloads <- data.frame(
   script = rep(c("master.R", "spmd.R", "front-ends.R", NA), c(8, 4, 3, 1))
 )
 
-# `...` are the script's settings. A job is left out if a package that it `needs` is missing.
+# `...` are the script's settings. A job is left out if a package that it `needs` is missing,
+# or if it is `of_checkout` and this is an installed copy.
 job <- function(script, contender = "rmpipp", label = contender, ..., ranks = NULL, env = NULL,
-                needs = NULL) {
+                needs = NULL, of_checkout = FALSE) {
   if (is.null(ranks)) ranks <- if (script %in% c("spmd.R", "algorithms.R", "floor.c")) 2 else 1
   settings <- list(contender = contender, label = label, ...)
   if (is.null(settings$workloads)) {
     settings$workloads <- rownames(workloads)[workloads$script %in% script]
   }
-  list(script = script, settings = settings, ranks = ranks, env = env, needs = needs)
+  list(
+    script = script, settings = settings, ranks = ranks, env = env, needs = needs,
+    of_checkout = of_checkout
+  )
 }
 
 peer <- function(script, package) job(script, package, needs = package)
@@ -90,7 +94,10 @@ sections <- list(
     })
   ),
   detector = cost_section("Cost of the hang detector", off = c(RMPIPP_DETECTOR = "0")),
-  verdict = list(title = "Time to a verdict", rounds = 1, jobs = list(job("verdict.R", ranks = 0))),
+  verdict = list(
+    title = "Time to a verdict", rounds = 1,
+    jobs = list(job("verdict.R", ranks = 0, of_checkout = TRUE))
+  ),
   profiler = cost_section("Cost of the profiler", on = c(RMPIPP_PROFILE = "profile")),
   auto = list(
     title = "Allreduce algorithms", rounds = 1, ratio_name = "auto / best",

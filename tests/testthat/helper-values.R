@@ -124,17 +124,6 @@ exactly_same <- function(x, y) {
     identical(serialize(x, NULL, version = 2), serialize(y, NULL, version = 2))
 }
 
-round_trip <- function(value, tree = TRUE, landing = "vector", name = "value") {
-  cpp_decode(cpp_encode(value, tree, name), landing)
-}
-
-encoded_parts <- function(value, tree = TRUE) cpp_payload_parts(cpp_encode(value, tree, "value"))
-
-local_segment_threshold <- function(bytes, frame = parent.frame()) {
-  old <- cpp_set_segment_threshold(bytes)
-  withr::defer(cpp_set_segment_threshold(old), frame)
-}
-
 # Evaluates `code` so that the closures it makes do not capture the test's environments.
 at_top_level <- function(code) eval(substitute(code), new.env(parent = globalenv()))
 

@@ -28,8 +28,8 @@ test_that("the plain format is R's own, in both directions", {
   expect_identical(unlist(encoded_parts(values, FALSE)), serialize(values, NULL, xdr = FALSE))
   for (version in 2:3) {
     bytes <- serialize(values, NULL, version = version)
-    expect_identical(cpp_decode_parts(list(bytes), FALSE), values)
-    expect_identical(cpp_decode_parts(split(bytes, seq_along(bytes) %/% 999), FALSE), values)
+    expect_identical(decode_parts(list(bytes), FALSE), values)
+    expect_identical(decode_parts(split(bytes, seq_along(bytes) %/% 999), FALSE), values)
   }
 })
 
@@ -65,7 +65,7 @@ test_that("R itself judges a type or a version that the check does not know", {
   bytes <- serialize(list(1), NULL, version = 2)
   for (case in list(list(at = 26, says = "unknown type 99"), list(at = 6, says = "version 99"))) {
     later <- replace(bytes, case$at, as.raw(99))
-    expect_error(cpp_decode_parts(list(later), FALSE), case$says, class = "rmpipp_error")
+    expect_error(decode_parts(list(later), FALSE), case$says, class = "rmpipp_error")
   }
 })
 
@@ -79,10 +79,10 @@ test_that("text that is read in another locale means what it does to R's own rea
         symbols <- lapply(unmarked_text(), as.name)
         value <- list(text, stats::setNames(text, text), factor(text[1:2], text[1:2]), symbols)
         attr(value, text[[1]]) <- as.call(stats::setNames(symbols, c("", text[[1]])))
-        list(ours = cpp_encode(value, TRUE, "x"), by_r = serialize(value, NULL))
+        list(ours = encode(value, TRUE, "x"), by_r = serialize(value, NULL))
       })
       same <- in_locale(to, suppressWarnings(
-        identical(cpp_decode(sent$ours, "heap"), unserialize(sent$by_r))
+        identical(decode(sent$ours, "heap"), unserialize(sent$by_r))
       ))
       expect_true(same, label = paste("from", from, "to", to))
     }
@@ -132,11 +132,11 @@ test_that("a borrowed vector is safe from changes and from the collector", {
     home <- at_top_level(environment())
     home$x <- rep(1, 1e5)
     x <- rep(2, 1e5)
-    payload <- cpp_encode(list(home, x), tree, "x")
+    payload <- encode(list(home, x), tree, "x")
     evalq(x[[1]] <- 0, home)
     x[[1]] <- 0
     gc()
-    copy <- cpp_decode(payload, "vector")
+    copy <- decode(payload, "vector")
     expect_identical(c(sum(copy[[1]]$x), sum(copy[[2]])), c(1e5, 2e5))
   }
 })
@@ -144,7 +144,7 @@ test_that("a borrowed vector is safe from changes and from the collector", {
 test_that("neither side has to copy a vector to change it afterwards", {
   skip_if_not(capabilities("profmem"))
   x <- runif(1e5)
-  copy <- cpp_decode(cpp_encode(x, TRUE, "x"), "vector")
+  copy <- decode(encode(x, TRUE, "x"), "vector")
   before <- c(tracemem(x), tracemem(copy))
   x[[1]] <- 0
   copy[[1]] <- 0
@@ -153,10 +153,10 @@ test_that("neither side has to copy a vector to change it afterwards", {
 
 test_that("mapped vectors are read in place, and released by the collector", {
   gc()
-  before <- cpp_mapped_bytes()
+  before <- mapped_bytes()
   sent <- list(m = matrix(runif(1e6), 1e3), d = data.frame(i = sample(1e5), l = NA, r = raw(1e5)))
   mapped <- round_trip(sent, landing = "mapped")
-  expect_identical(cpp_mapped_bytes() - before, 8e6 + 9e5)
+  expect_identical(mapped_bytes() - before, 8e6 + 9e5)
 
   use <- function(x) list(sum(x$m), colSums(x$m), x$m %*% rep(1, 1e3), sum(x$d$i), x$m[[7]])
   expected <- use(sent)
@@ -171,7 +171,7 @@ test_that("mapped vectors are read in place, and released by the collector", {
   expect_identical(mapped, sent)
   mapped <- NULL
   gc()
-  expect_identical(cpp_mapped_bytes(), before)
+  expect_identical(mapped_bytes(), before)
 })
 
 test_that("nesting has a limit", {
@@ -187,9 +187,9 @@ test_that("nesting has a limit", {
 
 test_that("a vector that does not fit into memory fails without R's handlers", {
   seen <- FALSE
-  expect_false(withCallingHandlers(cpp_can_allocate(2^50), error = function(e) seen <<- TRUE))
+  expect_false(withCallingHandlers(can_allocate(2^50), error = function(e) seen <<- TRUE))
   expect_false(seen)
-  expect_true(cpp_can_allocate(2^20))
+  expect_true(can_allocate(2^20))
 })
 
 test_that("any damage to a skeleton or a stream is noticed", {
@@ -198,7 +198,7 @@ test_that("any damage to a skeleton or a stream is noticed", {
     parts <- encoded_parts(random_value())
     at <- sample(length(parts), 1)
     parts[[at]] <- damage(parts[[at]])
-    inherits(tryCatch(cpp_decode_parts(parts, TRUE), error = identity), "rmpipp_error")
+    inherits(tryCatch(decode_parts(parts, TRUE), error = identity), "rmpipp_error")
   }
   expect_identical(which(!vapply(1:300, is_noticed, NA)), integer())
 })
@@ -211,14 +211,14 @@ test_that("missing, spare and misfitting segments are noticed", {
     list(), parts[-1], parts[-3], parts[c(1, 3, 2)], parts[c(1:3, 3)],
     replace(parts, 3, list(beyond_pool))
   )
-  for (each in faulty) expect_error(cpp_decode_parts(each, TRUE), "damaged", class = "rmpipp_error")
+  for (each in faulty) expect_error(decode_parts(each, TRUE), "damaged", class = "rmpipp_error")
 })
 
 test_that("damaged plain bytes never crash R or ask for much memory", {
   withr::local_seed(3)
   complaint <- function(i) {
     bytes <- damage(serialize(random_value(), NULL, xdr = i %% 2 == 0))
-    outcome <- try(suppressWarnings(cpp_decode_parts(list(bytes), FALSE)), silent = TRUE)
+    outcome <- try(suppressWarnings(decode_parts(list(bytes), FALSE)), silent = TRUE)
     if (inherits(outcome, "try-error")) as.character(outcome) else ""
   }
   complaints <- vapply(1:300, complaint, "")
@@ -226,5 +226,5 @@ test_that("damaged plain bytes never crash R or ask for much memory", {
   expect_false(any(grepl("allocate", complaints, useBytes = TRUE)))
 
   giant <- replace(serialize(c(1, 2), NULL, version = 2), 19, as.raw(127))
-  expect_error(cpp_decode_parts(list(giant), FALSE), "longer than the message")
+  expect_error(decode_parts(list(giant), FALSE), "longer than the message")
 })

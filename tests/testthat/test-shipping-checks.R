@@ -47,7 +47,7 @@ test_that("a captured connection gives one warning, unless it is also given", {
 })
 
 test_that("live external pointers give one warning, and dead ones none", {
-  pointers <- list(a = cpp_encode(1, TRUE, ""), b = cpp_encode(2, TRUE, ""))
+  pointers <- list(a = encode(1, TRUE, ""), b = encode(2, TRUE, ""))
   found <- warnings_of(pointers)
   expect_length(found, 1)
   expect_match(found, "`x\\$a` is an external pointer.*1 more")

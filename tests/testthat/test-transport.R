@@ -1,31 +1,3 @@
-sample_frames <- function() c(cpp_sample_frames(list(1, "a")), cpp_sample_frames(list(raw(1e5), 1)))
-
-test_that("every kind of frame reads back as it was written", {
-  frames <- sample_frames()
-  expect_identical(lapply(frames, cpp_rewrite_frame), frames)
-  expect_lt(max(lengths(frames)), 1e4)
-})
-
-test_that("any damage to a frame is noticed", {
-  withr::local_seed(1)
-  is_noticed <- function(frame) {
-    inherits(tryCatch(cpp_rewrite_frame(damage(frame)), error = identity), "rmpipp_error")
-  }
-  expect_identical(which(!vapply(rep(sample_frames(), 4), is_noticed, NA)), integer())
-})
-
-test_that("a frame that is wrong but for its checksum is refused or stays small", {
-  withr::local_seed(2)
-  outcome <- function(frame) {
-    tryCatch(
-      if (cpp_read_resealed_frame(damage(frame)) <= length(frame)) "small" else "large",
-      rmpipp_error = function(e) sub(":.*", "", conditionMessage(e))
-    )
-  }
-  outcomes <- vapply(rep(sample_frames(), 10), outcome, "")
-  expect_setequal(outcomes, c("small", "a damaged message arrived"))
-})
-
 routes <- list(
   `read in place` = NULL,
   `streamed in small chunks` = c(RMPIPP_SHORTCUTS = "0", RMPIPP_CHUNK_SIZE = "70001")

@@ -10,14 +10,10 @@ using namespace rmpipp;
 
 namespace {
 
-Bytes rewritten(const Frame& frame) {
-  return write_frame(frame.sequence, frame.stamp, frame.message, frame.offer, frame.payloads);
-}
-
 void write_seed(const std::string& path, const Message& message) {
   const double numbers[] = {1, 2, 3};
   const Payload payload{Format::tree, {copy_to_part(Element::real, numbers, sizeof numbers)}};
-  const Bytes bytes = write_frame(1, {}, message, std::nullopt, {payload});
+  const Bytes bytes = write_frame({1, {}, message, {}, {{payload}, {}}});
   std::ofstream(path).write(reinterpret_cast<const char*>(bytes.data()),
                             static_cast<std::streamsize>(bytes.size()));
 }
@@ -37,19 +33,20 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
 
 // A frame is refused as malformed, or else it survives being written and read again.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  Bytes input(size);
-  if (size > 0) std::memcpy(input.data(), data, size);
-  // Without the right length, hardly any input would get past the first check.
-  const FrameLength length = size;
-  if (size > 32) std::memcpy(input.data(), &length, sizeof length);
+  const auto* first = reinterpret_cast<const std::byte*>(data);
+  Bytes input(first, first + size);
+  // Without the right length and checksum, hardly any input would get past the first checks.
+  if (const FrameLength length = size; size > 32) {
+    std::memcpy(input.data(), &length, sizeof length);
+    seal_frame(input);
+  }
   Frame frame;
   try {
     frame = read_frame(input.data(), input.size());
   } catch (const Malformed&) {
     return 0;
   }
-  if (frame.offer) return 0;
-  const Bytes once = rewritten(frame);
-  if (rewritten(read_frame(once.data(), once.size())) != once) std::abort();
+  const Bytes once = write_frame(frame);
+  if (write_frame(read_frame(once.data(), once.size())) != once) std::abort();
   return 0;
 }

@@ -5,7 +5,10 @@ arguments <- commandArgs(trailingOnly = TRUE)
 set.seed(as.integer(arguments[[3]]))
 input <- file.path(arguments[[4]], paste0(arguments[[1]], ".rmpipp"))
 internal <- asNamespace("rmpipp")
-sys.source("tests/testthat/helper-values.R", values <- new.env(parent = internal))
+helpers <- new.env(parent = internal)
+for (file in c("helper-values.R", "helper-codec.R")) {
+  sys.source(file.path("tests/testthat", file), helpers)
+}
 grDevices::pdf(NULL)
 
 pick <- function(choices) choices[[sample.int(length(choices), 1)]]
@@ -67,13 +70,13 @@ targets <- list(
   ),
   # R's own reader gets what passes the package's check of a stream, and may still refuse it.
   objects = list(
-    sound = function() serialize(values$random_value(), NULL, xdr = runif(1) < 0.5),
+    sound = function() serialize(helpers$random_value(), NULL, xdr = runif(1) < 0.5),
     parse = function(bytes) {
       refusal <- function(error) {
         if (grepl("allocate", conditionMessage(error), useBytes = TRUE)) stop(format(error))
         internal$abort("refused")
       }
-      tryCatch(suppressWarnings(internal$cpp_decode_parts(list(bytes), FALSE)), error = refusal)
+      tryCatch(suppressWarnings(helpers$decode_parts(list(bytes), FALSE)), error = refusal)
     }
   )
 )

@@ -2,14 +2,18 @@
 # Builds and runs the package under AddressSanitizer and UBSan. Reports go to files, because a
 # slave's output is not the caller's.
 
-install_sanitized() {
+compile_sanitized() {
   local flags=-fsanitize=address,undefined
-  library=$build/sanitized
-  mkdir -p "$library"
-  export R_LIBS=$library:$R_LIBS
   compile_with -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS "$flags"
   # R leaves the compiler's flags out when it links a package.
   echo "LDFLAGS += $flags" >>"$R_MAKEVARS_USER"
+}
+
+install_sanitized() {
+  library=$build/sanitized
+  mkdir -p "$library"
+  export R_LIBS=$library:$R_LIBS
+  compile_sanitized
   install_package --no-test-load
 }
 

@@ -8,7 +8,7 @@ setting <- function(name, default = NULL) {
 scale <- as.double(setting("scale", 1))
 
 report <- function(workload, value, unit = "s", contender = setting("label", "rmpipp")) {
-  cat(sprintf("FIGURE\t%s\t%s\t%.9g\t%s\n", workload, contender, value, unit))
+  cat(sprintf("FIGURE\t%s\t%s\t%.9g\t%s\n", workload, contender, value, unit), sep = "")
 }
 
 now <- function() unclass(Sys.time())

@@ -1,8 +1,6 @@
-# The hang detector's verdict over simulated ranks.
+# The hang detector's verdict over made-up ranks, as tests/cpp/time_verdict.cpp measures it.
 source("measure.R")
 
-for (shape in c("ring", "any source", "collective")) {
-  verdicts <- replicate(7, rmpipp:::cpp_time_verdict(10000, shape), simplify = FALSE)
-  stopifnot(vapply(verdicts, `[[`, 0L, "stuck") == 10000)
-  report(paste("10,000 ranks:", shape), median(vapply(verdicts, `[[`, 0, "seconds")))
-}
+output <- processx::run("make", c("-s", "-C", Sys.getenv("CPP_TESTS"), "time-verdict"))$stdout
+times <- utils::read.delim(text = output, header = FALSE, col.names = c("shape", "seconds"))
+report(paste("10,000 ranks:", times$shape), times$seconds)

@@ -1,7 +1,5 @@
 #include "r/codec/codec.h"
 
-#include <algorithm>
-
 #include "r/api/r_call.h"
 #include "r/codec/data_tables.h"
 #include "r/codec/inspection.h"
@@ -12,8 +10,6 @@
 
 namespace rmpipp::codec {
 namespace {
-
-std::size_t threshold = std::size_t{64} << 10U;
 
 SEXP read_serialized(const std::vector<Part>& parts) {
   const Checked checked = check_stream(parts);
@@ -57,9 +53,5 @@ SEXP decode(const Payload& payload) {
       throw Malformed("it holds no R object");
   }
 }
-
-void set_segment_threshold(std::size_t bytes) { threshold = std::max<std::size_t>(bytes, 1); }
-
-std::size_t segment_threshold() { return threshold; }
 
 }  // namespace rmpipp::codec

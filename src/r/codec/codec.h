@@ -39,8 +39,7 @@ std::size_t mapped_bytes();
 // Gives the bytes released.
 std::size_t unmap_unreferenced(SEXP value);
 
-// Vectors of at least this many bytes become segments. Tests shrink it.
-void set_segment_threshold(std::size_t bytes);
+// Vectors of at least this many bytes become segments.
 std::size_t segment_threshold();
 
 }  // namespace rmpipp::codec

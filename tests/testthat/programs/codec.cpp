@@ -1,16 +1,18 @@
-// The codec without MPI, for the tests.
+// The codec without MPI. helper-codec.R builds this with the sources of the codec.
 #include <Rcpp/Lightest>
 #include <cstring>
 #include <string>
 
+#include "r/api/r_call.h"
 #include "r/codec/codec.h"
-#include "r/session/session.h"
+#include "r/profiler/hooks.h"
 
-using namespace rmpipp;
-
+namespace rmpipp {
 namespace {
 
 using HeldPayload = Rcpp::XPtr<Payload>;
+
+std::size_t threshold = std::size_t{64} << 10U;
 
 // Stands in for a private mapping of shared memory.
 struct PrivateView final : Storage {
@@ -31,43 +33,59 @@ Part land(const Part& sent, const std::string& landing) {
   return part;
 }
 
-Format format_of(bool tree) { return tree ? Format::tree : Format::serialized; }
+Format format_of(SEXP tree) { return Rcpp::as<bool>(tree) ? Format::tree : Format::serialized; }
+
+// As in the package, an Error becomes an `rmpipp_error`.
+template <class Body>
+SEXP entry(Body body) {
+  BEGIN_RCPP
+  try {
+    return body();
+  } catch (const Error& error) {
+    return call_package("abort", {Rcpp::Shield<SEXP>(Rf_mkString(error.what()))});
+  }
+  END_RCPP
+}
 
 }  // namespace
 
+std::size_t codec::segment_threshold() { return threshold; }
+
+void profile::Serializing::begin(std::string_view /*name*/) {}
+void profile::Serializing::end() const noexcept {}
+
+extern "C" {
+
 // Gives the threshold that it replaces.
-// [[Rcpp::export(rng = false)]]
-double cpp_set_segment_threshold(double bytes) {
-  const std::size_t old = codec::segment_threshold();
-  codec::set_segment_threshold(static_cast<std::size_t>(bytes));
-  return static_cast<double>(old);
+SEXP swap_threshold(SEXP bytes) {
+  const auto wanted = static_cast<std::size_t>(Rf_asReal(bytes));
+  return Rf_ScalarReal(static_cast<double>(std::exchange(threshold, wanted)));
 }
 
-// [[Rcpp::export(rng = false)]]
-double cpp_mapped_bytes() { return static_cast<double>(codec::mapped_bytes()); }
+SEXP count_mapped() { return Rf_ScalarReal(static_cast<double>(codec::mapped_bytes())); }
 
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_encode(SEXP value, bool tree, std::string name) {
-  return session::guarded(
-      [&] { return HeldPayload(new Payload(codec::encode(value, format_of(tree), name))); });
+SEXP encode_value(SEXP value, SEXP tree, SEXP name) {
+  return entry([&] {
+    const auto path = Rcpp::as<std::string>(name);
+    return HeldPayload(new Payload(codec::encode(value, format_of(tree), path)));
+  });
 }
 
 // Releases the payload.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_decode(SEXP payload, std::string landing) {
-  return session::guarded([&] {
+SEXP decode_payload(SEXP payload, SEXP landing) {
+  return entry([&] {
     HeldPayload sent(payload);
+    const auto place = Rcpp::as<std::string>(landing);
     Payload received{sent->format, {}};
-    for (const Part& part : sent->parts) received.parts.push_back(land(part, landing));
+    for (const Part& part : sent->parts) received.parts.push_back(land(part, place));
     sent.release();
     return codec::decode(received);
   });
 }
 
 // The parts as raw vectors, each with its element type as an attribute.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_payload_parts(SEXP payload) {
-  return session::guarded([&] {
+SEXP list_parts(SEXP payload) {
+  return entry([&] {
     const HeldPayload held(payload);
     Rcpp::List parts(held->parts.size());
     R_xlen_t next = 0;
@@ -80,11 +98,10 @@ Rcpp::List cpp_payload_parts(SEXP payload) {
   });
 }
 
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_decode_parts(Rcpp::List parts, bool tree) {
-  return session::guarded([&] {
+SEXP decode_parts(SEXP parts, SEXP tree) {
+  return entry([&] {
     Payload payload{format_of(tree), {}};
-    for (const Rcpp::RawVector bytes : parts) {
+    for (const Rcpp::RawVector bytes : Rcpp::List(parts)) {
       const int element = bytes.hasAttribute("element") ? Rcpp::as<int>(bytes.attr("element")) : 0;
       payload.parts.push_back(
           copy_to_part(static_cast<Element>(element), bytes.begin(), bytes.size()));
@@ -93,12 +110,14 @@ SEXP cpp_decode_parts(Rcpp::List parts, bool tree) {
   });
 }
 
-// [[Rcpp::export(rng = false)]]
-bool cpp_can_allocate(double bytes) {
+SEXP can_allocate(SEXP bytes) {
   try {
-    codec::allocate_vector(Element::raw, static_cast<std::size_t>(bytes));
-    return true;
+    codec::allocate_vector(Element::raw, static_cast<std::size_t>(Rf_asReal(bytes)));
+    return Rf_ScalarLogical(TRUE);
   } catch (const std::bad_alloc&) {
-    return false;
+    return Rf_ScalarLogical(FALSE);
   }
 }
+
+}  // extern "C"
+}  // namespace rmpipp
