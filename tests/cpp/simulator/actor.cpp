@@ -102,7 +102,7 @@ void Actor::check_message(const Item& item, const Step& step) const {
 template <class Poll>
 Items Actor::poll(const Step& step, Poll once) {
   constexpr Seconds kPatience = 4;
-  const Seconds start = world().scheduler.now();
+  const Seconds start = referee_.has_told_death() ? kForever : world().scheduler.now();
   for (Seconds pause = 1e-4;; pause = std::min(2 * pause, 0.1)) {
     if (Items items = once(); !items.empty()) return items;
     const Seconds since = std::max(start, referee_.struck_at().value_or(kForever));

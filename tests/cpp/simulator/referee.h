@@ -41,6 +41,7 @@ class Referee {
   void note_end(const Turn& turn);
   void note_cancel(const Turn& turn) { cancelled_.insert({turn.act, turn.attempt}); }
   void note_death_told() { ++deaths_told_; }
+  [[nodiscard]] bool has_told_death() const { return deaths_told_ > 0; }
   void note_notice(const Notice& notice);
 
   // After the run.
