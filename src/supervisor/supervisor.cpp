@@ -28,7 +28,7 @@ void Supervisor::watch_master() {
 bool Supervisor::tend() {
   if (engine_ == nullptr) return false;
   watch_master();
-  return worker_ && worker_->tend(pool().inbox(), now());
+  return worker_ && worker_->tend(pool().inbox(), now(), engine_->context().call.limits.grace);
 }
 
 bool Supervisor::interrupted() {

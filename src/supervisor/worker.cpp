@@ -1,5 +1,6 @@
 #include "supervisor/worker.h"
 
+#include <algorithm>
 #include <csignal>
 
 namespace rmpipp {
@@ -46,12 +47,15 @@ void Worker::enforce(const Stop& stop, Seconds now) {
   }
 }
 
-bool Worker::tend(Inbox& inbox, Seconds now) {
+bool Worker::tend(Inbox& inbox, Seconds now, Seconds grace) {
   if (exit_) return false;
   watch_process(inbox.running() != nullptr, now);
   if (inbox.running() != nullptr) watch_element(inbox, now);
   if (!inbox.stop()) next_interrupt_.reset();
   if (inbox.stop() && !exit_) enforce(*inbox.stop(), now);
+  // R can also hang outside any command, as it starts or quits.
+  if (inbox.is_forced()) forced_at_ = std::min(forced_at_, now);
+  if (now - forced_at_ >= grace + kFirstInterrupt && !exit_) process_->kill();
   return process_->pump();
 }
 

@@ -51,7 +51,7 @@ class Worker {
   explicit Worker(std::unique_ptr<WorkerProcess> process) : process_(std::move(process)) {}
 
   // Moves bytes, watches R, and enforces time limits and cancellations. True if bytes moved.
-  bool tend(Inbox& inbox, Seconds now);
+  bool tend(Inbox& inbox, Seconds now, Seconds grace);
   std::optional<Request> poll_request();
   WorkerProcess& process() { return *process_; }
 
@@ -77,6 +77,7 @@ class Worker {
   bool killed_to_stop_ = false;
   Seconds born_at_ = monotonic_now();
   Seconds next_exit_check_ = 0;
+  Seconds forced_at_ = kForever;  // to close
   Seconds sampled_at_ = 0;
   std::optional<Seconds> stopped_since_;
   std::optional<Seconds> next_interrupt_;

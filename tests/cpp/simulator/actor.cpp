@@ -1,5 +1,6 @@
 #include "simulator/actor.h"
 
+#include <boost/core/demangle.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -28,6 +29,13 @@ const bool is_traced = std::getenv("TRACE") != nullptr;
 
 void trace(Rank rank, const std::string& text) {
   if (is_traced) std::printf("%10.6f rank %d: %s\n", world().scheduler.now(), rank, text.c_str());
+}
+
+template <class Asked>
+const std::string& call_of(const Asked& /*asked*/) {
+  static const std::string name =
+      boost::core::demangle(typeid(Asked).name()).substr(std::strlen("rmpipp::"));
+  return name;
 }
 
 // Whole numbers, so that every order of summing gives the same.
@@ -64,7 +72,8 @@ Actor::Actor(const Program& program, Referee& referee, RSession& session, Rank r
 }
 
 Reply Actor::request(Action action, Payloads payloads) {
-  const std::string call = "request " + std::to_string(action.index());
+  const std::string& call = std::visit(
+      [](const auto& asked) -> auto& { return call_of(asked); }, action);
   trace(rank_, world().doing[session_.process().pid] = call);
   Reply reply =
       session_.perform({call, program_.limits, std::move(action), std::move(payloads), {}});
@@ -72,6 +81,9 @@ Reply Actor::request(Action action, Payloads payloads) {
   const Fault* fault = reply.fault();
   if (fault == nullptr) return reply;
   trace(rank_, fault->headline);
+  // The master's engine cancels a command, with its own fault, before its R hears of that.
+  if (rank_ != 0 && fault->headline.rfind(call_of(AwaitReplies{}), 0) == 0)
+    referee_.note_cancel(turn_);
   if (fault->kind == FaultKind::interrupted) session_.take_interrupt();
   for (const Death& death : fault->deaths) {
     if (rank_ == 0 && perform(AcknowledgeDeath{death.rank, death.pid}).was_pending) {
