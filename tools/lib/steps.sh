@@ -29,6 +29,16 @@ step() {
   fi
 }
 
+# aside TITLE COMMAND...
+# A step on the cores that MPI jobs leave idle. finish() waits for it, and shows its output.
+asides=() aside_logs=()
+aside() {
+  local own
+  own=$(mktemp -d "$tallies/XXXXXX")
+  tallies=$own RMPIPP_TALLY=$own/counts step "$1" nice -n 19 "${@:2}" >"$own/log" 2>&1 </dev/null &
+  asides+=($!) aside_logs+=("$own/log")
+}
+
 # Counts the expectations in testthat's output. No count at all is a failure.
 count_tests() {
   sed -nE 's/.*\[ FAIL ([0-9]+) \| WARN [0-9]+ \| SKIP ([0-9]+) \| PASS ([0-9]+) \].*/\3 \1 \2/p' \
@@ -43,6 +53,11 @@ counting_tests() {
 }
 
 finish() {
+  local i
+  for i in "${!asides[@]}"; do
+    wait "${asides[i]}" || true
+    cat "${aside_logs[i]}"
+  done
   counts | awk '{ passed += $1; failed += $2; skipped += $3 }
     END {
       printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
@@ -57,7 +72,7 @@ check_package() {
   # In a file, since Debian's Renviron.site overrides the environment.
   echo "_R_CHECK_COMPILATION_FLAGS_KNOWN_='${strict_flags[*]}'" >"$build/check.Renviron"
   # Only the checks that need the network are left out.
-  NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
+  NOT_CRAN=true TESTTHAT_CPUS=${TESTTHAT_CPUS:-3} _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
     _R_CHECK_FORCE_SUGGESTS_=${_R_CHECK_FORCE_SUGGESTS_:-false} \
     R_CHECK_ENVIRON=$build/check.Renviron _R_CHECK_TESTS_NLINES_=0 \
     on_loopback timeout 3600 R CMD check --as-cran --no-manual --output="$build" \
