@@ -12,6 +12,15 @@
 #' change. A short message replaces the start of the buffer; the rest and the attributes stay.
 #' Character vectors arrive whole, whatever the size of the buffer.
 #'
+#' @section When a send waits:
+#' A rank holds at most `getOption("rmpipp.buffer")` bytes, 128 MiB by default, of messages that no
+#' receive has asked for, and of commands that wait their turn. Beyond that the sender waits, though
+#' a probe still finds its message. If nothing else keeps the job from going on, as when all ranks
+#' send before they receive, the receiver takes more. It cannot see a wait outside MPI, such as for
+#' a file that the sender writes after its send: raise the option for that.
+#'
+#' A message above 64 KiB that is still unread when its receiver closes gives a warning.
+#'
 #' @param x Vector: the data, which are converted to `type`, or a buffer of that type.
 #' @param type Whole number: 1 for integer, 2 for double, 3 for character and 4 for raw.
 #' @param dest Whole number: the receiver's rank, or [mpi.proc.null()].

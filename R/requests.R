@@ -5,7 +5,8 @@ undefined <- -32766L
 #'
 #' The `wait` functions return when the operations are complete, and the `test` functions return
 #' at once. Completing a receive fills its buffer and frees its request number. Numbers that are
-#' not in use are skipped.
+#' not in use are skipped. Both kinds raise `rmpipp_slave_died` if the slave that they wait for has
+#' died.
 #'
 #' The `all` functions describe request `i` in status `i`. The `some` functions use statuses 0, 1,
 #' and so on, in the order of `indices`. A cancelled request must still be completed; only a

@@ -6,7 +6,7 @@
 #'
 #' @section Options:
 #' Each option has an environment twin in capitals, such as `RMPIPP_TIMEOUT` for `rmpipp.timeout`.
-#' The option wins. Slaves get the master's values when they start, and the first five with every
+#' The option wins. Slaves get the master's values when they start, and the first six with every
 #' command. In place of seconds, an option takes a [difftime] too, such as
 #' `as.difftime(2, units = "hours")`.
 #'
@@ -17,6 +17,7 @@
 #' | `rmpipp.silence` | 60 | Seconds that a supervised slave may be stopped or unreachable. |
 #' | `rmpipp.grace` | 3 | Seconds that a cancelled slave has to stop before it is replaced. |
 #' | `rmpipp.spawn_timeout` | 120 | Seconds that a spawn may go without progress. |
+#' | `rmpipp.buffer` | 2^27 (128 MiB) | Bytes that a rank holds of messages not yet asked for. |
 #' | `rmpipp.log_dir` | working directory | Gets a folder for each job's slave logs and reports. |
 #' | `rmpipp.supervise` | `TRUE` | `FALSE` makes R itself the rank; see [mpi.spawn.Rslaves()]. |
 #' | `rmpipp.check` | `TRUE` | `FALSE` puts plain MPI on communicator 0, with no hang detector. |
@@ -55,7 +56,8 @@
 #' | `rmpipp_timeout` | `rmpipp.timeout` or `rmpipp.silence` has passed. |
 #'
 #' @section Warnings:
-#' All inherit from `rmpipp_warning`. A slave's own warning keeps its class, and gains `$rank`.
+#' All inherit from `rmpipp_warning`, which is also the class of the warning about a message that
+#' nobody has received. A slave's own warning keeps its class, and gains `$rank`.
 #'
 #' | Class | Meaning |
 #' |---|---|

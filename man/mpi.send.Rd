@@ -53,6 +53,17 @@ change. A short message replaces the start of the buffer; the rest and the attri
 Character vectors arrive whole, whatever the size of the buffer.
 }
 
+\section{When a send waits}{
+
+A rank holds at most \code{getOption("rmpipp.buffer")} bytes, 128 MiB by default, of messages that no
+receive has asked for, and of commands that wait their turn. Beyond that the sender waits, though
+a probe still finds its message. If nothing else keeps the job from going on, as when all ranks
+send before they receive, the receiver takes more. It cannot see a wait outside MPI, such as for
+a file that the sender writes after its send: raise the option for that.
+
+A message above 64 KiB that is still unread when its receiver closes gives a warning.
+}
+
 \examples{
 \donttest{
 mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)

@@ -55,7 +55,8 @@ A number or count is \code{-32766L} if there is no request to complete.
 \description{
 The \code{wait} functions return when the operations are complete, and the \code{test} functions return
 at once. Completing a receive fills its buffer and frees its request number. Numbers that are
-not in use are skipped.
+not in use are skipped. Both kinds raise \code{rmpipp_slave_died} if the slave that they wait for has
+died.
 }
 \details{
 The \code{all} functions describe request \code{i} in status \code{i}. The \code{some} functions use statuses 0, 1,

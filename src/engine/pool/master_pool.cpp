@@ -102,7 +102,8 @@ void MasterPool::await_close() {
     return ranks;
   };
   waiter_.await([&] { return takers().empty(); }, [&] { return transfer_with(takers()); });
-  // One that has closed early may since have dropped another's message, and says so before it answers.
+  // One that has closed early may since have dropped another's message, and says so before it
+  // answers.
   waiter_.survey_now(Detail::brief);
 }
 
