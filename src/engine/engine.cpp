@@ -76,6 +76,7 @@ void Engine::begin_call(Request& request) {
   call.name = std::move(request.call);
   call.site = std::move(request.site);
   call.waited = 0;
+  call.has_old_limits = !request.limits && is_one_of<Send, Receive, Collect>(request.action);
   if (request.limits) {
     call.limits = *request.limits;
     for (const auto& job : jobs_.all()) job->set_budget(call.limits.buffer);
@@ -86,8 +87,8 @@ void Engine::begin_call(Request& request) {
   const bool resumes =
       std::exchange(call.goes_on, false) && is_one_of<AwaitReplies>(request.action);
   if (resumes && now - before < 0.1) return;
-  call.clock = {after(call.clock.id), now, now + call.limits.report_after,
-                now + call.limits.timeout};
+  call.clock = {after(call.clock.id), now};
+  call.set_deadlines();
 }
 
 // NOLINTNEXTLINE(readability-function-size): a table, with one short entry for each request

@@ -99,3 +99,20 @@ test_that("an uncaught error in one rank ends the job", {
   expect_gt(job$status, 0)
   expect_prints(job, "bad input", "rmpipp: rank 1 on", "has ended with status 1")
 })
+
+test_that("a timeout holds from the next call on, also in a quick run of messages", {
+  expect_in_job(ranks = 2, {
+    if (mpi.comm.rank(0) == 0) {
+      wait_in_vain <- compiler::cmpfun(function() {
+        for (i in 1:100) mpi.send(1L, 1, mpi.proc.null(), 0, 0)
+        options(rmpipp.timeout = 0.2)
+        mpi.recv(0L, 1, 1, 0, 0)
+      })
+      expect_says(raised(wait_in_vain(), "rmpipp_timeout"), "after 0.2 s")
+      options(rmpipp.timeout = NULL)
+      file.create("timed-out")
+    }
+    while (!file.exists("timed-out")) Sys.sleep(0.02)
+    mpi.barrier(0)
+  })
+})

@@ -53,6 +53,12 @@ struct Call {
   CurrentWait* wait = nullptr;
   Seconds waited = 0;    // while no data moved
   bool goes_on = false;  // its caller has run out of patience, and may take the wait up again
+  bool has_old_limits = false;
+
+  void set_deadlines() {
+    clock.next_report = clock.since + limits.report_after;
+    clock.deadline = clock.since + limits.timeout;
+  }
 };
 
 // A run of polls that have found nothing.

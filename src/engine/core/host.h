@@ -1,6 +1,7 @@
 // What an engine needs of the process that it runs in: an R, or a supervisor.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "os/vitals.h"
@@ -24,6 +25,8 @@ class Host {
   virtual bool tend() = 0;
   // True if R no longer wants the result of the current request.
   virtual bool interrupted() = 0;
+  // For a wait that has begun with the limits of an earlier request. Nothing keeps those.
+  virtual std::optional<Limits> current_limits() { return std::nullopt; }
   virtual void sleep(Seconds duration) = 0;
 
   // Starts to find out where R is. True once that is known, or known to be out of reach.

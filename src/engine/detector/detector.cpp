@@ -95,7 +95,7 @@ void Detector::watch() {
     next_survey_ = now + kBetweenLooks;
     return consider(survey_.snapshot());
   }
-  if (now >= deadline()) return begin_survey(true);
+  if (now >= clock.deadline && now >= deadline()) return begin_survey(true);
   if (now < next_survey_ || !context_.tuning.has_detector) return;
   if (!job_.has_master && !is_my_turn(now) && now >= clock.next_report + kLease + stagger()) {
     // The rank that judges may have only short waits of its own, and so write no slow report.

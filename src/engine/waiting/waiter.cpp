@@ -6,6 +6,12 @@
 #include "diagnose/verdict.h"
 
 namespace rmpipp {
+namespace {
+
+// No limit matters to a wait that ends sooner.
+constexpr Seconds kBriefWait = 1e-4;
+
+}  // namespace
 
 Wait transfer_with(const std::vector<Rank>& ranks) {
   Wait wait;
@@ -37,6 +43,12 @@ void Waiter::check(CurrentWait& wait, WaitRules rules) {
     throw std::move(wait.verdict->raised);
   }
   if (!rules.can_fail) return;
+  if (Call& call = context_.call;
+      call.has_old_limits && context_.clock.now() - call.clock.since > kBriefWait) {
+    call.has_old_limits = false;
+    call.limits = context_.host->current_limits().value_or(call.limits);
+    call.set_deadlines();
+  }
   if (rules.is_interruptible && context_.stop) throw Raised{context_.stop->fault};
   if (rules.is_interruptible && context_.host->interrupted()) throw Raised{interruption()};
   if (rules.activity == Activity::waiting) detector_.watch();

@@ -6,6 +6,7 @@
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/codec.h"
+#include "r/session/limits.h"
 
 namespace rmpipp::session {
 namespace {
@@ -39,6 +40,15 @@ Part RHost::allocate(Element element, std::size_t size) {
 }
 
 bool RHost::interrupted() { return interrupt_is_due(); }
+
+std::optional<Limits> RHost::current_limits() {
+  try {
+    return read_limits();
+  } catch (const Error&) {
+    // The next call refuses the bad option, where no other rank depends on it.
+    return std::nullopt;
+  }
+}
 
 void RHost::describe(RankState& state, bool detailed) {
   add_vitals(state, vitals_);

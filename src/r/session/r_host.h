@@ -23,6 +23,7 @@ class RHost final : public Host {
   Part allocate(Element element, std::size_t size) override;
   bool tend() override { return false; }
   bool interrupted() override;
+  std::optional<Limits> current_limits() override;
   void sleep(Seconds duration) override { sleep_for(duration); }
   bool locate(Seconds /*asked_at*/) override { return true; }
   void describe(RankState& state, bool detailed) override;

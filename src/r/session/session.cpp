@@ -48,6 +48,19 @@ bool blocks_inside_mpi(const Action& action) {
   return comm != nullptr && comm->plain;
 }
 
+// Reading the options takes a tenth of a small message's time. So a quick run of these reads them
+// once a millisecond, and the engine asks for them if one has to wait.
+bool needs_limits(const Action& action) {
+  static Seconds read_at = -kForever;
+  if (is_one_of<NextCommand>(action)) return !is_slave();
+  if (is_one_of<AcknowledgeDeath>(action)) return false;
+  const Seconds now = monotonic_now();
+  const bool can_do_without = is_one_of<Send, Receive, Collect>(action) && now - read_at < 1e-3 &&
+                              own_engine() != nullptr && !blocks_inside_mpi(action);
+  if (!can_do_without) read_at = now;
+  return !can_do_without;
+}
+
 Backend& usable_backend(const char* call) {
   if (is_forked()) {
     throw Error(std::string(call) +
@@ -89,8 +102,7 @@ Reply perform_action(const char* call, Action action, Payloads payloads) {
   const std::optional<CommNumber> comm = profile::recording ? comm_of(action) : std::nullopt;
   const bool forgets_comms = changes_comms(action);
   Request request{call, {}, std::move(action), std::move(payloads), {}};
-  const bool is_idle_wait = is_one_of<NextCommand>(request.action) && is_slave();
-  if (!is_idle_wait && !is_one_of<AcknowledgeDeath>(request.action)) request.limits = read_limits();
+  if (needs_limits(request.action)) request.limits = read_limits();
   profile::Operation operation(request);
   if (blocks_inside_mpi(request.action)) request.site = profile::find_caller(call).site->place;
   Reply reply = engine.perform(std::move(request));
