@@ -68,7 +68,7 @@ follow_master_after_profile <- function() {
 
 # Ranks that a script has put into a loop by itself are no pool, but Rmpi closes them all the same.
 close_own_loops <- function(comm) {
-  mpi.bcast.cmd(break, comm = comm)
+  do.call(mpi.bcast.cmd, list(quote(break), comm = comm))
   mpi.comm.free(comm)
 }
 
