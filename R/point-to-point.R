@@ -14,10 +14,12 @@
 #'
 #' @section When a send waits:
 #' A rank holds at most `getOption("rmpipp.buffer")` bytes, 128 MiB by default, of messages that no
-#' receive has asked for, and of commands that wait their turn. Beyond that the sender waits, though
-#' a probe still finds its message. If nothing else keeps the job from going on, as when all ranks
-#' send before they receive, the receiver takes more. It cannot see a wait outside MPI, such as for
-#' a file that the sender writes after its send: raise the option for that.
+#' receive has asked for, and of commands that wait their turn. An eighth of that is kept for small
+#' messages. The sender of one that does not fit waits, though a probe still finds it. If nothing
+#' else keeps the job from going on, as when all ranks send before they receive, the receiver takes
+#' more. So it does while it polls in vain for a later message of that sender, and after a minute of
+#' any polling. It cannot see other loops that wait, such as for a file that the sender writes after
+#' its send: raise the option for those.
 #'
 #' A message above 64 KiB that is still unread when its receiver closes gives a warning.
 #'

@@ -7,7 +7,8 @@
 #' An object of any type and size arrives `identical()`. It crosses to each host once, and the
 #' slaves there share its large vectors until one of them changes its own. A slave's supervisor
 #' keeps it for a restart, until the name is shipped again or removed on the slave. These calls do
-#' not wait for a slave that is busy: it gets the object before its next command.
+#' not wait for a slave that is busy: it gets the object before its next command. They do wait if
+#' that slave has other commands queued, and the object would take them past `rmpipp.buffer` bytes.
 #'
 #' A connection among the values is an `rmpipp_unshippable` error, raised before any slave is
 #' changed. A connection that a function has captured, or any other external pointer, gives a

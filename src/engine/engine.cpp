@@ -250,8 +250,9 @@ Reply Engine::perform(Request request) {
     reply.result = misuse("Rank " + std::to_string(membership().rank) + " ran out of memory in " +
                           call + "().");
   }
-  if (context_.polling &&
-      (carries_any(reply) || reply.fault() != nullptr || is_one_of<Collect>(action))) {
+  // A probe takes nothing, so its caller may be in the same loop still.
+  if (context_.polling && ((carries_any(reply) && !is_one_of<Probe>(action)) ||
+                           reply.fault() != nullptr || is_one_of<Collect>(action))) {
     context_.polling.reset();
   }
   // A notice's handler could leave between an acknowledgement and the telling.

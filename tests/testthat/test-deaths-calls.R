@@ -35,3 +35,15 @@ test_that("polls and the making of a communicator raise a slave's death", {
     })
   })
 })
+
+test_that("a slave that looks for news between the steps of its work outlives another's death", {
+  expect_in_job(slaves = 2, {
+    mpi.bcast.cmd(if (mpi.comm.rank() == 2) {
+      tools::pskill(Sys.getpid(), tools::SIGKILL)
+    } else {
+      for (step in 1:15) if (!mpi.iprobe(mpi.any.source(), 9)) Sys.sleep(0.1)
+      mpi.send.Robj(step, 0, 1)
+    })
+    expect_identical(mpi.recv.Robj(1, 1), 15L)
+  })
+})

@@ -74,3 +74,31 @@ test_that("the budget is a positive number of bytes", {
     expect_error(option("buffer"), paste0(text, "\", but must be .* bytes"), class = "rmpipp_error")
   }
 })
+
+test_that("a loop that polls for what lies behind a held message ends, whatever else it finds", {
+  expect_in_job(slaves = 2, {
+    options(rmpipp.buffer = 1e6)
+    mpi.bcast.cmd({
+      mpi.send.Robj(runif(8e4), 0, 1)
+      mpi.send.Robj("done", 0, 2)
+    })
+    while (!all(vapply(1:2, mpi.iprobe, NA, tag = 2))) Sys.sleep(0.01)
+    for (slave in 1:2) {
+      expect_identical(mpi.recv.Robj(slave, 2), "done")
+      expect_length(mpi.recv.Robj(slave, 1), 8e4)
+    }
+
+    mpi.bcast.cmd(if (mpi.comm.rank() == 1) {
+      mpi.send.Robj(runif(1e6), 0, 1)
+      mpi.send.Robj("done", 0, 2)
+    } else {
+      while (!mpi.iprobe(0, 4)) {
+        mpi.send.Robj("alive", 0, 3)
+        Sys.sleep(0.05)
+      }
+    })
+    while (!mpi.iprobe(1, 2)) mpi.recv.Robj(2, 3)
+    mpi.send.Robj("stop", 2, 4)
+    expect_length(mpi.recv.Robj(1, 1), 1e6)
+  })
+})

@@ -12,9 +12,10 @@ namespace {
 // Scripts that send all before they receive wait this long each time that the budget gives way.
 constexpr Seconds kFirstStallLook = 1e-3;
 constexpr Seconds kLongestBetweenStallLooks = 0.5;
-// A rank that polls only now and then between its work is not waiting.
+// Polls that have gone on for this long count as a wait.
 constexpr Seconds kShortestPolling = 0.25;
 constexpr Seconds kPollsValidFor = 1;
+constexpr Seconds kLongestUnserved = 60;
 
 }  // namespace
 
@@ -32,10 +33,34 @@ std::vector<Death> StallWatch::deaths_behind_polls() const {
   return deaths_.among({0, job_.size()}, job_.rank, CommandId{UINT64_MAX});
 }
 
+// A loop that polls may do other things too, so no survey shows it stuck. What it polls for may lie
+// behind a message that is held back, unless it is working through those.
+void StallWatch::note_poll(const Wait& wanted) {
+  if (!budget_.holds_back() || wanted.kind != WaitKind::messages) return;
+  const Seconds now = context_.clock.now();
+  const std::vector<Rank> held_back = budget_.held_back();
+  for (const Rank rank : held_back) {
+    if (senders_[rank].received_at >= unserved_since_) unserved_since_ = now;
+  }
+  std::vector<Rank> due;
+  for (const Rank rank : held_back) {
+    Seconds& since = senders_[rank].polled_since;
+    since = std::min(since, now);
+    const bool is_named = std::any_of(wanted.needs.begin(), wanted.needs.end(),
+                                      [rank](const Need& need) { return need.from == rank; });
+    if (now - since >= kLongestUnserved ||
+        (is_named && now - std::max(since, unserved_since_) >= kShortestPolling)) {
+      since = kForever;
+      due.push_back(rank);
+    }
+  }
+  if (!due.empty()) budget_.give_way(due);
+}
+
 void StallWatch::tend() {
   const CurrentWait* wait = context_.call.wait;
   const bool has_reason =
-      budget_.holds_back() || (!deaths_.pending().empty() && polled() != nullptr);
+      budget_.holds_back() || (job_.rank == 0 && !deaths_.pending().empty() && polled() != nullptr);
   if (!has_reason ||
       (polled() == nullptr && (wait == nullptr || wait->activity == Activity::running ||
                                loop_.quiet() < kFirstStallLook))) {
@@ -77,7 +102,8 @@ void StallWatch::consider(Snapshot snapshot) {
     return budget_.give_way(senders);
   }
   const auto is_dead = [this](Rank rank) { return deaths_.is_pending(rank); };
-  if (polled() != nullptr && std::any_of(causes.begin(), causes.end(), is_dead)) {
+  // A slave may only be looking for news between the steps of its work.
+  if (job_.rank == 0 && polled() != nullptr && std::any_of(causes.begin(), causes.end(), is_dead)) {
     hopeless_polls_ = context_.polling->since;
   }
 }

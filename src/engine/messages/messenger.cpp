@@ -54,7 +54,9 @@ class Messenger::Claiming final : public Transfer {
 
  private:
   std::optional<Item> poll() override {
-    return is_posted_ ? claim_->take_item() : owner_.mailbox_.peek(*claim_);
+    if (!is_posted_) return owner_.mailbox_.peek(*claim_);
+    if (claim_->mail) owner_.waiter_.note_received(claim_->mail->from);
+    return claim_->take_item();
   }
 
   Messenger& owner_;

@@ -64,6 +64,7 @@ void Waiter::note_poll(Wait wanted) {
   const Seconds now = context_.clock.now();
   if (!context_.polling) context_.polling = {now, now, {}};
   context_.polling->last = now;
+  stall_watch_.note_poll(wanted);
   context_.polling->wanted[&job_] = std::move(wanted);
 }
 

@@ -22,7 +22,7 @@ constexpr WaitRules unwatched(Seconds patience = kForever) {
 class Waiter {
  public:
   Waiter(Context& context, const Membership& job, ProgressLoop& loop, const Wire& wire,
-         Survey& survey, Detector& detector, const StallWatch& stall_watch)
+         Survey& survey, Detector& detector, StallWatch& stall_watch)
       : context_(context),
         job_(job),
         loop_(loop),
@@ -37,6 +37,7 @@ class Waiter {
   bool poll(const Condition& done) { return await(done, {}, unwatched(0)); }
   // A poll for this has found nothing.
   void note_poll(Wait wanted);
+  void note_received(Rank from) { stall_watch_.note_received(from); }
   // A message has come, which the next poll may find.
   void forget_poll();
   [[nodiscard]] std::vector<Death> deaths_behind_polls() const {
@@ -59,7 +60,7 @@ class Waiter {
   const Wire& wire_;
   Survey& survey_;
   Detector& detector_;
-  const StallWatch& stall_watch_;
+  StallWatch& stall_watch_;
 };
 
 Wait transfer_with(const std::vector<Rank>& ranks);
