@@ -225,8 +225,8 @@ cpp_finalize <- function(call) {
     invisible(.Call(`_rmpipp_cpp_finalize`, call))
 }
 
-cpp_join_before_exit <- function() {
-    invisible(.Call(`_rmpipp_cpp_join_before_exit`))
+cpp_join_before_exit <- function(is_mpi_script) {
+    invisible(.Call(`_rmpipp_cpp_join_before_exit`, is_mpi_script))
 }
 
 cpp_multiply <- function(left, right) {

@@ -1,7 +1,12 @@
 .onLoad <- function(libname, pkgname) {
   cpp_load(supervisor_path())
   register_cluster_type()
-  reg.finalizer(pools, function(pools) cpp_join_before_exit(), onexit = TRUE)
+  reg.finalizer(pools, join_before_exit, onexit = TRUE)
+}
+
+# Rmpi starts MPI as it loads, and mpi.is.master() can answer without it.
+join_before_exit <- function(pools) {
+  cpp_join_before_exit(isTRUE(pools$has_asked_role) || isNamespaceLoaded("Rmpi"))
 }
 
 # The engine calls this just before it starts MPI. Gives FALSE for plain MPI on communicator 0.
@@ -93,6 +98,7 @@ mpi.universe.size <- function() {
 #' @rdname mpi.universe.size
 #' @export
 mpi.is.master <- function() {
+  pools$has_asked_role <- TRUE
   facts <- cpp_launch_facts()
   !facts$slave && !facts$spawned && facts$rank %in% c(NA, 0L)
 }

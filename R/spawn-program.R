@@ -12,7 +12,9 @@
 #' If the program is an R that uses rmpipp, a wait for a process that has left raises
 #' `rmpipp_deadlock`. Its message counts the parent as rank 0, and the spawned processes from 1.
 #' Each side stays in [mpi.finalize()] until the other has freed these communicators or has ended
-#' too. With any other program, the hang detector cannot see into them.
+#' too. Each rank has to make its collectives there from R. If some make them from C, spawn under
+#' `options(rmpipp.check = FALSE)`. Then, as with any other program, the hang detector cannot see
+#' into these communicators.
 #'
 #' On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
 #' then ends at `rmpipp.spawn_timeout`. R programs that use rmpipp guard against this; in others,
@@ -67,7 +69,7 @@ mpi.comm.spawn <- function(slave, slavearg = character(0), nslaves = mpi.univers
   if (!any(grepl("host|^wdir$|^path$", keys))) check_program(slave)
   is_r <- may_be_r(slave)
   command <- c(if (is_r) with_r_settings(slave) else slave, as.character(slavearg))
-  cpp_spawn_program(command, nslaves, keys, settings, intercomm, is_r)
+  cpp_spawn_program(command, nslaves, keys, settings, intercomm, is_r && option("check"))
   if (!quiet) cat(sprintf("\t%d slaves are spawned successfully. 0 failed.\n", nslaves))
   nslaves
 }
@@ -82,11 +84,11 @@ may_be_r <- function(program) {
 }
 
 # A spawned R has to find the same packages as this one, the Rmpi shim above all. For the second
-# variable, see src/engine/plain/shadow.cpp.
+# variable, see src/engine/plain/shadow.h.
 with_r_settings <- function(program) {
   if (identical(find_program(program), file.path(".", program))) program <- file.path(".", program)
   libraries <- paste0("R_LIBS=", paste(.libPaths(), collapse = ":"))
-  c("env", libraries, "RMPIPP_PARENT_LISTENS=1", program)
+  c("env", libraries, if (option("check")) "RMPIPP_PARENT_LISTENS=1", program)
 }
 
 # Where Open MPI finds it, or NA.

@@ -160,24 +160,10 @@ check_hosts <- function(hosts) {
   rep(entries$host, turns)[order(sequence(turns))]
 }
 
-# Open MPI's own words for a host that it does not have are that all nodes are filled.
-blame_hosts <- function(error, hosts) {
-  if (length(hosts) > 0L && grepl("MPI_ERR_SPAWN", error$message, fixed = TRUE)) {
-    error$message <- join_lines(error$message, c(
-      sprintf("Each of `hosts` (%s) must be a host of this job.", host_list(unique(hosts))),
-      "Check the names against mpirun's host file or the scheduler's allocation."
-    ))
-    stop(error)
-  }
-}
-
 open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
   launch <- plan_launch(comm, daemon, supervised, needlog)
-  beyond <- withCallingHandlers(
-    cpp_open_pool(
-      comm, count, hosts, supervised, supervisor_path(), launch, isTRUE(pools$is_adopting)
-    ),
-    rmpipp_spawn_error = function(error) blame_hosts(error, hosts)
+  beyond <- cpp_open_pool(
+    comm, count, hosts, supervised, supervisor_path(), launch, isTRUE(pools$is_adopting)
   )
   started <- pool_size(comm)
   pools$opened <- pools$opened + 1L

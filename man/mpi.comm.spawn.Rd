@@ -70,7 +70,9 @@ side gives the root's rank.
 If the program is an R that uses rmpipp, a wait for a process that has left raises
 \code{rmpipp_deadlock}. Its message counts the parent as rank 0, and the spawned processes from 1.
 Each side stays in \code{\link[=mpi.finalize]{mpi.finalize()}} until the other has freed these communicators or has ended
-too. With any other program, the hang detector cannot see into them.
+too. Each rank has to make its collectives there from R. If some make them from C, spawn under
+\code{options(rmpipp.check = FALSE)}. Then, as with any other program, the hang detector cannot see
+into these communicators.
 
 On a busy host, Open MPI can hang in a spawn that follows the end of a spawned program. The job
 then ends at \code{rmpipp.spawn_timeout}. R programs that use rmpipp guard against this; in others,

@@ -618,10 +618,11 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_join_before_exit
-void cpp_join_before_exit();
-RcppExport SEXP _rmpipp_cpp_join_before_exit() {
+void cpp_join_before_exit(bool is_mpi_script);
+RcppExport SEXP _rmpipp_cpp_join_before_exit(SEXP is_mpi_scriptSEXP) {
 BEGIN_BINDING
-    cpp_join_before_exit();
+    Rcpp::traits::input_parameter< bool >::type is_mpi_script(is_mpi_scriptSEXP);
+    cpp_join_before_exit(is_mpi_script);
     return R_NilValue;
 END_BINDING
 }
@@ -1060,7 +1061,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_open_pool", (DL_FUNC) &_rmpipp_cpp_open_pool, 7},
     {"_rmpipp_cpp_close_pool", (DL_FUNC) &_rmpipp_cpp_close_pool, 1},
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
-    {"_rmpipp_cpp_join_before_exit", (DL_FUNC) &_rmpipp_cpp_join_before_exit, 0},
+    {"_rmpipp_cpp_join_before_exit", (DL_FUNC) &_rmpipp_cpp_join_before_exit, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
     {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},
     {"_rmpipp_cpp_is_node_busy", (DL_FUNC) &_rmpipp_cpp_is_node_busy, 3},

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
+#include "diagnose/wording.h"
 #include "engine/plain/plain_communicator.h"
 #include "engine/pool/launch_code.h"
 #include "mpi/quirks.h"
@@ -24,6 +26,15 @@ std::string advise(const OpenPool& open) {
     advice += "What their R has printed is in " + open.launch.log_prefix + "*.log.\n  ";
   }
   return advice + kSpawnAdvice;
+}
+
+// Open MPI's own words for a host that it does not have are that all nodes are filled.
+Lines blame(const std::vector<std::string>& hosts) {
+  if (hosts.empty()) return {};
+  const std::set<std::string> names(hosts.begin(), hosts.end());
+  return {"Each of `hosts` (" + join({names.begin(), names.end()}, ", ") +
+              ") must be a host of this job.",
+          "Check the names against mpirun's host file or the scheduler's allocation."};
 }
 
 bool is_parked(const Job& job) {
@@ -119,6 +130,8 @@ Job* Jobs::parents_shadow() {
 void Jobs::leave_shadow(Job& shadow, bool awaits_all) {
   shadow.farewell().say_finished();
   if (shadow.membership().rank != 0) return;
+  const watchdog::Guard guard(
+      watch_over(context_.call, "A spawned process has not freed its communicators."));
   shadow.waiter().await(
       [&shadow] { return shadow.farewell().is_over() || shadow.membership().is_broken; }, {},
       {Activity::running, true, awaits_all ? kForever : kPatienceForWorkers});
@@ -161,7 +174,9 @@ Job& Jobs::spawn_crew(const OpenPool& open, bool oversubscribe) {
     return crew;
   } catch (const Error& error) {
     has_strangers_ = true;
-    throw Raised{make_fault(FaultKind::spawn, error.what())};
+    Fault fault = make_fault(FaultKind::spawn, error.what());
+    if (dynamic_cast<const mpi::Failure*>(&error) != nullptr) fault.details = blame(open.hosts);
+    throw Raised{std::move(fault)};
   }
 }
 
@@ -205,7 +220,10 @@ bool Jobs::await_end() {
   const auto are_over = [&] {
     return std::count_if(jobs_.begin(), jobs_.end(), std::not_fn(is_over)) == 0;
   };
-  if (!are_over()) home().waiter().await(are_over, {}, {Activity::finished, false});
+  if (!are_over()) {
+    const watchdog::Guard guard({"for MPI to finalize", kFarewellAdvice, Farewell::kLongest});
+    home().waiter().await(are_over, {}, {Activity::finished, false});
+  }
   close_shadows();
   const auto is_broken = [](const auto& job) { return job->membership().is_broken; };
   if (std::any_of(jobs_.begin(), jobs_.end(), is_broken)) return false;

@@ -97,6 +97,21 @@ test_that("a rank that leaves before its first MPI call is named", {
   })
 })
 
+test_that("ranks that only load the package end without MPI", {
+  job <- run_script(ranks = 2, 'if (Sys.getenv("OMPI_COMM_WORLD_RANK") == "0") library(rmpipp)')
+  expect_identical(job[c("status", "output")], list(status = 0L, output = character()))
+})
+
+test_that("a disconnect that waits for a spawned R says so", {
+  job <- expect_in_job({
+    child <- "library(rmpipp); mpi.comm.get.parent(2); Sys.sleep(2); mpi.quit()"
+    mpi.comm.spawn(file.path(R.home("bin"), "Rscript"), c("-e", child), 1, quiet = TRUE)
+    options(rmpipp.report_after = 0.3)
+    expect_identical(mpi.comm.disconnect(2), 1L)
+  })
+  expect_prints(job, "in mpi.comm.disconnect()")
+})
+
 test_that("a direct slave that leaves is named, whatever its status", {
   job <- run_script(env = c(RMPIPP_SUPERVISE = "FALSE"), limit = 30, script({
     mpi.spawn.Rslaves(nslaves = 2, quiet = TRUE)

@@ -85,7 +85,7 @@ void cpp_finalize(std::string call) {
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_join_before_exit() { session::join_before_exit(); }
+void cpp_join_before_exit(bool is_mpi_script) { session::join_before_exit(is_mpi_script); }
 
 // Old .Last functions look for these two by name.
 

@@ -47,6 +47,7 @@ void leave_job(int status, void* /*unused*/) {
 struct Start {
   Limits limits;
   Origination origination = Origination::launched;
+  bool is_expected = true;  // by the other ranks
 };
 
 Start plan_start() {
@@ -69,6 +70,7 @@ void join_and_leave_job(int status, void* start) {
   if (status != 0 && !mpi::was_spawned()) {
     return announce_failed_exit("rank " + std::to_string(mpi::launched_rank().value_or(0)), status);
   }
+  if (!static_cast<const Start*>(start)->is_expected) return;
   try {
     start_mpi(*static_cast<const Start*>(start));
     in_process->host().lose_r();
@@ -163,12 +165,13 @@ void load() {
   if (auto link = WorkerEnd::from_environment()) over_link = new OverLink(std::move(link));
 }
 
-void join_before_exit() {
+void join_before_exit(bool is_mpi_script) {
   // An R that a rank has started inherits the rank's environment.
   const bool is_rank = mpi::is_launcher(name_of(getppid()));
   if (mpi::has_started() || forked || !is_rank || !mpi::is_awaited()) return;
   static Start start;
   start = plan_start();
+  start.is_expected = is_mpi_script || mpi::was_spawned();
   on_exit(join_and_leave_job, &start);
 }
 

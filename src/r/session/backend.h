@@ -53,7 +53,8 @@ class OverLink final : public Backend {
 // Finds out what this process is. Called when the package is loaded.
 void load();
 // Called as R ends. The other ranks cannot start MPI without this one, so it starts it to leave.
-void join_before_exit();
+// Ranks of one launch may not use MPI at all: they do so only if `is_mpi_script`.
+void join_before_exit(bool is_mpi_script);
 // Starts MPI if need be.
 Backend& backend();
 // Null in a supervised R, and before MPI has started.
