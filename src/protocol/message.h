@@ -9,6 +9,8 @@
 
 #include "os/remote_memory.h"
 #include "os/shared_file.h"
+#include "protocol/collective_messages.h"
+#include "protocol/detector_messages.h"
 #include "protocol/request.h"
 
 namespace rmpipp {
@@ -22,66 +24,6 @@ struct Letter {
   CommId comm{};
   Tag tag = 0;
   RMPIPP_FIELDS(comm, tag)
-};
-
-// Collectives. Each Arrive gets one Go or one Fail from the coordinator.
-
-// A rank's wait in a collective that a verdict has ended.
-struct Voided {
-  Rank rank = 0;
-  WaitId wait{};
-  RMPIPP_FIELDS(rank, wait)
-};
-
-struct Arrive {
-  CommId comm{};
-  Fingerprint fingerprint;
-  bool rides = true;  // what this rank gives, if anything, is attached
-  std::optional<Fault> forfeit;
-  WaitId wait{};
-  // The first arrival after a verdict tells of it, since it may overtake the others' withdrawals.
-  std::vector<Voided> voided;
-  RMPIPP_FIELDS(comm, fingerprint, rides, forfeit, wait, voided)
-};
-
-struct Withdraw {
-  CommId comm{};
-  Fault fault;
-  std::vector<Rank> excused;  // ranks that will not come late to this collective
-  RMPIPP_FIELDS(comm, fault, excused)
-};
-
-// Before a collective that blocks inside MPI, the coordinator asks each member whether its caller
-// is still there. One that confirms can no longer withdraw.
-struct Confirm {
-  CommId comm{};
-  RMPIPP_FIELDS(comm)
-};
-
-struct Confirmed {
-  CommId comm{};
-  RMPIPP_FIELDS(comm)
-};
-
-struct Go {
-  CommId comm{};
-  std::uint64_t round = 0;
-  std::vector<Rank> riders;  // whose payloads are attached
-  std::vector<Rank> late;    // who will send a Piece
-  RMPIPP_FIELDS(comm, round, riders, late)
-};
-
-struct Fail {
-  CommId comm{};
-  std::uint64_t round = 0;
-  Fault fault;
-  RMPIPP_FIELDS(comm, round, fault)
-};
-
-struct Piece {
-  CommId comm{};
-  std::uint64_t round = 0;
-  RMPIPP_FIELDS(comm, round)
 };
 
 // Commands.
@@ -157,32 +99,6 @@ struct Attend {
   bool waits = false;
   RMPIPP_FIELDS(waits)
 };
-
-// The detector's messages. They are not counted, and overtake the others.
-
-struct Query {
-  std::uint64_t survey = 0;
-  bool detailed = false;
-  bool judging = false;  // the asker will deliver a verdict if there is one
-  RMPIPP_FIELDS(survey, detailed, judging)
-};
-
-struct Answer {
-  std::uint64_t survey = 0;
-  RankState state;
-  RMPIPP_FIELDS(survey, state)
-};
-
-struct Condemn {
-  WaitId wait{};
-  Fault fault;
-  std::vector<Rank> stuck;
-  std::vector<Voided> voided;
-  RMPIPP_FIELDS(wait, fault, stuck, voided)
-};
-
-struct Condemned {};
-struct Sentence {};
 
 // Bulk transfers and flow control, which the transport settles by itself.
 

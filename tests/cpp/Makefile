@@ -21,8 +21,8 @@ scripts = $(filter-out $(cluster), $(wildcard simulator/*.cpp))
 # The units, and what they need beside `support` and `transport`.
 cases = $(wildcard units/*.cpp)
 system = $(filter-out $(support), $(wildcard $(SRC)/os/*.cpp)) $(SRC)/diagnose/report_file.cpp
-parts = $(call sources, engine/core/deaths.cpp engine/messages/mailbox.cpp \
-  engine/reduce/kernel.cpp engine/reduce/plan.cpp)
+parts = $(call sources, engine/core/deaths.cpp engine/core/tree.cpp \
+  engine/messages/mailbox.cpp engine/reduce/kernel.cpp engine/reduce/plan.cpp)
 timing = time_verdict.cpp
 $(OUT)/cases.o $(OUT)/system.o $(OUT)/parts.o: COMPILE += -O0
 
