@@ -16,7 +16,13 @@ support = $(call sources, base/*.cpp diagnose/*.cpp os/mapping.cpp os/shared_fil
 transport = $(call sources, transport/*.cpp)
 engine = $(call sources, engine/*.cpp engine/*/*.cpp supervisor/supervisor.cpp supervisor/worker.cpp)
 cluster = $(addprefix simulator/, scheduler.cpp network.cpp system.cpp)
-scripts = $(filter-out $(cluster), $(wildcard simulator/*.cpp))
+scripts = $(filter-out $(cluster) $(seeds), $(wildcard simulator/*.cpp))
+seeds = simulator/test_simulation.cpp
+harness = $(addprefix simulator/scale/, harness.cpp scenes.cpp)
+bounds = $(wildcard simulator/scale/test_*.cpp)
+table = simulator/scale/table.cpp
+$(OUT)/seeds.o $(OUT)/bounds.o $(OUT)/table.o: COMPILE += -O0
+SIMULATOR = $(patsubst %, $(OUT)/%.o, engine scripts harness transport support cluster)
 
 # The units, and what they need beside `support` and `transport`.
 cases = $(wildcard units/*.cpp)
@@ -26,10 +32,11 @@ parts = $(call sources, engine/core/deaths.cpp engine/core/tree.cpp \
 timing = time_verdict.cpp
 $(OUT)/cases.o $(OUT)/system.o $(OUT)/parts.o: COMPILE += -O0
 
-.PHONY: all simulator units time-verdict
+.PHONY: all simulator units time-verdict scale-table
 all: units simulator
 simulator: $(OUT)/simulator
 units: $(OUT)/units
+scale-table: $(OUT)/scale-table
 time-verdict: $(OUT)/time-verdict
 	@$<
 
@@ -39,7 +46,10 @@ $(OUT)/units: $(patsubst %, $(OUT)/%.o, cases transport support system parts mai
 $(OUT)/time-verdict: $(patsubst %, $(OUT)/%.o, support system timing)
 	$(COMPILE) -o $@ $^
 
-$(OUT)/simulator: $(patsubst %, $(OUT)/%.o, engine scripts transport support cluster main)
+$(OUT)/simulator: $(SIMULATOR) $(OUT)/seeds.o $(OUT)/bounds.o $(OUT)/main.o
+	$(COMPILE) -o $@ $^ -lboost_context
+
+$(OUT)/scale-table: $(SIMULATOR) $(OUT)/table.o
 	$(COMPILE) -o $@ $^ -lboost_context
 
 $(OUT)/main.o: main.cpp

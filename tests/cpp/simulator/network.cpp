@@ -63,6 +63,13 @@ struct Link {
   Seconds last_arrival = 0;
 };
 
+// When a host's adapter, or a process that copies, is done with what it has.
+struct Adapters {
+  std::unordered_map<std::string, Seconds> outgoing;
+  std::unordered_map<std::string, Seconds> incoming;
+  std::unordered_map<std::int32_t, Seconds> copying;
+};
+
 struct RankInfo {
   Place world;
   std::optional<Place> parent;
@@ -72,6 +79,7 @@ struct RankInfo {
 struct Fabric {
   std::map<std::int32_t, RankInfo> ranks;  // by pid
   std::map<std::pair<std::int32_t, std::int32_t>, Link> links;
+  Adapters adapters;
   std::list<Place> handles;
   std::vector<SharedOperation> abandoned;
 };
@@ -128,8 +136,31 @@ void arrive(Team::Seat& seat, const SharedOperation& send) {
   world().scheduler.wake(*seat.process);
 }
 
+Seconds modelled_arrival(const Model& model, const Process& to, std::size_t size) {
+  auto& [outgoing, incoming, copying] = world().fabric->adapters;
+  const bool is_near = to.host == self().host;
+  const Seconds span =
+      static_cast<double>(size) / (is_near ? model.near_bandwidth : model.far_bandwidth);
+  Seconds& sent_at = is_near ? copying[self().pid] : outgoing[self().host];
+  sent_at = std::max(sent_at, world().scheduler.now()) + span;
+  if (is_near) return sent_at + model.near_latency;
+  Seconds& taken_at = incoming[to.host];
+  return taken_at = std::max(taken_at + span, sent_at + model.far_latency);
+}
+
+// Counts a message that this process sends or receives, and takes the time for it.
+void handle_message(std::uint64_t Load::*messages, std::uint64_t Load::*bytes, std::size_t size) {
+  World& all = world();
+  if (!all.conditions.model) return;
+  Load& load = all.loads[self().pid];
+  ++(load.*messages);
+  load.*bytes += size;
+  all.scheduler.pass(all.conditions.model->overhead);
+}
+
 Seconds arrival_time(const Process& to, std::size_t size) {
   World& all = world();
+  if (all.conditions.model) return modelled_arrival(*all.conditions.model, to, size);
   Link& link = all.fabric->links[{self().pid, to.pid}];
   const double bandwidth = to.host == self().host ? 1e9 : all.conditions.bandwidth;
   link.free_at =
@@ -171,11 +202,14 @@ mpi::Comm remake(const Place& own, int first, int count, const char* call) {
   return mpi::Comm(handle_for({meet(own, first, count, call)->made, own.rank - first}));
 }
 
-std::shared_ptr<Team> start_ranks(int count, int first_host, const std::function<void(int)>& main) {
+std::shared_ptr<Team> start_ranks(int count, int first_slot, const std::function<void(int)>& main) {
   World& all = world();
   auto team = std::make_shared<Team>();
   for (int rank = 0; rank < count; ++rank) {
-    const std::string host = "host" + std::to_string((first_host + rank) % all.conditions.hosts);
+    const std::optional<Model>& model = all.conditions.model;
+    const int slot = first_slot + rank;
+    const std::string host =
+        "host" + std::to_string(model ? slot / model->ranks_per_host : slot % all.conditions.hosts);
     Process& process = all.scheduler.start(host, all.random.spread(1e-6, 1e-3), [main, rank] {
       try {
         main(rank);
@@ -236,6 +270,7 @@ bool Pending::test() {
     if (!message->is_done) sim::complete(*message);
     source_ = message->peer;
     size_ = message->size;
+    sim::handle_message(&sim::Load::received, &sim::Load::bytes_received, size_);
   } else if (!operation.is_done) {
     return false;
   }
@@ -292,6 +327,7 @@ std::int32_t Comm::fortran_handle() const { return 0; }
 
 Pending Comm::send(const std::byte* data, std::size_t size, int to, int tag, Owner buffer) const {
   const auto& [team, rank] = behind<Place>(handle_);
+  sim::handle_message(&sim::Load::sent, &sim::Load::bytes_sent, size);
   auto send = std::make_shared<Operation>(
       Operation{&sim::self(), const_cast<std::byte*>(data), size, rank, tag});
   if (size <= sim::world().conditions.eager) {
@@ -384,6 +420,6 @@ void finish(Permit /*permit*/) {
 }
 
 bool is_running() { return sim::own_info().is_running; }
-int universe_size() { return 1024; }
+int universe_size() { return 8192; }
 
 }  // namespace rmpipp::mpi

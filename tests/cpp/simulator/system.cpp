@@ -80,7 +80,10 @@ void remember(const Snapshot& /*snapshot*/, bool /*detailed*/, Rank /*rank*/,
               const std::string& /*directory*/) {}
 void note_command(const std::string& /*command*/) {}
 void forget() {}
-bool wants_fresh_state() { return sim::world().random.chance(0.02); }
+// It comes once in seconds, and so is no part of what a call costs in a model.
+bool wants_fresh_state() {
+  return !sim::world().conditions.model && sim::world().random.chance(0.02);
+}
 void note_waiting(bool /*is_waiting*/) {}
 }  // namespace watchdog
 

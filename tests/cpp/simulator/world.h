@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "diagnose/report.h"
@@ -14,6 +15,26 @@
 #include "simulator/scheduler.h"
 
 namespace rmpipp::sim {
+
+// A cluster without chance, on which times can be compared. MPI's blocking calls take no time.
+struct Model {
+  int ranks_per_host = 32;  // consecutive ones
+  Seconds near_latency = 0.5e-6;
+  Seconds far_latency = 2e-6;
+  double near_bandwidth = 1e10;  // bytes a second, for each sender
+  double far_bandwidth = 1e10;   // for all that leaves one host, and for all that enters one
+  Seconds overhead = 1e-6;       // that a message takes of its sender's time, and of its receiver's
+};
+
+// What a process has handed to MPI, and taken from it.
+struct Load {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+
+  [[nodiscard]] std::uint64_t messages() const { return sent + received; }
+};
 
 // How the cluster behaves.
 struct Conditions {
@@ -23,6 +44,7 @@ struct Conditions {
   std::size_t eager = 4096;  // a larger send ends only once it is received
   double preemption = 0;     // the chance that a process loses its core, at each look at the clock
   bool has_shortcuts = false;  // processes on one host can read and map each other's memory
+  std::optional<Model> model;  // takes the place of `hosts`, `latency` and `bandwidth`
 };
 
 struct Fabric;
@@ -51,8 +73,9 @@ class World {
 
   std::optional<std::string> failure;
   std::vector<Report> reports;
-  std::map<std::int32_t, std::string> doing;  // by pid
-  std::uint64_t trace = 0;                    // a hash of all messages and their times
+  std::map<std::int32_t, std::string> doing;     // by pid
+  std::unordered_map<std::int32_t, Load> loads;  // by pid
+  std::uint64_t trace = 0;                       // a hash of all messages and their times
   std::unique_ptr<Fabric> fabric;
 };
 
