@@ -277,6 +277,10 @@ cpp_send_object <- function(object, code, dest, tag, comm, request, blocking) {
     invisible(.Call(`_rmpipp_cpp_send_object`, object, code, dest, tag, comm, request, blocking))
 }
 
+cpp_place_in <- function(code) {
+    .Call(`_rmpipp_cpp_place_in`, code)
+}
+
 cpp_receive <- function(described, type, source, tag, comm, status) {
     .Call(`_rmpipp_cpp_receive`, described, type, source, tag, comm, status)
 }

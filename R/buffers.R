@@ -20,7 +20,7 @@ as_buffer <- function(code, value, caller) {
   if (is.symbol(code)) {
     return(list(value, code, caller))
   }
-  place <- unwrap_place(code)
+  place <- .Call(`_rmpipp_cpp_place_in`, code)
   if (is.null(place) || came_through_dots(code, sys.call(sys.parent()))) {
     return(list(value, NULL, NULL))
   }
@@ -30,25 +30,6 @@ as_buffer <- function(code, value, caller) {
   # `value` stays unevaluated, or an index such as next_row() would be evaluated twice.
   place <- pin_indices(place, caller)
   list(eval(place, caller), place, caller)
-}
-
-# The variable or element that `code` stands for, as `x` in `(x)` or `x <- double(n)`, or NULL.
-unwrap_place <- function(code) {
-  if (is.symbol(code) || is_element(code)) {
-    return(code)
-  }
-  name <- if (is.call(code)) function_name(code) else ""
-  if (name == "(" || (name %in% c("<-", "=") && is.symbol(code[[2L]]))) unwrap_place(code[[2L]])
-}
-
-is_element <- function(code) {
-  is.call(code) && is.symbol(code[[1L]]) &&
-    switch(as.character(code[[1L]]),
-      "[[" = ,
-      "$" = ,
-      "@" = is.symbol(code[[2L]]) || is_element(code[[2L]]),
-      FALSE
-    )
 }
 
 # Such code was written in a frame other than the caller's.

@@ -22,7 +22,7 @@
 #' }
 #' @export
 mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
-  cpp_broadcast(as_buffer(substitute(x), x, parent.frame()), type, rank, comm)
+  .Call(`_rmpipp_cpp_broadcast`, as_buffer(substitute(x), x, parent.frame()), type, rank, comm)
 }
 
 #' Gather vectors from all ranks
@@ -56,28 +56,28 @@ mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
 #' @export
 mpi.gather <- function(x, type, rdata, root = 0, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_gather(x, type, buffer, NULL, root, comm, FALSE, FALSE)
+  .Call(`_rmpipp_cpp_gather`, x, type, buffer, NULL, root, comm, FALSE, FALSE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.gatherv <- function(x, type, rdata, rcounts, root = 0, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_gather(x, type, buffer, rcounts, root, comm, FALSE, TRUE)
+  .Call(`_rmpipp_cpp_gather`, x, type, buffer, rcounts, root, comm, FALSE, TRUE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.allgather <- function(x, type, rdata, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_gather(x, type, buffer, NULL, NULL, comm, TRUE, FALSE)
+  .Call(`_rmpipp_cpp_gather`, x, type, buffer, NULL, NULL, comm, TRUE, FALSE)
 }
 
 #' @rdname mpi.gather
 #' @export
 mpi.allgatherv <- function(x, type, rdata, rcounts, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_gather(x, type, buffer, rcounts, NULL, comm, TRUE, TRUE)
+  .Call(`_rmpipp_cpp_gather`, x, type, buffer, rcounts, NULL, comm, TRUE, TRUE)
 }
 
 join_text <- function(pieces, buffer) {
@@ -115,14 +115,14 @@ join_text <- function(pieces, buffer) {
 #' @export
 mpi.scatter <- function(x, type, rdata, root = 0, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_scatter(x, NULL, type, buffer, root, comm, FALSE)
+  .Call(`_rmpipp_cpp_scatter`, x, NULL, type, buffer, root, comm, FALSE)
 }
 
 #' @rdname mpi.scatter
 #' @export
 mpi.scatterv <- function(x, scounts, type, rdata, root = 0, comm = 1) {
   buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  cpp_scatter(x, scounts, type, buffer, root, comm, TRUE)
+  .Call(`_rmpipp_cpp_scatter`, x, scounts, type, buffer, root, comm, TRUE)
 }
 
 is_one_string <- function(x) length(x) == 1L && !is.na(x)

@@ -24,13 +24,13 @@
 #' mpi.comm.is.null(1)
 #' @export
 mpi.comm.rank <- function(comm = 1) {
-  cpp_comm_rank(comm)
+  .Call(`_rmpipp_cpp_comm_rank`, comm)
 }
 
 #' @rdname mpi.comm.rank
 #' @export
 mpi.comm.size <- function(comm = 1) {
-  size <- cpp_comm_size(comm)
+  size <- .Call(`_rmpipp_cpp_comm_size`, comm)
   if (size > 0L) size else 0
 }
 

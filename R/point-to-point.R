@@ -53,25 +53,27 @@
 #' }
 #' @export
 mpi.send <- function(x, type, dest, tag, comm = 1) {
-  cpp_send(x, type, dest, tag, comm, NULL, TRUE)
+  .Call(`_rmpipp_cpp_send`, x, type, dest, tag, comm, NULL, TRUE)
 }
 
 #' @rdname mpi.send
 #' @export
 mpi.isend <- function(x, type, dest, tag, comm = 1, request = 0) {
-  invisible(cpp_send(x, type, dest, tag, comm, request, FALSE))
+  invisible(.Call(`_rmpipp_cpp_send`, x, type, dest, tag, comm, request, FALSE))
 }
 
 #' @rdname mpi.send
 #' @export
 mpi.recv <- function(x, type, source, tag, comm = 1, status = 0) {
-  cpp_receive(as_buffer(substitute(x), x, parent.frame()), type, source, tag, comm, status)
+  buffer <- as_buffer(substitute(x), x, parent.frame())
+  .Call(`_rmpipp_cpp_receive`, buffer, type, source, tag, comm, status)
 }
 
 #' @rdname mpi.send
 #' @export
 mpi.irecv <- function(x, type, source, tag, comm = 1, request = 0) {
-  cpp_start_receive(as_buffer(substitute(x), x, parent.frame()), type, source, tag, comm, request)
+  buffer <- as_buffer(substitute(x), x, parent.frame())
+  invisible(.Call(`_rmpipp_cpp_start_receive`, buffer, type, source, tag, comm, request))
 }
 
 #' Send and receive R objects
@@ -93,19 +95,19 @@ mpi.irecv <- function(x, type, source, tag, comm = 1, request = 0) {
 #' }
 #' @export
 mpi.send.Robj <- function(obj, dest, tag, comm = 1) {
-  cpp_send_object(obj, substitute(obj), dest, tag, comm, NULL, TRUE)
+  invisible(.Call(`_rmpipp_cpp_send_object`, obj, substitute(obj), dest, tag, comm, NULL, TRUE))
 }
 
 #' @rdname mpi.send.Robj
 #' @export
 mpi.isend.Robj <- function(obj, dest, tag, comm = 1, request = 0) {
-  cpp_send_object(obj, substitute(obj), dest, tag, comm, request, FALSE)
+  invisible(.Call(`_rmpipp_cpp_send_object`, obj, substitute(obj), dest, tag, comm, request, FALSE))
 }
 
 #' @rdname mpi.send.Robj
 #' @export
 mpi.recv.Robj <- function(source, tag, comm = 1, status = 0) {
-  cpp_receive_object(source, tag, comm, status)
+  .Call(`_rmpipp_cpp_receive_object`, source, tag, comm, status)
 }
 
 #' Send and receive in one call
@@ -136,7 +138,8 @@ mpi.recv.Robj <- function(source, tag, comm = 1, status = 0) {
 mpi.sendrecv <- function(senddata, sendtype, dest, sendtag, recvdata, recvtype, source, recvtag,
                          comm = 1, status = 0) {
   buffer <- as_buffer(substitute(recvdata), recvdata, parent.frame())
-  cpp_exchange(
+  .Call(
+    `_rmpipp_cpp_exchange`,
     senddata, sendtype, dest, sendtag, buffer, recvtype, source, recvtag, comm, status, FALSE
   )
 }
@@ -145,7 +148,10 @@ mpi.sendrecv <- function(senddata, sendtype, dest, sendtag, recvdata, recvtype, 
 #' @export
 mpi.sendrecv.replace <- function(x, type, dest, sendtag, source, recvtag, comm = 1, status = 0) {
   buffer <- as_buffer(substitute(x), x, parent.frame())
-  cpp_exchange(buffer[[1L]], type, dest, sendtag, buffer, type, source, recvtag, comm, status, TRUE)
+  .Call(
+    `_rmpipp_cpp_exchange`,
+    buffer[[1L]], type, dest, sendtag, buffer, type, source, recvtag, comm, status, TRUE
+  )
 }
 
 #' Look at a message without receiving it
@@ -173,25 +179,25 @@ mpi.sendrecv.replace <- function(x, type, dest, sendtag, source, recvtag, comm =
 #' }
 #' @export
 mpi.probe <- function(source, tag, comm = 1, status = 0) {
-  as.integer(cpp_probe(source, tag, comm, status, TRUE))
+  as.integer(.Call(`_rmpipp_cpp_probe`, source, tag, comm, status, TRUE))
 }
 
 #' @rdname mpi.probe
 #' @export
 mpi.iprobe <- function(source, tag, comm = 1, status = 0) {
-  cpp_probe(source, tag, comm, status, FALSE)
+  .Call(`_rmpipp_cpp_probe`, source, tag, comm, status, FALSE)
 }
 
 #' @rdname mpi.probe
 #' @export
 mpi.get.sourcetag <- function(status = 0) {
-  cpp_status_envelope(status)
+  .Call(`_rmpipp_cpp_status_envelope`, status)
 }
 
 #' @rdname mpi.probe
 #' @export
 mpi.get.count <- function(type, status = 0) {
-  cpp_status_count(type, status)
+  .Call(`_rmpipp_cpp_status_count`, type, status)
 }
 
 #' Wildcards and the null rank

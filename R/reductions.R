@@ -30,18 +30,14 @@
 #' @export
 mpi.reduce <- function(x, type = 2, op = c("sum", "prod", "max", "min", "maxloc", "minloc"),
                        dest = 0, comm = 1) {
-  cpp_reduce(x, type, op, dest, comm)
+  .Call(`_rmpipp_cpp_reduce`, x, type, op, dest, comm)
 }
 
 #' @rdname mpi.reduce
 #' @export
 mpi.allreduce <- function(x, type = 2, op = c("sum", "prod", "max", "min", "maxloc", "minloc"),
                           comm = 1, algorithm = getOption("rmpipp.allreduce", "native")) {
-  # Going through cpp_allreduce() is measurably slower for one number.
-  .Call(
-    `_rmpipp_cpp_allreduce`, # nolint: object_usage_linter. Loading the library defines it.
-    x, type, op, comm, if (!missing(algorithm)) algorithm
-  )
+  .Call(`_rmpipp_cpp_allreduce`, x, type, op, comm, if (!missing(algorithm)) algorithm)
 }
 
 #' Wait for all ranks
@@ -59,5 +55,5 @@ mpi.allreduce <- function(x, type = 2, op = c("sum", "prod", "max", "min", "maxl
 #' }
 #' @export
 mpi.barrier <- function(comm = 1) {
-  cpp_barrier(comm)
+  .Call(`_rmpipp_cpp_barrier`, comm)
 }

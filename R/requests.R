@@ -47,14 +47,14 @@ undefined <- -32766L
 #' }
 #' @export
 mpi.wait <- function(request, status = 0) {
-  cpp_complete_request(request, status, TRUE)
+  .Call(`_rmpipp_cpp_complete_request`, request, status, TRUE)
   invisible()
 }
 
 #' @rdname mpi.wait
 #' @export
 mpi.test <- function(request, status = 0) {
-  cpp_complete_request(request, status, FALSE)
+  .Call(`_rmpipp_cpp_complete_request`, request, status, FALSE)
 }
 
 #' @rdname mpi.wait

@@ -15,7 +15,7 @@ Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 bool cpp_is_lazy(SEXP symbol, SEXP environment);
 RcppExport SEXP _rmpipp_cpp_is_lazy(SEXP symbolSEXP, SEXP environmentSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type symbol(symbolSEXP);
     Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_lazy(symbol, environment));
@@ -26,7 +26,7 @@ END_BINDING
 SEXP cpp_find_code(SEXP value);
 RcppExport SEXP _rmpipp_cpp_find_code(SEXP valueSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_find_code(value));
     return rcpp_result_gen;
@@ -36,7 +36,7 @@ END_BINDING
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_barrier(comm));
     return rcpp_result_gen;
@@ -46,7 +46,7 @@ END_BINDING
 SEXP cpp_broadcast(SEXP described, SEXP type, SEXP root, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_broadcast(SEXP describedSEXP, SEXP typeSEXP, SEXP rootSEXP, SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
@@ -59,7 +59,7 @@ END_BINDING
 SEXP cpp_gather(SEXP x, SEXP type, SEXP described, SEXP counts, SEXP root, SEXP comm, bool to_all, bool varies);
 RcppExport SEXP _rmpipp_cpp_gather(SEXP xSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP countsSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP to_allSEXP, SEXP variesSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
@@ -76,7 +76,7 @@ END_BINDING
 SEXP cpp_scatter(SEXP x, SEXP counts, SEXP type, SEXP described, SEXP root, SEXP comm, bool varies);
 RcppExport SEXP _rmpipp_cpp_scatter(SEXP xSEXP, SEXP countsSEXP, SEXP typeSEXP, SEXP describedSEXP, SEXP rootSEXP, SEXP commSEXP, SEXP variesSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
@@ -92,7 +92,7 @@ END_BINDING
 SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify);
 RcppExport SEXP _rmpipp_cpp_remote_exec(SEXP commandSEXP, SEXP commSEXP, SEXP simplifySEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< bool >::type simplify(simplifySEXP);
@@ -104,7 +104,7 @@ END_BINDING
 double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call);
 RcppExport SEXP _rmpipp_cpp_give_code(SEXP commandSEXP, SEXP commSEXP, SEXP kindSEXP, SEXP callSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::string >::type kind(kindSEXP);
@@ -117,7 +117,7 @@ END_BINDING
 double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label);
 RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
     Rcpp::traits::input_parameter< std::string >::type kind(kindSEXP);
@@ -133,7 +133,7 @@ END_BINDING
 SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call);
 RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type to(toSEXP);
     Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
@@ -147,7 +147,7 @@ END_BINDING
 SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call);
 RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP commandsSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<double> >::type commands(commandsSEXP);
     Rcpp::traits::input_parameter< bool >::type all(allSEXP);
@@ -171,7 +171,7 @@ END_BINDING
 bool cpp_acknowledge_death(int rank, int pid);
 RcppExport SEXP _rmpipp_cpp_acknowledge_death(SEXP rankSEXP, SEXP pidSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_acknowledge_death(rank, pid));
@@ -182,7 +182,7 @@ END_BINDING
 SEXP cpp_status(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_status(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status(comm));
     return rcpp_result_gen;
@@ -192,7 +192,7 @@ END_BINDING
 int cpp_comm_rank(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_rank(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_rank(comm));
     return rcpp_result_gen;
@@ -202,7 +202,7 @@ END_BINDING
 int cpp_comm_size(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_size(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_size(comm));
     return rcpp_result_gen;
@@ -212,7 +212,7 @@ END_BINDING
 Rcpp::List cpp_comm_facts(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_facts(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_facts(comm));
     return rcpp_result_gen;
@@ -222,7 +222,7 @@ END_BINDING
 std::vector<std::string> cpp_comm_hosts(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_comm_hosts(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_comm_hosts(comm));
     return rcpp_result_gen;
@@ -254,7 +254,7 @@ END_BINDING
 std::vector<int> cpp_balance_grid(int ranks, const std::vector<int>& dims);
 RcppExport SEXP _rmpipp_cpp_balance_grid(SEXP ranksSEXP, SEXP dimsSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
     Rcpp::traits::input_parameter< const std::vector<int>& >::type dims(dimsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_balance_grid(ranks, dims));
@@ -318,7 +318,7 @@ END_BINDING
 bool cpp_complete_request(SEXP request, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_request(SEXP requestSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
@@ -330,7 +330,7 @@ END_BINDING
 int cpp_complete_any(SEXP count, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_any(SEXP countSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
@@ -342,7 +342,7 @@ END_BINDING
 bool cpp_complete_all(SEXP count, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_all(SEXP countSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_all(count, blocking));
@@ -353,7 +353,7 @@ END_BINDING
 SEXP cpp_complete_some(SEXP count, bool blocking);
 RcppExport SEXP _rmpipp_cpp_complete_some(SEXP countSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type count(countSEXP);
     Rcpp::traits::input_parameter< bool >::type blocking(blockingSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_complete_some(count, blocking));
@@ -373,7 +373,7 @@ END_BINDING
 bool cpp_status_cancelled(SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_cancelled(SEXP statusSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_cancelled(status));
     return rcpp_result_gen;
@@ -383,7 +383,7 @@ END_BINDING
 std::vector<int> cpp_status_envelope(SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_envelope(SEXP statusSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_envelope(status));
     return rcpp_result_gen;
@@ -393,7 +393,7 @@ END_BINDING
 SEXP cpp_status_count(SEXP type, SEXP status);
 RcppExport SEXP _rmpipp_cpp_status_count(SEXP typeSEXP, SEXP statusSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type status(statusSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_status_count(type, status));
@@ -404,7 +404,7 @@ END_BINDING
 double cpp_steady_seconds();
 RcppExport SEXP _rmpipp_cpp_steady_seconds() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_steady_seconds());
     return rcpp_result_gen;
 END_BINDING
@@ -413,7 +413,7 @@ END_BINDING
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed, double deadline, double limit);
 RcppExport SEXP _rmpipp_cpp_run_elements(SEXP callSEXP, SEXP frameSEXP, SEXP valuesSEXP, SEXP indexSEXP, SEXP doneSEXP, SEXP seedSEXP, SEXP deadlineSEXP, SEXP limitSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type call(callSEXP);
     Rcpp::traits::input_parameter< SEXP >::type frame(frameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
@@ -450,7 +450,7 @@ END_BINDING
 std::string cpp_first_process();
 RcppExport SEXP _rmpipp_cpp_first_process() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_first_process());
     return rcpp_result_gen;
 END_BINDING
@@ -459,7 +459,7 @@ END_BINDING
 std::string cpp_claim_run_folder(const std::string& wanted);
 RcppExport SEXP _rmpipp_cpp_claim_run_folder(SEXP wantedSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type wanted(wantedSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_claim_run_folder(wanted));
     return rcpp_result_gen;
@@ -469,7 +469,7 @@ END_BINDING
 bool cpp_is_run_folder(const std::string& folder);
 RcppExport SEXP _rmpipp_cpp_is_run_folder(SEXP folderSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type folder(folderSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_run_folder(folder));
     return rcpp_result_gen;
@@ -496,7 +496,7 @@ END_BINDING
 std::vector<int> cpp_take_signals();
 RcppExport SEXP _rmpipp_cpp_take_signals() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_take_signals());
     return rcpp_result_gen;
 END_BINDING
@@ -513,7 +513,7 @@ END_BINDING
 Rcpp::RawVector cpp_read_bytes(int descriptor);
 RcppExport SEXP _rmpipp_cpp_read_bytes(SEXP descriptorSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type descriptor(descriptorSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_read_bytes(descriptor));
     return rcpp_result_gen;
@@ -523,7 +523,7 @@ END_BINDING
 std::vector<int> cpp_built_with_open_mpi();
 RcppExport SEXP _rmpipp_cpp_built_with_open_mpi() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_built_with_open_mpi());
     return rcpp_result_gen;
 END_BINDING
@@ -532,7 +532,7 @@ END_BINDING
 bool cpp_may_read(int pid);
 RcppExport SEXP _rmpipp_cpp_may_read(SEXP pidSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type pid(pidSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_may_read(pid));
     return rcpp_result_gen;
@@ -551,7 +551,7 @@ END_BINDING
 Rcpp::List cpp_launch_facts();
 RcppExport SEXP _rmpipp_cpp_launch_facts() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_launch_facts());
     return rcpp_result_gen;
 END_BINDING
@@ -560,7 +560,7 @@ END_BINDING
 SEXP cpp_limits();
 RcppExport SEXP _rmpipp_cpp_limits() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_limits());
     return rcpp_result_gen;
 END_BINDING
@@ -569,7 +569,7 @@ END_BINDING
 int cpp_count_slots();
 RcppExport SEXP _rmpipp_cpp_count_slots() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_count_slots());
     return rcpp_result_gen;
 END_BINDING
@@ -586,7 +586,7 @@ END_BINDING
 int cpp_open_pool(int comm, int count, std::vector<std::string> hosts, bool supervised, std::string supervisor, Rcpp::List launch, bool keeps_world);
 RcppExport SEXP _rmpipp_cpp_open_pool(SEXP commSEXP, SEXP countSEXP, SEXP hostsSEXP, SEXP supervisedSEXP, SEXP supervisorSEXP, SEXP launchSEXP, SEXP keeps_worldSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
     Rcpp::traits::input_parameter< std::vector<std::string> >::type hosts(hostsSEXP);
@@ -602,7 +602,7 @@ END_BINDING
 bool cpp_close_pool(int comm);
 RcppExport SEXP _rmpipp_cpp_close_pool(SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_close_pool(comm));
     return rcpp_result_gen;
@@ -630,7 +630,7 @@ END_BINDING
 SEXP cpp_multiply(SEXP left, SEXP right);
 RcppExport SEXP _rmpipp_cpp_multiply(SEXP leftSEXP, SEXP rightSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type left(leftSEXP);
     Rcpp::traits::input_parameter< SEXP >::type right(rightSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_multiply(left, right));
@@ -654,7 +654,7 @@ END_BINDING
 bool cpp_is_node_busy(int cluster, int comm, int rank);
 RcppExport SEXP _rmpipp_cpp_is_node_busy(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
@@ -666,7 +666,7 @@ END_BINDING
 SEXP cpp_read_node(int cluster, int comm, std::vector<int> ranks);
 RcppExport SEXP _rmpipp_cpp_read_node(SEXP clusterSEXP, SEXP commSEXP, SEXP ranksSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
@@ -678,7 +678,7 @@ END_BINDING
 Rcpp::List cpp_drop_node_calls(int cluster, std::vector<int> ranks);
 RcppExport SEXP _rmpipp_cpp_drop_node_calls(SEXP clusterSEXP, SEXP ranksSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cluster(clusterSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type ranks(ranksSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_drop_node_calls(cluster, ranks));
@@ -689,7 +689,7 @@ END_BINDING
 Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
 RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
@@ -714,7 +714,7 @@ END_BINDING
 int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -726,7 +726,7 @@ END_BINDING
 SEXP cpp_serialize_checked(SEXP object, const std::string& name);
 RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
     Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
@@ -737,7 +737,7 @@ END_BINDING
 double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces);
 RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP variableSEXP, SEXP piecesSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< SEXP >::type variable(variableSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
@@ -749,7 +749,7 @@ END_BINDING
 SEXP cpp_send(SEXP x, SEXP type, SEXP dest, SEXP tag, SEXP comm, SEXP request, bool blocking);
 RcppExport SEXP _rmpipp_cpp_send(SEXP xSEXP, SEXP typeSEXP, SEXP destSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP requestSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
@@ -776,11 +776,21 @@ BEGIN_BINDING
     return R_NilValue;
 END_BINDING
 }
+// cpp_place_in
+SEXP cpp_place_in(SEXP code);
+RcppExport SEXP _rmpipp_cpp_place_in(SEXP codeSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_place_in(code));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_receive
 SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status);
 RcppExport SEXP _rmpipp_cpp_receive(SEXP describedSEXP, SEXP typeSEXP, SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type described(describedSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
@@ -809,7 +819,7 @@ END_BINDING
 SEXP cpp_receive_object(SEXP source, SEXP tag, SEXP comm, SEXP status);
 RcppExport SEXP _rmpipp_cpp_receive_object(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -822,7 +832,7 @@ END_BINDING
 SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP described, SEXP receive_type, SEXP source, SEXP receive_tag, SEXP comm, SEXP status, bool replace);
 RcppExport SEXP _rmpipp_cpp_exchange(SEXP xSEXP, SEXP send_typeSEXP, SEXP destSEXP, SEXP send_tagSEXP, SEXP describedSEXP, SEXP receive_typeSEXP, SEXP sourceSEXP, SEXP receive_tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP replaceSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type send_type(send_typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type dest(destSEXP);
@@ -842,7 +852,7 @@ END_BINDING
 bool cpp_probe(SEXP source, SEXP tag, SEXP comm, SEXP status, bool blocking);
 RcppExport SEXP _rmpipp_cpp_probe(SEXP sourceSEXP, SEXP tagSEXP, SEXP commSEXP, SEXP statusSEXP, SEXP blockingSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
     Rcpp::traits::input_parameter< SEXP >::type tag(tagSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -874,7 +884,7 @@ END_BINDING
 std::string cpp_profile_stop();
 RcppExport SEXP _rmpipp_cpp_profile_stop() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_profile_stop());
     return rcpp_result_gen;
 END_BINDING
@@ -891,7 +901,7 @@ END_BINDING
 SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_reduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP destSEXP, SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type op(opSEXP);
@@ -905,7 +915,7 @@ END_BINDING
 SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm);
 RcppExport SEXP _rmpipp_cpp_allreduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP commSEXP, SEXP algorithmSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type type(typeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type op(opSEXP);
@@ -927,7 +937,7 @@ END_BINDING
 SEXP cpp_serve(int comm, int from, bool hands_over, SEXP state, SEXP failure);
 RcppExport SEXP _rmpipp_cpp_serve(SEXP commSEXP, SEXP fromSEXP, SEXP hands_overSEXP, SEXP stateSEXP, SEXP failureSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
     Rcpp::traits::input_parameter< int >::type from(fromSEXP);
     Rcpp::traits::input_parameter< bool >::type hands_over(hands_overSEXP);
@@ -941,7 +951,7 @@ END_BINDING
 std::string cpp_slave_stage();
 RcppExport SEXP _rmpipp_cpp_slave_stage() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_slave_stage());
     return rcpp_result_gen;
 END_BINDING
@@ -950,7 +960,7 @@ END_BINDING
 bool cpp_owes_reply();
 RcppExport SEXP _rmpipp_cpp_owes_reply() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_owes_reply());
     return rcpp_result_gen;
 END_BINDING
@@ -995,7 +1005,7 @@ END_BINDING
 bool cpp_follow_master();
 RcppExport SEXP _rmpipp_cpp_follow_master() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_follow_master());
     return rcpp_result_gen;
 END_BINDING
@@ -1074,6 +1084,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
+    {"_rmpipp_cpp_place_in", (DL_FUNC) &_rmpipp_cpp_place_in, 1},
     {"_rmpipp_cpp_receive", (DL_FUNC) &_rmpipp_cpp_receive, 6},
     {"_rmpipp_cpp_start_receive", (DL_FUNC) &_rmpipp_cpp_start_receive, 6},
     {"_rmpipp_cpp_receive_object", (DL_FUNC) &_rmpipp_cpp_receive_object, 4},
@@ -1094,8 +1105,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_mark_element", (DL_FUNC) &_rmpipp_cpp_mark_element, 2},
     {"_rmpipp_cpp_become_supervisor", (DL_FUNC) &_rmpipp_cpp_become_supervisor, 1},
     {"_rmpipp_cpp_follow_master", (DL_FUNC) &_rmpipp_cpp_follow_master, 0},
-    {"mpi_finalize",          (DL_FUNC) &mpi_finalize,          0},
-    {"mpi_initialize",        (DL_FUNC) &mpi_initialize,        0},
+    {"mpi_finalize",                 (DL_FUNC) &mpi_finalize,                  0},
+    {"mpi_initialize",               (DL_FUNC) &mpi_initialize,                0},
     {NULL, NULL, 0}
 };
 

@@ -34,11 +34,13 @@ inline constexpr bool has_last_value<T, std::void_t<decltype(last_of(T{}))>> = t
 
 class Writer {
  public:
-  Writer() { bytes_.reserve(256); }
+  // Writes into the memory of `spare`, so that a run of small messages allocates nothing.
+  explicit Writer(Bytes spare = {}) : bytes_(std::move(spare)) {}
 
   void append(const void* data, std::size_t size) {
-    const auto* first = static_cast<const std::byte*>(data);
-    bytes_.insert(bytes_.end(), first, first + size);
+    if (size > bytes_.size() - size_) return grow_by(static_cast<const std::byte*>(data), size);
+    if (size > 0) std::memcpy(bytes_.data() + size_, data, size);
+    size_ += size;
   }
 
   template <class T>
@@ -69,10 +71,23 @@ class Writer {
     std::visit([this](const auto& alternative) { put(alternative); }, value);
   }
 
-  Bytes& bytes() { return bytes_; }
+  Bytes& bytes() {
+    bytes_.resize(size_);
+    return bytes_;
+  }
 
  private:
+  [[gnu::noinline]] void grow_by(const std::byte* data, std::size_t size) {
+    constexpr std::size_t kAhead = 256;
+    bytes_.resize(size_);
+    size_ += size;
+    if (bytes_.capacity() < size_ + kAhead) bytes_.reserve(size_ + size_ / 2 + kAhead);
+    bytes_.insert(bytes_.end(), data, data + size);
+    bytes_.resize(size_ + kAhead);
+  }
+
   Bytes bytes_;
+  std::size_t size_ = 0;  // the rest is room
 };
 
 class Reader {

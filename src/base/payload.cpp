@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <array>
 #include <cstring>
 #include <new>
 
@@ -14,6 +15,11 @@ constexpr std::uintptr_t kPage = 4096;
 struct HeapBlock final : Storage {
   explicit HeapBlock(std::size_t size) : data(new std::byte[size]) {}
   std::unique_ptr<std::byte[]> data;  // NOLINT(modernize-avoid-c-arrays): left uninitialised
+};
+
+// A few numbers lie in the same allocation as their count of owners.
+struct SmallBlock final : Storage {
+  alignas(std::max_align_t) std::array<std::byte, 64> data{};
 };
 
 struct OwnedBytes final : Storage {
@@ -42,6 +48,11 @@ void prefer_huge_pages(void* data, std::size_t size) {
 }
 
 Part allocate_part(Element element, std::size_t size) {
+  if (size <= sizeof(SmallBlock::data)) {
+    auto small = std::make_shared<SmallBlock>();
+    std::byte* data = small->data.data();
+    return {element, data, size, std::move(small)};
+  }
   auto block = std::make_shared<HeapBlock>(size);
   std::byte* data = block->data.get();
   prefer_huge_pages(data, size);

@@ -80,6 +80,14 @@ struct Payload {
 using Payloads = std::vector<Payload>;
 std::size_t total_size(const Payloads& payloads);
 
+// A list of one, without the copy that braces would make.
+template <class T>
+std::vector<T> only(T element) {
+  std::vector<T> list;
+  list.push_back(std::move(element));
+  return list;
+}
+
 // Gives uninitialised memory of a size in bytes. Throws std::bad_alloc.
 using Allocator = std::function<Part(Element, std::size_t)>;
 

@@ -76,7 +76,7 @@ void Engine::begin_call(Request& request) {
   call.name = std::move(request.call);
   call.site = std::move(request.site);
   call.waited = 0;
-  call.has_old_limits = !request.limits && is_one_of<Send, Receive, Collect>(request.action);
+  call.has_old_limits = !request.limits && is_frequent(request.action);
   if (request.limits) {
     call.limits = *request.limits;
     for (const auto& job : jobs_.all()) job->set_budget(call.limits.buffer);
@@ -107,9 +107,7 @@ void Engine::dispatch(Request& request, Reply& reply) {
         return transfers_.issue(Transfers::start(comm(send.comm), send, std::move(payloads)));
       },
       [&](Receive& receive) {
-        Items items;
-        items.push_back(transfers_.finish(*Transfers::start(comm(receive.comm), receive)));
-        return items;
+        return only(transfers_.finish(*Transfers::start(comm(receive.comm), receive)));
       },
       [&](StartReceive& receive) {
         return transfers_.issue(Transfers::start(comm(receive.comm), receive));
@@ -215,7 +213,7 @@ Fault Engine::note_fault(Raised raised) {
   return std::move(raised.fault);
 }
 
-Reply Engine::perform(Request request) {
+Reply Engine::perform(Request&& request) {
   const BusyScope busy(busy_);
   begin_call(request);
   last_verdict_.clear();

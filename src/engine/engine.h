@@ -14,7 +14,7 @@ class Engine {
   Engine(Host& host, Origination origination, const Limits& limits,
          Tuning tuning = Tuning::from_environment());
 
-  Reply perform(Request request);
+  Reply perform(Request&& request);
   // One turn of the progress loop, outside any request.
   void poll();
   // Leaves the job after an error or at the end of the script. False if MPI could not be

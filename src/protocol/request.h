@@ -295,6 +295,12 @@ const Kind* as_kind(const Action& action) {
   return std::visit([&pick](const auto& asked) { return pick(&asked); }, action);
 }
 
+// A program may make millions of these. They come without limits, which the engine asks its host
+// for once one has to wait.
+inline bool is_frequent(const Action& action) {
+  return is_one_of<Send, StartSend, Receive, StartReceive, Probe, Complete, Collect>(action);
+}
+
 struct Request {
   std::string call;              // the R function, such as "mpi.bcast"
   std::optional<Limits> limits;  // else those of the last request stay

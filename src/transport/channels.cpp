@@ -12,6 +12,7 @@ constexpr std::size_t kMostUnderWay = 32;
 // Polling MPI takes a system call, so a rank whose traffic is all in rings does it less often.
 constexpr Seconds kMpiQuiet = 1e-3;
 constexpr Seconds kBetweenQuietPolls = 20e-6;
+constexpr Seconds kJustNow = 2e-6;
 constexpr Seconds kBetweenSignsOfLife = 0.25;
 
 }  // namespace
@@ -28,19 +29,35 @@ Channels::Channels(const mpi::Comm& comm, std::vector<SharedRing> rings, const A
 void Channels::send(Rank to, Serial serial, Frame& frame) {
   Peer& peer = peers_.at(to);
   frame.sequence = peer.sent;
-  Bytes bytes = write_frame(frame);
+  if (written_.use_count() != 1) written_ = std::make_shared<Bytes>();
+  *written_ = write_frame(frame, std::move(*written_));
   ++peer.sent;
   peer.spoke_at = clock_.now();
   const bool was_sending = !peer.outgoing.empty();
-  if (!was_sending && peer.ring && peer.ring->writable() >= bytes.size()) {
-    peer.ring->write(bytes.data(), bytes.size());
-    peer.ring->publish_writes();
-    return;
+  if (was_sending || !send_at_once(to, serial)) {
+    peer.outgoing.push_back({std::move(written_), serial});
+    if (!was_sending) push(to);
   }
-  peer.outgoing.push_back({std::make_shared<const Bytes>(std::move(bytes)), serial});
-  if (was_sending) return;
-  push(to);
-  if (!peer.outgoing.empty()) sending_.push_back(to);
+  if (!was_sending && !peer.outgoing.empty()) sending_.push_back(to);
+}
+
+// Most frames leave in one piece, and never stand in a queue. False if this one cannot.
+bool Channels::send_at_once(Rank to, Serial serial) {
+  Peer& peer = peers_[to];
+  const std::size_t size = written_->size();
+  if (size > (peer.ring ? std::min(kFragmentSize, peer.ring->writable()) : kFragmentSize)) {
+    return false;
+  }
+  if (peer.ring) {
+    peer.ring->write(written_->data(), size);
+    peer.ring->publish_writes();
+    return true;
+  }
+  mpi::Pending pending = comm_.send(written_->data(), size, to, kFrameTag, written_);
+  if (pending.test()) return true;
+  peer.outgoing.push_back({std::move(written_), serial, size});
+  peer.under_way.push_back({std::move(pending), true});
+  return true;
 }
 
 void Channels::tell(Rank to, Message message) {
@@ -120,19 +137,22 @@ std::optional<Rank> Channels::poll_mpi() {
 }
 
 // From the ring, or with the fragment that poll_mpi() has found. Nothing until the frame is whole.
-std::optional<Frame> Channels::read_next(Rank from) {
+void Channels::read_next(Rank from, std::optional<Received>& received) {
   Peer& peer = peers_.at(from);
   note_life(from);
   try {
-    const bool is_whole = peer.ring ? peer.incoming.take_from(*peer.ring)
-                                    : peer.incoming.append(buffer_.data, listening_.size());
-    if (peer.ring) peer.ring->publish_reads();
-    if (!is_whole) return std::nullopt;
-    Frame frame = read_frame(peer.incoming.bytes().data(), peer.incoming.bytes().size());
-    if (frame.sequence != peer.received) throw Malformed("it is out of sequence");
+    if (!peer.ring && peer.incoming.is_whole_frame(buffer_.data, listening_.size())) {
+      received.emplace(from, buffer_.data, listening_.size());
+    } else {
+      const bool is_whole = peer.ring ? peer.incoming.take_from(*peer.ring)
+                                      : peer.incoming.append(buffer_.data, listening_.size());
+      if (peer.ring) peer.ring->publish_reads();
+      if (!is_whole) return;
+      received.emplace(from, peer.incoming.bytes().data(), peer.incoming.bytes().size());
+    }
+    if (received->frame.sequence != peer.received) throw Malformed("it is out of sequence");
     peer.incoming.clear();
     ++peer.received;
-    return frame;
   } catch (const Malformed& damage) {
     peer.incoming.clear();
     ++peer.received;
@@ -140,16 +160,20 @@ std::optional<Frame> Channels::read_next(Rank from) {
   }
 }
 
-std::optional<std::pair<Rank, Frame>> Channels::receive() {
-  for (std::size_t left = rings_.size(); left > 0; --left) {
+std::optional<Channels::Received> Channels::receive() {
+  std::optional<Received> received;
+  for (std::size_t left = rings_.size(); left > 0 && !received; --left) {
     const Rank from = rings_[next_ring_++ % rings_.size()].peer;
-    if (!peers_[from].ring->ready(false)) continue;
-    if (std::optional<Frame> frame = read_next(from)) return std::pair{from, std::move(*frame)};
+    if (peers_[from].ring->ready(false)) read_next(from, received);
   }
-  while (const std::optional<Rank> from = poll_mpi()) {
-    if (std::optional<Frame> frame = read_next(*from)) return std::pair{*from, std::move(*frame)};
+  while (!received) {
+    const std::optional<Rank> from = poll_mpi();
+    if (!from) break;
+    read_next(*from, received);
   }
-  return std::nullopt;
+  may_have_more_ = clock_.now() - empty_at_ > kJustNow;
+  empty_at_ = received ? -kForever : clock_.now();
+  return received;
 }
 
 void Channels::list_unsent(SerialRange range, std::vector<Rank>& ranks) const {

@@ -33,7 +33,16 @@ class Channels {
   // For the transport's own messages.
   void tell(Rank to, Message message);
   // The next frame and its sender. A damaged frame is dropped with an Error.
-  std::optional<std::pair<Rank, Frame>> receive();
+  struct Received {
+    Received(Rank sender, const std::byte* data, std::size_t size)
+        : from(sender), frame(read_frame(data, size)) {}
+    Rank from;
+    Frame frame;
+  };
+  std::optional<Received> receive();
+  // False if the last frame came right after a poll that found nothing. Looking for another would
+  // then only delay it.
+  [[nodiscard]] bool may_have_more() const { return may_have_more_; }
   // True if a send that somebody may wait for has completed.
   bool advance();
 
@@ -67,10 +76,11 @@ class Channels {
     std::optional<Ring> ring;  // used in place of MPI
   };
 
+  bool send_at_once(Rank to, Serial serial);
   bool push(Rank to);
   bool push_through_mpi(Rank to);
   std::optional<Rank> poll_mpi();
-  std::optional<Frame> read_next(Rank from);
+  void read_next(Rank from, std::optional<Received>& received);
 
   const mpi::Comm& comm_;
   const ActiveClock& clock_;
@@ -80,6 +90,9 @@ class Channels {
   std::vector<Rank> sending_;
   Seconds mpi_polled_at_ = 0;
   Seconds mpi_heard_at_ = 0;
+  Seconds empty_at_ = -kForever;  // of the last poll, if it found nothing
+  bool may_have_more_ = true;
+  std::shared_ptr<Bytes> written_;  // the last frame, whose memory the next one uses if it is free
   Part buffer_;
   mpi::Pending listening_;
 };

@@ -18,18 +18,24 @@ Checksum checksum_of(const std::byte* frame, std::size_t size) {
     return sum ^ (sum >> 32U);
   };
   Words sums{1, 2, 3, 4};
-  for (std::size_t done = kSealed; done < size; done += sizeof(Words)) {
-    Words words{};
-    std::memcpy(words.data(), frame + done, std::min(sizeof words, size - done));
-    for (std::size_t i = 0; i < words.size(); ++i) sums[i] = mix(sums[i], words[i]);
-  }
+  const auto add = [&](const std::byte* bytes) {
+    Words words;
+    std::memcpy(words.data(), bytes, sizeof words);
+    sums = {mix(sums[0], words[0]), mix(sums[1], words[1]), mix(sums[2], words[2]),
+            mix(sums[3], words[3])};
+  };
+  std::size_t done = kSealed;
+  for (; done + sizeof(Words) <= size; done += sizeof(Words)) add(frame + done);
+  std::array<std::byte, sizeof(Words)> rest{};
+  std::memcpy(rest.data(), frame + done, size - done);
+  add(rest.data());
   return mix(mix(mix(mix(size, sums[0]), sums[1]), sums[2]), sums[3]);
 }
 
 }  // namespace
 
-Bytes write_frame(const Frame& frame) {
-  Writer writer = begin_frame();
+Bytes write_frame(const Frame& frame, Bytes spare) {
+  Writer writer = begin_frame(std::move(spare));
   writer.put(Checksum{});
   writer.put(frame.sequence);
   writer.put(frame.stamp);

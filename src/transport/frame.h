@@ -28,7 +28,7 @@ struct Frame {
   Contents contents;
 };
 
-Bytes write_frame(const Frame& frame);
+Bytes write_frame(const Frame& frame, Bytes spare = {});
 // Throws Malformed.
 Frame read_frame(const std::byte* data, std::size_t size);
 

@@ -11,8 +11,8 @@ constexpr std::size_t kMostKeptForReuse = std::size_t{128} << 10U;
 
 }  // namespace
 
-Writer begin_frame() {
-  Writer writer;
+Writer begin_frame(Bytes spare) {
+  Writer writer(std::move(spare));
   writer.put(FrameLength{});
   return writer;
 }

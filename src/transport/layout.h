@@ -15,7 +15,7 @@ using FrameLength = std::uint64_t;
 constexpr FrameLength kLongestFrame = FrameLength{1} << 30U;
 
 // Leaves room for the length.
-Writer begin_frame();
+Writer begin_frame(Bytes spare = {});
 // The parts follow unless there is a `location`. Throws Error beyond kLongestFrame.
 Bytes end_frame(Writer writer, const Payloads& payloads, const std::optional<Location>& location);
 
@@ -36,6 +36,12 @@ class FrameBuffer {
   // Each is true once the frame is whole.
   bool take_from(Ring& ring);
   bool append(const std::byte* data, std::size_t size);
+
+  // True if these bytes are a frame by themselves, which need not be collected.
+  [[nodiscard]] bool is_whole_frame(const std::byte* data, std::size_t size) const {
+    return bytes_.empty() && size >= sizeof(FrameLength) &&
+           Reader(data, size).get<FrameLength>() == size;
+  }
 
   [[nodiscard]] const Bytes& bytes() const { return bytes_; }
   void clear();

@@ -11,9 +11,8 @@ constexpr std::size_t kRefusalsKept = 64;
 constexpr std::size_t kMostInline = std::size_t{30} << 10U;
 constexpr std::size_t kShortQueue = 1024;
 
-template <class T>
-T take_first(std::deque<T>& queue) {
-  T first = std::move(queue.front());
+std::optional<Delivery> take_first(std::deque<Delivery>& queue) {
+  std::optional<Delivery> first(std::move(queue.front()));
   queue.pop_front();
   return first;
 }
@@ -41,12 +40,12 @@ void Wire::transmit(Rank to, Serial serial, Frame& frame) {
   }
 }
 
-void Wire::send(Rank to, Stamp as_of, Message message, Payloads payloads) {
+void Wire::post(Rank to, Frame& frame) {
   if (to == rank_) {
     ++own_messages_;
-    return arrivals_.push_back({rank_, as_of, std::move(message), std::move(payloads), {}, {}, {}});
+    arrivals_.emplace_back(rank_, frame);
+    return;
   }
-  Frame frame{0, as_of, std::move(message), {}, {std::move(payloads), {}}};
   if (lane_of(frame.message) != Lane::ordered) return channels_.send(to, kUnawaited, frame);
   const bool lacks_credit = is_one_of<Letter>(frame.message) &&
                             !budget_.has_credit(to, total_size(frame.contents.payloads));
@@ -119,7 +118,7 @@ void Wire::settle(Rank from, const Message& message) {
       message);
 }
 
-void Wire::accept(Rank from, Frame frame) {
+void Wire::accept(Rank from, Frame& frame) {
   const Lane lane = lane_of(frame.message);
   if (lane == Lane::transport) return settle(from, frame.message);
   std::shared_ptr<BulkReceiver> bulk = frame.offer ? accept_offer(from, frame) : nullptr;
@@ -129,9 +128,9 @@ void Wire::accept(Rank from, Frame frame) {
     charge = budget_.charge_credit(from, total_size(frame.contents.payloads), is_command);
   }
   if (lane == Lane::ordered) channels_.show_life(from);
-  (lane == Lane::detector ? urgent_ : arrivals_)
-      .push_back({from, frame.stamp, std::move(frame.message), std::move(frame.contents.payloads),
-                  std::string(), std::move(charge), std::move(bulk)});
+  Delivery& delivery = (lane == Lane::detector ? urgent_ : arrivals_).emplace_back(from, frame);
+  delivery.charge = std::move(charge);
+  delivery.bulk = std::move(bulk);
 }
 
 bool Wire::advance_receivers() {
@@ -166,13 +165,14 @@ bool Wire::advance() {
   for (int i = 0; i < kFramesPerTurn; ++i) {
     auto received = channels_.receive();
     if (!received) break;
-    const Message& message = received->second.message;
+    const Message& message = received->frame.message;
     const auto* receipt = std::get_if<Receipt>(&message);
     moved = moved || (receipt != nullptr ? receipt->has_room : lane_of(message) != Lane::detector);
-    accept(received->first, std::move(received->second));
+    accept(received->from, received->frame);
+    if (!channels_.may_have_more()) break;
   }
-  moved = advance_receivers() || moved;
-  return advance_senders() || moved;
+  if (!station_.started.empty() || !station_.declined.empty()) moved = advance_receivers() || moved;
+  return (!busy_senders_.empty() && advance_senders()) || moved;
 }
 
 // A letter is due as an envelope, so that it can be asked for.
@@ -182,31 +182,33 @@ bool Wire::is_due(const Delivery& delivery) const {
   return is_whole && (delivery.from == 0 || delivery.stamp.generation <= stamp.generation);
 }
 
-std::optional<Delivery> Wire::next_due() {
-  for (auto sender = held_.begin(); sender != held_.end(); ++sender) {
-    if (!is_due(sender->second.front())) continue;
-    Delivery delivery = take_first(sender->second);
-    if (sender->second.empty()) held_.erase(sender);
-    return delivery;
+// The queue whose first message is next.
+std::deque<Delivery>* Wire::next_due() {
+  for (auto sender = held_.begin(); sender != held_.end();) {
+    if (!sender->second.empty() && is_due(sender->second.front())) return &sender->second;
+    sender = sender->second.empty() ? held_.erase(sender) : std::next(sender);
   }
-  while (!arrivals_.empty()) {
-    Delivery delivery = take_first(arrivals_);
-    if (is_due(delivery) && held_.count(delivery.from) == 0) return delivery;
+  for (; !arrivals_.empty(); arrivals_.pop_front()) {
+    Delivery& delivery = arrivals_.front();
+    if (is_due(delivery) && held_.count(delivery.from) == 0) return &arrivals_;
     held_[delivery.from].push_back(std::move(delivery));
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 std::optional<Delivery> Wire::take() {
   if (!urgent_.empty()) return take_first(urgent_);
-  while (std::optional<Delivery> delivery = next_due()) {
-    delivery->from == rank_ ? --own_messages_ : ++counts_[delivery->from].received;
-    if (!delivery->bulk || is_one_of<Letter>(delivery->message)) return delivery;
-    const std::shared_ptr<BulkReceiver> bulk = std::move(delivery->bulk);
-    if (bulk->is_lost()) continue;  // the news of its sender's death follows
-    delivery->payloads = bulk->take();
-    delivery->problem = bulk->problem();
-    return delivery;
+  while (std::deque<Delivery>* queue = next_due()) {
+    Delivery& delivery = queue->front();
+    delivery.from == rank_ ? --own_messages_ : ++counts_[delivery.from].received;
+    if (!delivery.bulk || is_one_of<Letter>(delivery.message)) return take_first(*queue);
+    const std::shared_ptr<BulkReceiver> bulk = std::move(delivery.bulk);
+    if (!bulk->is_lost()) {
+      delivery.payloads = bulk->take();
+      delivery.problem = bulk->problem();
+      return take_first(*queue);
+    }
+    queue->pop_front();  // the news of its sender's death follows
   }
   return std::nullopt;
 }
@@ -214,6 +216,7 @@ std::optional<Delivery> Wire::take() {
 std::vector<Rank> Wire::undelivered(SerialRange range) const {
   std::vector<Rank> ranks;
   channels_.list_unsent(range, ranks);
+  if (ranks.empty() && senders_.empty()) return ranks;
   const auto end = senders_.lower_bound({rank_, range.end});
   for (auto own = senders_.lower_bound({rank_, range.first}); own != end; ++own) {
     ranks.insert(ranks.end(), own->second.takers().begin(), own->second.takers().end());

@@ -13,6 +13,13 @@
 namespace rmpipp {
 
 struct Delivery {
+  Delivery() = default;
+  Delivery(Rank sender, Frame& frame)
+      : from(sender),
+        stamp(frame.stamp),
+        message(std::move(frame.message)),
+        payloads(std::move(frame.contents.payloads)) {}
+
   Rank from = 0;
   Stamp stamp;
   Message message;
@@ -37,10 +44,15 @@ class Wire {
   // What is sent carries this.
   Stamp stamp;
 
-  void send(Rank to, Message message, Payloads payloads = {}) {
-    send(to, stamp, std::move(message), std::move(payloads));
+  template <class Kind>
+  void send(Rank to, Kind&& message, Payloads payloads = {}) {
+    send(to, stamp, std::forward<Kind>(message), std::move(payloads));
   }
-  void send(Rank to, Stamp as_of, Message message, Payloads payloads);
+  template <class Kind>
+  void send(Rank to, Stamp as_of, Kind&& message, Payloads payloads) {
+    Frame frame{0, as_of, std::forward<Kind>(message), {}, {std::move(payloads), {}}};
+    post(to, frame);
+  }
   // `to` does not hold this rank.
   void multicast(const std::vector<Rank>& to, Message message, Payloads payloads, Fanout fanout);
   // To all other ranks below `size`.
@@ -69,15 +81,16 @@ class Wire {
 
  private:
   [[nodiscard]] bool is_inline(const Payloads& payloads) const;
+  void post(Rank to, Frame& frame);
   void transmit(Rank to, Serial serial, Frame& frame);
   void offer(const std::vector<Rank>& to, Frame& frame, Fanout fanout);
-  void accept(Rank from, Frame frame);
+  void accept(Rank from, Frame& frame);
   std::shared_ptr<BulkReceiver> accept_offer(Rank from, Frame& frame);
   void settle(Rank from, const Message& message);
   bool advance_receivers();
   bool advance_senders();
   [[nodiscard]] bool is_due(const Delivery& delivery) const;
-  std::optional<Delivery> next_due();
+  std::deque<Delivery>* next_due();
 
   Rank rank_;
   std::vector<HostId> hosts_;

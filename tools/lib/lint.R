@@ -4,6 +4,8 @@ options(lintr.linter_file = normalizePath(".lintr"))
 # Lets lintr see the package's functions without a build.
 sources <- attach(NULL, name = "sources")
 for (file in Sys.glob("R/*.R")) try(sys.source(file, sources), silent = TRUE)
+# Loading the library defines one of these for each binding.
+for (name in ls(sources, pattern = "^cpp_")) sources[[paste0("_rmpipp_", name)]] <- NA
 
 linters <- eval(str2lang(read.dcf(".lintr")[, "linters"]), asNamespace("lintr"))
 is_usage <- vapply(linters, attr, "", "name") == "object_usage_linter"

@@ -14,12 +14,13 @@ namespace {
 constexpr std::int32_t kLargest = std::numeric_limits<std::int32_t>::max();
 
 std::optional<std::int32_t> as_whole(SEXP value) {
-  if (TYPEOF(value) == INTSXP && XLENGTH(value) == 1) {
+  const int type = TYPEOF(value);
+  if (type == INTSXP && XLENGTH(value) == 1) {
     const int number = INTEGER_ELT(value, 0);
     if (number != NA_INTEGER) return number;
-  } else if (TYPEOF(value) == REALSXP && XLENGTH(value) == 1) {
+  } else if (type == REALSXP && XLENGTH(value) == 1) {
     const double number = REAL_ELT(value, 0);
-    if (std::abs(number) <= kLargest && number == std::trunc(number)) {
+    if (std::abs(number) <= kLargest && number == static_cast<std::int32_t>(number)) {
       return static_cast<std::int32_t>(number);
     }
   }

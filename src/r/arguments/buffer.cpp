@@ -1,5 +1,8 @@
 #include "r/arguments/buffer.h"
 
+#include <algorithm>
+#include <array>
+
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/arguments/arguments.h"
@@ -15,7 +18,25 @@ SEXP find_home(SEXP variable, SEXP caller) {
   return R_NilValue;
 }
 
+bool is_element(SEXP code) {
+  static SEXP slot = Rf_install("@");
+  if (TYPEOF(code) != LANGSXP) return false;
+  SEXP head = CAR(code);
+  return (head == R_Bracket2Symbol || head == R_DollarSymbol || head == slot) &&
+         (TYPEOF(CADR(code)) == SYMSXP || is_element(CADR(code)));
+}
+
 }  // namespace
+
+SEXP place_in(SEXP code) {
+  static const std::array kWrappers{Rf_install("("), Rf_install("<-"), Rf_install("=")};
+  if (TYPEOF(code) == SYMSXP || is_element(code)) return code;
+  if (TYPEOF(code) != LANGSXP) return R_NilValue;
+  const auto* wrapper = std::find(kWrappers.begin(), kWrappers.end(), CAR(code));
+  const bool unwraps =
+      wrapper == kWrappers.begin() || (wrapper != kWrappers.end() && TYPEOF(CADR(code)) == SYMSXP);
+  return unwraps ? place_in(CADR(code)) : R_NilValue;
+}
 
 Buffer::Buffer(SEXP described, Format type, const char* name) : described_(described), type_(type) {
   const auto actual = static_cast<SEXPTYPE>(TYPEOF(value()));
@@ -38,20 +59,21 @@ Buffer::Buffer(SEXP described, Format type, const char* name) : described_(descr
 Count Buffer::capacity() const { return type_ == Format::text ? kAnyCount : XLENGTH(value()); }
 
 SEXP Buffer::fill(const std::vector<Payload>& payloads) const {
-  Rcpp::RObject result(type_ == Format::text ? to_text(payloads.at(0))
-                                             : join_numbers(payloads, type_, value()));
-  if (type_ != Format::text) {
-    if (XLENGTH(result) > capacity()) {
-      throw Error("The message has " + std::to_string(XLENGTH(result)) +
-                  " elements, but the buffer has room for " + std::to_string(capacity()) + ".");
-    }
-    result = with_r([&] {
-      SEXP shaped = PROTECT(Rf_coerceVector(result, TYPEOF(value())));
-      SHALLOW_DUPLICATE_ATTRIB(shaped, value());
-      UNPROTECT(1);
-      return shaped;
-    });
+  const bool is_text = type_ == Format::text;
+  const Rcpp::Shield<SEXP> bare(is_text ? to_text(payloads.at(0))
+                                        : join_numbers(payloads, type_, value()));
+  if (!is_text && XLENGTH(bare) > capacity()) {
+    throw Error("The message has " + std::to_string(XLENGTH(bare)) +
+                " elements, but the buffer has room for " + std::to_string(capacity()) + ".");
   }
+  const auto reshape = [&] {
+    SEXP shaped = PROTECT(Rf_coerceVector(bare, TYPEOF(value())));
+    SHALLOW_DUPLICATE_ATTRIB(shaped, value());
+    UNPROTECT(1);
+    return shaped;
+  };
+  const bool has_shape = !is_text && (has_attributes(value()) || TYPEOF(value()) != TYPEOF(bare));
+  const Rcpp::Shield<SEXP> result(has_shape ? with_r(reshape) : SEXP{bare});
   assign(result);
   return result;
 }

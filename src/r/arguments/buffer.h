@@ -10,13 +10,18 @@
 
 namespace rmpipp::calls {
 
+// The variable or element that `code` stands for, as `x` in `(x)` or `x <- double(n)`, or NULL.
+SEXP place_in(SEXP code);
+
 class Buffer {
  public:
-  // `described` is what as_buffer() gives in R. Throws if its value is not of `type`.
+  // `described` is what as_buffer() gives in R, and has to be kept alive. Throws if its value is
+  // not of `type`.
   Buffer(SEXP described, Format type, const char* name);
 
   static SEXP value_of(SEXP described) { return VECTOR_ELT(described, 0); }
 
+  [[nodiscard]] SEXP described() const { return described_; }
   [[nodiscard]] Format type() const { return type_; }
   [[nodiscard]] SEXP value() const { return value_of(described_); }
   // In elements. Text needs no room.
@@ -31,7 +36,7 @@ class Buffer {
  private:
   [[nodiscard]] SEXP place() const { return VECTOR_ELT(described_, 1); }
 
-  Rcpp::RObject described_;
+  SEXP described_;
   Format type_;
   // The environment that has the variable. The caller's frame keeps it alive.
   SEXP home_ = R_NilValue;

@@ -31,6 +31,7 @@ Items join(const char* call, const Peers& peers, Prepare&& prepare) {
 
 inline std::vector<Payload> payloads_of(Items& items) {
   std::vector<Payload> payloads;
+  payloads.reserve(items.size());
   for (Item& item : items) {
     if (!item.problem.empty()) throw Error(item.problem);
     payloads.push_back(std::move(item.payload));

@@ -12,6 +12,7 @@ namespace {
 struct Filed {
   std::optional<RequestNumber> number;
   std::optional<Buffer> buffer;
+  Rcpp::RObject kept;  // what the buffer describes
 };
 
 struct Tables {
@@ -38,7 +39,7 @@ std::vector<Completed> settle(const std::vector<Item>& items) {
   std::string problem;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Item& item = items[i];
-    const auto& [number, buffer] = operations[i];
+    const auto& [number, buffer, kept] = operations[i];
     if (!item.problem.empty()) {
       // Closing the slaves cancels what is left. That matters only to a receive that is waited for.
       if (!item.cancelled || (buffer && number)) problem = item.problem;
@@ -70,7 +71,8 @@ Status status_of(const Item& item) { return {item.from, item.tag, item.bytes, it
 
 void file_request(const char* call, RequestNumber number, Ticket ticket,
                   std::optional<Buffer> buffer) {
-  tables().operations.emplace(ticket, Filed{number, std::move(buffer)});
+  tables().operations.emplace(ticket,
+                              Filed{number, buffer, buffer ? buffer->described() : R_NilValue});
   const auto [entry, is_new] = tables().tickets.emplace(number, ticket);
   if (is_new) return;
   const Ticket displaced = std::exchange(entry->second, ticket);

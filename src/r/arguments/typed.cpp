@@ -30,6 +30,16 @@ Payload text_payload(SEXP vector, bool plain) {
           {copy_to_part(Element::raw, CHAR(string), LENGTH(string))}};
 }
 
+// A copy of a few numbers is cheaper than a hold on their vector.
+Part part_of(SEXP vector, Format type) {
+  constexpr R_xlen_t kMostCopied = 128;
+  const R_xlen_t length = ALTREP(vector) == 0 ? Rf_xlength(vector) : kMostCopied + 1;
+  if (length > kMostCopied || static_cast<SEXPTYPE>(TYPEOF(vector)) != r_type_of(type)) {
+    return codec::borrow_vector(vector);
+  }
+  return copy_to_part(element_of(type), DATAPTR_RO(vector), length * width_of(type));
+}
+
 // Version 3 of R's binary format. No string starts so, since it has a zero byte in it.
 bool is_serialized(std::string_view bytes) {
   using namespace std::string_view_literals;
@@ -68,7 +78,7 @@ SEXP convert(SEXP value, Format type, const char* name) {
 }
 
 Payload to_payload(SEXP vector, Format type, bool plain) {
-  if (type != Format::text) return {type, {codec::borrow_vector(vector)}};
+  if (type != Format::text) return {type, only(part_of(vector, type))};
   Payload payload = text_payload(vector, plain);
   return plain ? Payload{Format::raw, {join_parts(payload)}} : payload;
 }
@@ -88,13 +98,17 @@ SEXP join_numbers(const std::vector<Payload>& payloads, Format type, SEXP tail) 
     return codec::to_vector(payloads[0].parts[0]);
   }
 
-  const Part whole = codec::allocate_vector(element, room);
-  std::byte* next = whole.data;
-  for (const Payload& payload : payloads) {
-    for (const Part& part : payload.parts) next = std::copy_n(part.data, part.size, next);
-  }
-  if (room > size) std::copy_n(codec::borrow_vector(tail).data + size, room - size, next);
-  return codec::to_vector(whole);
+  return with_r([&] {
+    const auto* rest = static_cast<const std::byte*>(room > size ? DATAPTR_RO(tail) : nullptr);
+    SEXP whole = Rf_allocVector(r_type_of(type), static_cast<R_xlen_t>(room / width));
+    auto* next = static_cast<std::byte*>(const_cast<void*>(DATAPTR_RO(whole)));
+    prefer_huge_pages(next, room);
+    for (const Payload& payload : payloads) {
+      for (const Part& part : payload.parts) next = std::copy_n(part.data, part.size, next);
+    }
+    if (room > size) std::copy_n(rest + size, room - size, next);
+    return whole;
+  });
 }
 
 SEXP to_text(const Payload& payload) {

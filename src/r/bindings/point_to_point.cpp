@@ -30,10 +30,10 @@ void send(const char* call, SEXP dest, SEXP tag, const Peers& peers,
           std::optional<RequestNumber> request, Encode&& encode) {
   const Send action{peers.number(), peers.check_destination(dest), check_send_tag(tag)};
   if (request) {
-    file_request(call, *request, session::perform(call, StartSend{action}, {encode()}),
+    file_request(call, *request, session::perform(call, StartSend{action}, only(encode())),
                  std::nullopt);
   } else {
-    session::perform(call, action, {encode()});
+    session::perform(call, action, only(encode()));
   }
 }
 
@@ -58,8 +58,8 @@ std::optional<Payload> receive(const char* call, const Receive& action, StatusNu
   return std::move(item.payload);
 }
 
-SEXP fill(const Buffer& buffer, const std::optional<Payload>& payload) {
-  return payload ? buffer.fill({*payload}) : buffer.value();
+SEXP fill(const Buffer& buffer, std::optional<Payload> payload) {
+  return payload ? buffer.fill(only(std::move(*payload))) : buffer.value();
 }
 
 }  // namespace
@@ -81,6 +81,9 @@ void cpp_send_object(SEXP object, SEXP code, SEXP dest, SEXP tag, SEXP comm, SEX
        request_unless(blocking, request),
        [&] { return codec::encode(object, Format::serialized, name); });
 }
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_place_in(SEXP code) { return place_in(code); }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status) {
@@ -122,9 +125,9 @@ SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP describ
   const Receive in = receive_into(buffer, peers, source, check_receive_tag(receive_tag, "recvtag"));
   const StartSend out{
       {peers.number(), peers.check_destination(dest), check_send_tag(send_tag, "sendtag")}};
-  const Payload payload = typed_payload(x, "senddata", check_type(send_type, "sendtype"), peers);
+  Payload payload = typed_payload(x, "senddata", check_type(send_type, "sendtype"), peers);
 
-  const Ticket sending = session::perform(call, out, {payload});
+  const Ticket sending = session::perform(call, out, only(std::move(payload)));
   std::optional<Payload> arrived;
   try {
     arrived = receive(call, in, number);
@@ -133,7 +136,7 @@ SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP describ
     session::perform(call, CancelTicket{sending, true});
     throw;
   }
-  return fill(buffer, arrived);
+  return fill(buffer, std::move(arrived));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -109,7 +109,7 @@ void on_polled_events() {
 InProcess::InProcess(Origination origination, const Limits& limits)
     : engine_(host_, origination, limits) {}
 
-Reply InProcess::perform(Request request) {
+Reply InProcess::perform(Request&& request) {
   if (engine_.is_busy()) {
     throw Error(request.call + "() cannot run within another MPI call, as from a finalizer.");
   }
@@ -147,7 +147,7 @@ OverLink::OverLink(std::unique_ptr<WorkerEnd> link) : link_(std::move(link)) {
   };
 }
 
-Reply OverLink::perform(Request request) { return link_->call(request, hooks_); }
+Reply OverLink::perform(Request&& request) { return link_->call(request, hooks_); }
 
 void OverLink::tend() {
   Board& board = link_->board();

@@ -13,7 +13,7 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual Reply perform(Request request) = 0;
+  virtual Reply perform(Request&& request) = 0;
   // Called now and then while a slave's R computes.
   virtual void tend() = 0;
 };
@@ -21,7 +21,7 @@ class Backend {
 class InProcess final : public Backend {
  public:
   InProcess(Origination origination, const Limits& limits);
-  Reply perform(Request request) override;
+  Reply perform(Request&& request) override;
   void tend() override;
 
   Engine& engine() { return engine_; }
@@ -39,7 +39,7 @@ class InProcess final : public Backend {
 class OverLink final : public Backend {
  public:
   explicit OverLink(std::unique_ptr<WorkerEnd> link);
-  Reply perform(Request request) override;
+  Reply perform(Request&& request) override;
   void tend() override;
 
   WorkerEnd& link() { return *link_; }

@@ -55,8 +55,8 @@ bool needs_limits(const Action& action) {
   if (is_one_of<NextCommand>(action)) return !is_slave();
   if (is_one_of<AcknowledgeDeath>(action)) return false;
   const Seconds now = monotonic_now();
-  const bool can_do_without = is_one_of<Send, Receive, Collect>(action) && now - read_at < 1e-3 &&
-                              own_engine() != nullptr && !blocks_inside_mpi(action);
+  const bool can_do_without =
+      is_frequent(action) && now - read_at < 1e-3 && own_engine() != nullptr;
   if (!can_do_without) read_at = now;
   return !can_do_without;
 }
@@ -97,14 +97,15 @@ void raise_notices(const Reply& reply) {
 
 }  // namespace
 
-Reply perform_action(const char* call, Action action, Payloads payloads) {
+Reply perform_request(const char* call, Request&& request) {
   Backend& engine = usable_backend(call);
+  const Action& action = request.action;
   const std::optional<CommNumber> comm = profile::recording ? comm_of(action) : std::nullopt;
   const bool forgets_comms = changes_comms(action);
-  Request request{call, {}, std::move(action), std::move(payloads), {}};
-  if (needs_limits(request.action)) request.limits = read_limits();
+  const bool blocks = blocks_inside_mpi(action);
+  if (blocks || needs_limits(action)) request.limits = read_limits();
   profile::Operation operation(request);
-  if (blocks_inside_mpi(request.action)) request.site = profile::find_caller(call).site->place;
+  if (blocks) request.site = profile::find_caller(call).site->place;
   Reply reply = engine.perform(std::move(request));
   if (forgets_comms) forget_comms();
   operation.finish(reply, comm && !forgets_comms ? find_comm(*comm) : nullptr);

@@ -8,13 +8,13 @@
 
 namespace rmpipp::session {
 
-Reply perform_action(const char* call, Action action, Payloads payloads);
+Reply perform_request(const char* call, Request&& request);
 
 // Runs one operation, starting MPI if need be. `call` is the R function that the user called. A
 // fault is raised as an R condition, and notices as warnings.
 template <class Asked>
 typename ResultOf<Asked>::type perform(const char* call, Asked action, Payloads payloads = {}) {
-  Reply reply = perform_action(call, std::move(action), std::move(payloads));
+  Reply reply = perform_request(call, {call, {}, std::move(action), std::move(payloads), {}});
   return std::get<typename ResultOf<Asked>::type>(std::move(reply.result));
 }
 

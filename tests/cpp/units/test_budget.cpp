@@ -23,7 +23,7 @@ struct SmallBudget {
   std::optional<Receipt> next_receipt() {
     budget.advance();
     const auto told = channels.receive();
-    return told ? std::optional(std::get<Receipt>(told->second.message)) : std::nullopt;
+    return told ? std::optional(std::get<Receipt>(told->frame.message)) : std::nullopt;
   }
 };
 
