@@ -249,20 +249,16 @@ cpp_drop_node_calls <- function(cluster, ranks) {
     .Call(`_rmpipp_cpp_drop_node_calls`, cluster, ranks)
 }
 
-cpp_collect <- function(call, comm, plan, values, names) {
-    .Call(`_rmpipp_cpp_collect`, call, comm, plan, values, names)
+cpp_collect_objects <- function(name, objects, code, root, comm) {
+    .Call(`_rmpipp_cpp_collect_objects`, name, objects, code, root, comm)
 }
 
 cpp_forfeit <- function(call, comm, reason) {
     invisible(.Call(`_rmpipp_cpp_forfeit`, call, comm, reason))
 }
 
-cpp_check_root <- function(root, name, comm) {
-    .Call(`_rmpipp_cpp_check_root`, root, name, comm)
-}
-
-cpp_serialize_checked <- function(object, name) {
-    .Call(`_rmpipp_cpp_serialize_checked`, object, name)
+cpp_is_root <- function(root, name, comm) {
+    .Call(`_rmpipp_cpp_is_root`, root, name, comm)
 }
 
 cpp_ship_pieces <- function(comm, variable, pieces) {
@@ -279,6 +275,10 @@ cpp_send_object <- function(object, code, dest, tag, comm, request, blocking) {
 
 cpp_place_in <- function(code) {
     .Call(`_rmpipp_cpp_place_in`, code)
+}
+
+cpp_kind_of_buffer <- function(code) {
+    .Call(`_rmpipp_cpp_kind_of_buffer`, code)
 }
 
 cpp_receive <- function(described, type, source, tag, comm, status) {

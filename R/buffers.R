@@ -14,16 +14,34 @@ string <- function(length) {
   strrep(" ", check_whole(length))
 }
 
-# A buffer's value, the variable or element that holds it (or NULL), and the caller's frame.
-# `code` is what the caller wrote for `value`.
-as_buffer <- function(code, value, caller) {
-  if (is.symbol(code)) {
-    return(list(value, code, caller))
+# Writes out each `as_buffer(x)` in `fun`, since one more R function would take a quarter of a small
+# message's time. It gives a list of the buffer's value, the variable or element that holds it (or
+# NULL) and the caller's frame; or just the vector, if nothing holds it.
+with_buffer <- function(fun) {
+  template <- quote(switch(.Call(`_rmpipp_cpp_kind_of_buffer`, substitute(x)),
+    if (is.atomic(x)) x else list(x, NULL, NULL),
+    list(x, substitute(x), pos.to.env(-1L)),
+    wrapped_buffer(substitute(x), x, parent.frame())
+  ))
+  expand <- function(code) {
+    if (!is.call(code)) {
+      return(code)
+    }
+    if (!identical(code[[1L]], quote(as_buffer))) {
+      return(as.call(lapply(code, expand)))
+    }
+    do.call(substitute, list(template, list(x = code[[2L]])))
   }
-  place <- .Call(`_rmpipp_cpp_place_in`, code)
-  if (is.null(place) || came_through_dots(code, sys.call(sys.parent()))) {
+  body(fun) <- expand(body(fun))
+  fun
+}
+
+# `code` is what the caller wrote for `value`: an element, `(x)` or `x <- double(n)`.
+wrapped_buffer <- function(code, value, caller) {
+  if (came_through_dots(code, sys.call(sys.parent()))) {
     return(list(value, NULL, NULL))
   }
+  place <- cpp_place_in(code)
   if (is.symbol(place)) {
     return(list(value, place, caller))
   }

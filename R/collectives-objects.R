@@ -30,47 +30,42 @@
 #' }
 #' @export
 mpi.bcast.Robj <- function(obj = NULL, rank = 0, comm = 1) {
-  step <- new_step("bcast", comm, ".Robj")
-  joining(step, {
-    step <- with_root(step, rank, "rank")
-    objects <- if (step$is_root) list(obj) else list()
+  objects <- joining("mpi.bcast.Robj", comm, {
+    if (.Call(`_rmpipp_cpp_is_root`, rank, "rank", comm)) list(obj)
   })
-  got <- run_object_step(step, objects, object_name(substitute(obj)))
+  got <- .Call(`_rmpipp_cpp_collect_objects`, "bcast", objects, substitute(obj), rank, comm)
   if (length(got) == 0L) invisible(obj) else got[[1L]]
 }
 
 #' @rdname mpi.bcast.Robj
 #' @export
 mpi.gather.Robj <- function(obj = NULL, root = 0, comm = 1, ...) {
-  step <- new_step("gather", comm, ".Robj")
-  joining(step, {
-    step <- with_root(step, root)
+  joining("mpi.gather.Robj", comm, {
+    is_root <- .Call(`_rmpipp_cpp_is_root`, root, "root", comm)
     simplify <- simplify_argument(...)
-    objects <- if (step$is_peer) list(obj) else list()
+    objects <- if (root >= 0L) list(obj)
   })
-  got <- run_object_step(step, objects, object_name(substitute(obj)))
-  if (step$is_root) simplify_gathered(got, simplify)
+  got <- .Call(`_rmpipp_cpp_collect_objects`, "gather", objects, substitute(obj), root, comm)
+  if (is_root) simplify_gathered(got, simplify)
 }
 
 #' @rdname mpi.bcast.Robj
 #' @export
 mpi.allgather.Robj <- function(obj = NULL, comm = 1) {
-  step <- new_step("allgather", comm, ".Robj")
-  objects <- joining(step, list(obj))
-  simplify_gathered(run_object_step(step, objects, object_name(substitute(obj))))
+  objects <- joining("mpi.allgather.Robj", comm, list(obj))
+  simplify_gathered(
+    .Call(`_rmpipp_cpp_collect_objects`, "allgather", objects, substitute(obj), NULL, comm)
+  )
 }
 
 #' @rdname mpi.bcast.Robj
 #' @export
 mpi.scatter.Robj <- function(obj = NULL, root = 0, comm = 1) {
-  step <- new_step("scatter", comm, ".Robj")
-  joining(step, {
-    step <- with_root(step, root)
-    objects <- if (step$is_root) one_for_each(obj, step$peers) else list()
+  objects <- joining("mpi.scatter.Robj", comm, {
+    if (.Call(`_rmpipp_cpp_is_root`, root, "root", comm)) one_for_each(obj, count_peers(comm))
   })
-  names <- sprintf("%s[[%d]]", object_name(substitute(obj)), seq_along(objects))
-  got <- run_object_step(step, objects, names)
-  if (step$is_peer) got[[1L]]
+  got <- .Call(`_rmpipp_cpp_collect_objects`, "scatter", objects, substitute(obj), root, comm)
+  if (root >= 0L) got[[1L]]
 }
 
 #' Give each slave its own piece of a list
@@ -103,7 +98,11 @@ mpi.scatter.Robj2slave <- function(obj, comm = 1) {
   invisible()
 }
 
-object_name <- function(code) if (is.symbol(code)) as.character(code) else "obj"
+# The ranks that give or get a piece.
+count_peers <- function(comm) {
+  facts <- cpp_comm_facts(comm)
+  if (facts$remote_size > 0L) facts$remote_size else facts$size
+}
 
 one_for_each <- function(obj, ranks) {
   if (!(is.list(obj) || is.atomic(obj) || is.expression(obj)) || length(obj) < ranks) {
@@ -113,26 +112,6 @@ one_for_each <- function(obj, ranks) {
     warn(sprintf("Only the first %d of the %.0f elements are scattered.", ranks, length(obj)))
   }
   lapply(seq_len(ranks), function(i) obj[[i]])
-}
-
-# Plain MPI needs every count beforehand, so there the sizes go first and the bytes after them.
-run_object_step <- function(step, objects, names) {
-  if (!step$plain) {
-    return(run_step(step, NULL, objects, names = names))
-  }
-  bytes <- unname(Map(cpp_serialize_checked, objects, names[seq_along(objects)]))
-  given <- as.double(lengths(bytes))
-  coming <- as.double(run_step(step, 2L, as.list(given), count = 1, own_count = 1))
-  if (step$operation == "bcast") {
-    return(lapply(run_step(step, 4L, bytes, count = sum(given, coming)), unserialize))
-  }
-  scatters <- step$operation == "scatter"
-  step$operation <- paste0(step$operation, "v")
-  got <- run_step(
-    step, 4L, bytes,
-    counts = if (scatters) given else coming, own_count = sum(if (scatters) coming else given)
-  )
-  lapply(got, unserialize)
 }
 
 simplify_argument <- function(simplify = TRUE, USE.NAMES = TRUE, ...) {

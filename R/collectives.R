@@ -21,9 +21,9 @@
 #' mpi.close.Rslaves()
 #' }
 #' @export
-mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
-  .Call(`_rmpipp_cpp_broadcast`, as_buffer(substitute(x), x, parent.frame()), type, rank, comm)
-}
+mpi.bcast <- with_buffer(function(x, type, rank = 0, comm = 1, buffunit = 100) {
+  .Call(`_rmpipp_cpp_broadcast`, as_buffer(x), type, rank, comm)
+})
 
 #' Gather vectors from all ranks
 #'
@@ -54,31 +54,27 @@ mpi.bcast <- function(x, type, rank = 0, comm = 1, buffunit = 100) {
 #' mpi.close.Rslaves()
 #' }
 #' @export
-mpi.gather <- function(x, type, rdata, root = 0, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_gather`, x, type, buffer, NULL, root, comm, FALSE, FALSE)
-}
+mpi.gather <- with_buffer(function(x, type, rdata, root = 0, comm = 1) {
+  .Call(`_rmpipp_cpp_gather`, x, type, as_buffer(rdata), NULL, root, comm, FALSE, FALSE)
+})
 
 #' @rdname mpi.gather
 #' @export
-mpi.gatherv <- function(x, type, rdata, rcounts, root = 0, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_gather`, x, type, buffer, rcounts, root, comm, FALSE, TRUE)
-}
+mpi.gatherv <- with_buffer(function(x, type, rdata, rcounts, root = 0, comm = 1) {
+  .Call(`_rmpipp_cpp_gather`, x, type, as_buffer(rdata), rcounts, root, comm, FALSE, TRUE)
+})
 
 #' @rdname mpi.gather
 #' @export
-mpi.allgather <- function(x, type, rdata, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_gather`, x, type, buffer, NULL, NULL, comm, TRUE, FALSE)
-}
+mpi.allgather <- with_buffer(function(x, type, rdata, comm = 1) {
+  .Call(`_rmpipp_cpp_gather`, x, type, as_buffer(rdata), NULL, NULL, comm, TRUE, FALSE)
+})
 
 #' @rdname mpi.gather
 #' @export
-mpi.allgatherv <- function(x, type, rdata, rcounts, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_gather`, x, type, buffer, rcounts, NULL, comm, TRUE, TRUE)
-}
+mpi.allgatherv <- with_buffer(function(x, type, rdata, rcounts, comm = 1) {
+  .Call(`_rmpipp_cpp_gather`, x, type, as_buffer(rdata), rcounts, NULL, comm, TRUE, TRUE)
+})
 
 join_text <- function(pieces, buffer) {
   text <- unlist(pieces, use.names = FALSE)
@@ -113,17 +109,15 @@ join_text <- function(pieces, buffer) {
 #' mpi.close.Rslaves()
 #' }
 #' @export
-mpi.scatter <- function(x, type, rdata, root = 0, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_scatter`, x, NULL, type, buffer, root, comm, FALSE)
-}
+mpi.scatter <- with_buffer(function(x, type, rdata, root = 0, comm = 1) {
+  .Call(`_rmpipp_cpp_scatter`, x, NULL, type, as_buffer(rdata), root, comm, FALSE)
+})
 
 #' @rdname mpi.scatter
 #' @export
-mpi.scatterv <- function(x, scounts, type, rdata, root = 0, comm = 1) {
-  buffer <- as_buffer(substitute(rdata), rdata, parent.frame())
-  .Call(`_rmpipp_cpp_scatter`, x, scounts, type, buffer, root, comm, TRUE)
-}
+mpi.scatterv <- with_buffer(function(x, scounts, type, rdata, root = 0, comm = 1) {
+  .Call(`_rmpipp_cpp_scatter`, x, scounts, type, as_buffer(rdata), root, comm, TRUE)
+})
 
 is_one_string <- function(x) length(x) == 1L && !is.na(x)
 
@@ -135,4 +129,13 @@ cut_text <- function(x, counts) {
     return(as.list(substring(x, ends - counts + 1, ends)))
   }
   Map(function(end, count) .subset(x, seq.int(end - count + 1, length.out = count)), ends, counts)
+}
+
+# Evaluates `code` on the way into a collective. If it fails, the other ranks are told, so that they
+# do not wait for this one.
+joining <- function(call, comm, code) {
+  force(comm)
+  withCallingHandlers(code, error = function(error) {
+    if (reporter_of_error() == "") cpp_forfeit(call, comm, conditionMessage(error))
+  })
 }

@@ -82,7 +82,7 @@ mpi.comm.set.errhandler <- function(comm = 1) {
 #' }
 #' @export
 mpi.comm.dup <- function(comm, newcomm) {
-  newcomm <- joining(list(call = "mpi.comm.dup", comm = comm), check_whole(newcomm))
+  newcomm <- joining("mpi.comm.dup", comm, check_whole(newcomm))
   if (is_rmpi_profile_dup(comm, newcomm)) {
     adopt_for_rmpi_profile()
   } else {

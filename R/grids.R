@@ -22,7 +22,7 @@
 #' @export
 mpi.cart.create <- function(commold = 1, dims, periods, reorder = FALSE, commcart = 3) {
   size <- cpp_comm_facts(commold)$size
-  joining(list(call = "mpi.cart.create", comm = commold), {
+  joining("mpi.cart.create", commold, {
     if (!is_whole_vector(dims, min = 1) || length(dims) == 0L) {
       refuse("dims", "whole numbers from 1", dims)
     }
@@ -148,4 +148,8 @@ rank_at <- function(grid, coords) {
     return(mpi.proc.null())
   }
   as.integer(sum(coords %% grid$dims * grid$strides))
+}
+
+is_whole_vector <- function(x, min = -.Machine$integer.max, max = .Machine$integer.max) {
+  is.numeric(x) && !anyNA(x) && all(x == trunc(x) & x >= min & x <= max)
 }

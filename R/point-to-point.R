@@ -64,17 +64,15 @@ mpi.isend <- function(x, type, dest, tag, comm = 1, request = 0) {
 
 #' @rdname mpi.send
 #' @export
-mpi.recv <- function(x, type, source, tag, comm = 1, status = 0) {
-  buffer <- as_buffer(substitute(x), x, parent.frame())
-  .Call(`_rmpipp_cpp_receive`, buffer, type, source, tag, comm, status)
-}
+mpi.recv <- with_buffer(function(x, type, source, tag, comm = 1, status = 0) {
+  .Call(`_rmpipp_cpp_receive`, as_buffer(x), type, source, tag, comm, status)
+})
 
 #' @rdname mpi.send
 #' @export
-mpi.irecv <- function(x, type, source, tag, comm = 1, request = 0) {
-  buffer <- as_buffer(substitute(x), x, parent.frame())
-  invisible(.Call(`_rmpipp_cpp_start_receive`, buffer, type, source, tag, comm, request))
-}
+mpi.irecv <- with_buffer(function(x, type, source, tag, comm = 1, request = 0) {
+  invisible(.Call(`_rmpipp_cpp_start_receive`, as_buffer(x), type, source, tag, comm, request))
+})
 
 #' Send and receive R objects
 #'
@@ -135,24 +133,23 @@ mpi.recv.Robj <- function(source, tag, comm = 1, status = 0) {
 #' mpi.close.Rslaves()
 #' }
 #' @export
-mpi.sendrecv <- function(senddata, sendtype, dest, sendtag, recvdata, recvtype, source, recvtag,
-                         comm = 1, status = 0) {
-  buffer <- as_buffer(substitute(recvdata), recvdata, parent.frame())
+mpi.sendrecv <- with_buffer(function(senddata, sendtype, dest, sendtag, recvdata, recvtype,
+                                     source, recvtag, comm = 1, status = 0) {
   .Call(
-    `_rmpipp_cpp_exchange`,
-    senddata, sendtype, dest, sendtag, buffer, recvtype, source, recvtag, comm, status, FALSE
+    `_rmpipp_cpp_exchange`, senddata, sendtype, dest, sendtag,
+    as_buffer(recvdata), recvtype, source, recvtag, comm, status, FALSE
   )
-}
+})
 
 #' @rdname mpi.sendrecv
 #' @export
-mpi.sendrecv.replace <- function(x, type, dest, sendtag, source, recvtag, comm = 1, status = 0) {
-  buffer <- as_buffer(substitute(x), x, parent.frame())
+mpi.sendrecv.replace <- with_buffer(function(x, type, dest, sendtag, source, recvtag, comm = 1,
+                                             status = 0) {
   .Call(
     `_rmpipp_cpp_exchange`,
-    buffer[[1L]], type, dest, sendtag, buffer, type, source, recvtag, comm, status, TRUE
+    NULL, type, dest, sendtag, as_buffer(x), type, source, recvtag, comm, status, TRUE
   )
-}
+})
 
 #' Look at a message without receiving it
 #'

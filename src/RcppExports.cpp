@@ -685,17 +685,17 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_collect
-Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan, const Rcpp::List& values, const std::vector<std::string>& names);
-RcppExport SEXP _rmpipp_cpp_collect(SEXP callSEXP, SEXP commSEXP, SEXP planSEXP, SEXP valuesSEXP, SEXP namesSEXP) {
+// cpp_collect_objects
+SEXP cpp_collect_objects(SEXP name, SEXP objects, SEXP code, SEXP root, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_collect_objects(SEXP nameSEXP, SEXP objectsSEXP, SEXP codeSEXP, SEXP rootSEXP, SEXP commSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
-    Rcpp::traits::input_parameter< const std::string& >::type call(callSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type objects(objectsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type values(valuesSEXP);
-    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_collect(call, comm, plan, values, names));
+    rcpp_result_gen = Rcpp::wrap(cpp_collect_objects(name, objects, code, root, comm));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -710,26 +710,15 @@ BEGIN_BINDING
     return R_NilValue;
 END_BINDING
 }
-// cpp_check_root
-int cpp_check_root(SEXP root, const std::string& name, SEXP comm);
-RcppExport SEXP _rmpipp_cpp_check_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
+// cpp_is_root
+bool cpp_is_root(SEXP root, SEXP name, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_is_root(SEXP rootSEXP, SEXP nameSEXP, SEXP commSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type root(rootSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_check_root(root, name, comm));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_serialize_checked
-SEXP cpp_serialize_checked(SEXP object, const std::string& name);
-RcppExport SEXP _rmpipp_cpp_serialize_checked(SEXP objectSEXP, SEXP nameSEXP) {
-BEGIN_BINDING
-    SEXP rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type object(objectSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_serialize_checked(object, name));
+    rcpp_result_gen = Rcpp::wrap(cpp_is_root(root, name, comm));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -783,6 +772,16 @@ BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_place_in(code));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_kind_of_buffer
+int cpp_kind_of_buffer(SEXP code);
+RcppExport SEXP _rmpipp_cpp_kind_of_buffer(SEXP codeSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type code(codeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_kind_of_buffer(code));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -1077,14 +1076,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_is_node_busy", (DL_FUNC) &_rmpipp_cpp_is_node_busy, 3},
     {"_rmpipp_cpp_read_node", (DL_FUNC) &_rmpipp_cpp_read_node, 3},
     {"_rmpipp_cpp_drop_node_calls", (DL_FUNC) &_rmpipp_cpp_drop_node_calls, 2},
-    {"_rmpipp_cpp_collect", (DL_FUNC) &_rmpipp_cpp_collect, 5},
+    {"_rmpipp_cpp_collect_objects", (DL_FUNC) &_rmpipp_cpp_collect_objects, 5},
     {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
-    {"_rmpipp_cpp_check_root", (DL_FUNC) &_rmpipp_cpp_check_root, 3},
-    {"_rmpipp_cpp_serialize_checked", (DL_FUNC) &_rmpipp_cpp_serialize_checked, 2},
+    {"_rmpipp_cpp_is_root", (DL_FUNC) &_rmpipp_cpp_is_root, 3},
     {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
     {"_rmpipp_cpp_place_in", (DL_FUNC) &_rmpipp_cpp_place_in, 1},
+    {"_rmpipp_cpp_kind_of_buffer", (DL_FUNC) &_rmpipp_cpp_kind_of_buffer, 1},
     {"_rmpipp_cpp_receive", (DL_FUNC) &_rmpipp_cpp_receive, 6},
     {"_rmpipp_cpp_start_receive", (DL_FUNC) &_rmpipp_cpp_start_receive, 6},
     {"_rmpipp_cpp_receive_object", (DL_FUNC) &_rmpipp_cpp_receive_object, 4},

@@ -72,7 +72,9 @@ std::optional<Open> Engine::join_pool() {
 
 void Engine::begin_call(Request& request) {
   Call& call = context_.call;
-  if (context_.tuning.has_detector) history_.record(request);
+  const Seconds before = context_.clock.now();
+  const Seconds now = context_.clock.tick();
+  if (context_.tuning.has_detector) history_.record(request, context_.clock.real());
   call.name = std::move(request.call);
   call.site = std::move(request.site);
   call.waited = 0;
@@ -81,8 +83,6 @@ void Engine::begin_call(Request& request) {
     call.limits = *request.limits;
     for (const auto& job : jobs_.all()) job->set_budget(call.limits.buffer);
   }
-  const Seconds before = context_.clock.now();
-  const Seconds now = context_.clock.tick();
   // A caller that polls only to redraw a progress bar is still in the same wait.
   const bool resumes =
       std::exchange(call.goes_on, false) && is_one_of<AwaitReplies>(request.action);

@@ -84,7 +84,7 @@ void Job::route(Delivery& delivery) {
 bool Job::advance() {
   bool moved = wire_.advance();
   do {
-    while (std::optional<Delivery> delivery = wire_.take()) {
+    while (const std::unique_ptr<Delivery> delivery = wire_.take()) {
       moved = moved || lane_of(delivery->message) == Lane::ordered;
       route(*delivery);
     }

@@ -25,6 +25,8 @@ class ActiveClock {
     return now_;
   }
   [[nodiscard]] Seconds now() const { return now_; }
+  // monotonic_now() at the last tick.
+  [[nodiscard]] Seconds real() const { return last_; }
 
  private:
   static constexpr Seconds kLongestStep = 0.5;

@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kFrameTag = 0;
 constexpr std::size_t kFragmentSize = std::size_t{32} << 10U;
+// Within a host, Open MPI sends up to 4 KiB at once. More takes a handshake and a system call.
+constexpr std::size_t kNearFragmentSize = 4000;
 // Open MPI slows down with many sends under way to a rank that is not listening.
 constexpr std::size_t kMostUnderWay = 32;
 // Polling MPI takes a system call, so a rank whose traffic is all in rings does it less often.
@@ -17,12 +19,17 @@ constexpr Seconds kBetweenSignsOfLife = 0.25;
 
 }  // namespace
 
-Channels::Channels(const mpi::Comm& comm, std::vector<SharedRing> rings, const ActiveClock& clock)
+Channels::Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts,
+                   std::vector<SharedRing> rings, const ActiveClock& clock)
     : comm_(comm),
       clock_(clock),
       rings_(std::move(rings)),
       peers_(comm.size()),
       buffer_(allocate_part(Element::bytes, kFragmentSize)) {
+  for (std::size_t rank = 0; rank < peers_.size(); ++rank) {
+    const bool is_near = hosts[rank] == hosts[comm.rank()];
+    peers_[rank].fragment_size = is_near ? kNearFragmentSize : kFragmentSize;
+  }
   for (const SharedRing& shared : rings_) peers_[shared.peer].ring = shared.ring;
 }
 
@@ -45,9 +52,7 @@ void Channels::send(Rank to, Serial serial, Frame& frame) {
 bool Channels::send_at_once(Rank to, Serial serial) {
   Peer& peer = peers_[to];
   const std::size_t size = written_->size();
-  if (size > (peer.ring ? std::min(kFragmentSize, peer.ring->writable()) : kFragmentSize)) {
-    return false;
-  }
+  if (size > (peer.ring ? peer.ring->writable() : peer.fragment_size)) return false;
   if (peer.ring) {
     peer.ring->write(written_->data(), size);
     peer.ring->publish_writes();
@@ -92,7 +97,7 @@ bool Channels::push_through_mpi(Rank to) {
   for (auto next = peer.outgoing.begin(); !peer.outgoing.empty();) {
     while (next != peer.outgoing.end() && peer.under_way.size() < kMostUnderWay) {
       auto& [bytes, serial, handed] = *next;
-      if (const std::size_t size = std::min(kFragmentSize, bytes->size() - handed); size > 0) {
+      if (const std::size_t size = std::min(peer.fragment_size, bytes->size() - handed); size > 0) {
         peer.under_way.push_back({comm_.send(bytes->data() + handed, size, to, kFrameTag, bytes),
                                   handed + size == bytes->size()});
         handed += size;

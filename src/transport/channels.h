@@ -26,7 +26,8 @@ struct SerialRange {
 
 class Channels {
  public:
-  Channels(const mpi::Comm& comm, std::vector<SharedRing> rings, const ActiveClock& clock);
+  Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts, std::vector<SharedRing> rings,
+           const ActiveClock& clock);
 
   // Gives the frame its sequence number.
   void send(Rank to, Serial serial, Frame& frame);
@@ -72,6 +73,7 @@ class Channels {
     std::uint64_t received = 0;
     Seconds spoke_at = 0;
     Seconds heard_at = 0;
+    std::size_t fragment_size = 0;
     FrameBuffer incoming;
     std::optional<Ring> ring;  // used in place of MPI
   };

@@ -9,27 +9,33 @@ namespace {
 using Checksum = std::uint64_t;
 constexpr std::size_t kSealed = sizeof(FrameLength) + sizeof(Checksum);
 
-// Each step can be undone, so damage to any one word shows. Four words are under way at a time,
-// which makes it as quick as a copy.
+// Fletcher's two sums, over several columns of words at once, which makes it as quick as a copy.
 Checksum checksum_of(const std::byte* frame, std::size_t size) {
-  using Words = std::array<std::uint64_t, 4>;
-  const auto mix = [](std::uint64_t sum, std::uint64_t word) {
-    sum = (sum ^ word) * 0x9E3779B97F4A7C15ULL;
-    return sum ^ (sum >> 32U);
-  };
-  Words sums{1, 2, 3, 4};
+  using Pair = std::uint64_t __attribute__((vector_size(16)));
+  Pair left{};
+  Pair right{};
+  Pair left_sums{};
+  Pair right_sums{};
   const auto add = [&](const std::byte* bytes) {
-    Words words;
-    std::memcpy(words.data(), bytes, sizeof words);
-    sums = {mix(sums[0], words[0]), mix(sums[1], words[1]), mix(sums[2], words[2]),
-            mix(sums[3], words[3])};
+    Pair words;
+    std::memcpy(&words, bytes, sizeof words);
+    left_sums += left += words;
+    std::memcpy(&words, bytes + sizeof words, sizeof words);
+    right_sums += right += words;
   };
+  std::array<std::byte, 2 * sizeof(Pair)> rest{};
   std::size_t done = kSealed;
-  for (; done + sizeof(Words) <= size; done += sizeof(Words)) add(frame + done);
-  std::array<std::byte, sizeof(Words)> rest{};
+  for (; done + rest.size() <= size; done += rest.size()) add(frame + done);
   std::memcpy(rest.data(), frame + done, size - done);
   add(rest.data());
-  return mix(mix(mix(mix(size, sums[0]), sums[1]), sums[2]), sums[3]);
+  Checksum sum = size;
+  for (const Pair& pair : {left, right, left_sums, right_sums}) {
+    for (const int i : {0, 1}) {
+      sum = (sum ^ pair[i]) * 0x9E3779B97F4A7C15ULL;
+      sum ^= sum >> 32U;
+    }
+  }
+  return sum;
 }
 
 }  // namespace

@@ -7,12 +7,12 @@ namespace {
 
 constexpr int kFramesPerTurn = 64;
 constexpr std::size_t kRefusalsKept = 64;
-// Such a frame is one fragment.
+// Between hosts, such a frame is one fragment.
 constexpr std::size_t kMostInline = std::size_t{30} << 10U;
 constexpr std::size_t kShortQueue = 1024;
 
-std::optional<Delivery> take_first(std::deque<Delivery>& queue) {
-  std::optional<Delivery> first(std::move(queue.front()));
+std::unique_ptr<Delivery> take_first(std::deque<std::unique_ptr<Delivery>>& queue) {
+  std::unique_ptr<Delivery> first = std::move(queue.front());
   queue.pop_front();
   return first;
 }
@@ -24,7 +24,7 @@ Wire::Wire(const mpi::Comm& comm, const ActiveClock& clock, Setup setup)
       hosts_(std::move(setup.hosts)),
       chunk_size_(setup.chunk_size),
       counts_(hosts_.size()),
-      channels_(comm, std::move(setup.rings), clock),
+      channels_(comm, hosts_, std::move(setup.rings), clock),
       budget_(channels_, comm.size(), setup.budget),
       station_{comm, channels_, rank_, hosts_, std::move(setup.allocate), {}, {}} {}
 
@@ -43,7 +43,7 @@ void Wire::transmit(Rank to, Serial serial, Frame& frame) {
 void Wire::post(Rank to, Frame& frame) {
   if (to == rank_) {
     ++own_messages_;
-    arrivals_.emplace_back(rank_, frame);
+    arrivals_.push_back(std::make_unique<Delivery>(rank_, frame));
     return;
   }
   if (lane_of(frame.message) != Lane::ordered) return channels_.send(to, kUnawaited, frame);
@@ -128,9 +128,10 @@ void Wire::accept(Rank from, Frame& frame) {
     charge = budget_.charge_credit(from, total_size(frame.contents.payloads), is_command);
   }
   if (lane == Lane::ordered) channels_.show_life(from);
-  Delivery& delivery = (lane == Lane::detector ? urgent_ : arrivals_).emplace_back(from, frame);
-  delivery.charge = std::move(charge);
-  delivery.bulk = std::move(bulk);
+  auto delivery = std::make_unique<Delivery>(from, frame);
+  delivery->charge = std::move(charge);
+  delivery->bulk = std::move(bulk);
+  (lane == Lane::detector ? urgent_ : arrivals_).push_back(std::move(delivery));
 }
 
 bool Wire::advance_receivers() {
@@ -182,35 +183,33 @@ bool Wire::is_due(const Delivery& delivery) const {
   return is_whole && (delivery.from == 0 || delivery.stamp.generation <= stamp.generation);
 }
 
-// The queue whose first message is next.
-std::deque<Delivery>* Wire::next_due() {
-  for (auto sender = held_.begin(); sender != held_.end();) {
-    if (!sender->second.empty() && is_due(sender->second.front())) return &sender->second;
-    sender = sender->second.empty() ? held_.erase(sender) : std::next(sender);
+std::unique_ptr<Delivery> Wire::next_due() {
+  for (auto sender = held_.begin(); sender != held_.end(); ++sender) {
+    if (!is_due(*sender->second.front())) continue;
+    std::unique_ptr<Delivery> delivery = take_first(sender->second);
+    if (sender->second.empty()) held_.erase(sender);
+    return delivery;
   }
-  for (; !arrivals_.empty(); arrivals_.pop_front()) {
-    Delivery& delivery = arrivals_.front();
-    if (is_due(delivery) && held_.count(delivery.from) == 0) return &arrivals_;
-    held_[delivery.from].push_back(std::move(delivery));
+  while (!arrivals_.empty()) {
+    std::unique_ptr<Delivery> delivery = take_first(arrivals_);
+    if (is_due(*delivery) && held_.count(delivery->from) == 0) return delivery;
+    held_[delivery->from].push_back(std::move(delivery));
   }
   return nullptr;
 }
 
-std::optional<Delivery> Wire::take() {
+std::unique_ptr<Delivery> Wire::take() {
   if (!urgent_.empty()) return take_first(urgent_);
-  while (std::deque<Delivery>* queue = next_due()) {
-    Delivery& delivery = queue->front();
-    delivery.from == rank_ ? --own_messages_ : ++counts_[delivery.from].received;
-    if (!delivery.bulk || is_one_of<Letter>(delivery.message)) return take_first(*queue);
-    const std::shared_ptr<BulkReceiver> bulk = std::move(delivery.bulk);
-    if (!bulk->is_lost()) {
-      delivery.payloads = bulk->take();
-      delivery.problem = bulk->problem();
-      return take_first(*queue);
-    }
-    queue->pop_front();  // the news of its sender's death follows
+  while (std::unique_ptr<Delivery> delivery = next_due()) {
+    delivery->from == rank_ ? --own_messages_ : ++counts_[delivery->from].received;
+    if (!delivery->bulk || is_one_of<Letter>(delivery->message)) return delivery;
+    const std::shared_ptr<BulkReceiver> bulk = std::move(delivery->bulk);
+    if (bulk->is_lost()) continue;  // the news of its sender's death follows
+    delivery->payloads = bulk->take();
+    delivery->problem = bulk->problem();
+    return delivery;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 std::vector<Rank> Wire::undelivered(SerialRange range) const {

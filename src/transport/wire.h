@@ -61,7 +61,7 @@ class Wire {
   // Takes in what has arrived and moves bulk data. True if more than the detector's traffic moved.
   bool advance();
   // The next message. Each sender's come in order, and none from a later generation but a master's.
-  std::optional<Delivery> take();
+  std::unique_ptr<Delivery> take();
   [[nodiscard]] bool has_own_message() const { return own_messages_ > 0; }
 
   // The serial of the next send.
@@ -80,6 +80,8 @@ class Wire {
   Budget& budget() { return budget_; }
 
  private:
+  using Queue = std::deque<std::unique_ptr<Delivery>>;
+
   [[nodiscard]] bool is_inline(const Payloads& payloads) const;
   void post(Rank to, Frame& frame);
   void transmit(Rank to, Serial serial, Frame& frame);
@@ -90,7 +92,7 @@ class Wire {
   bool advance_receivers();
   bool advance_senders();
   [[nodiscard]] bool is_due(const Delivery& delivery) const;
-  std::deque<Delivery>* next_due();
+  std::unique_ptr<Delivery> next_due();
 
   Rank rank_;
   std::vector<HostId> hosts_;
@@ -101,9 +103,9 @@ class Wire {
   BulkReceiver::Station station_;
   std::map<TransferKey, BulkSender> senders_;
   std::set<TransferKey> busy_senders_;  // relays, and others that are asked for something
-  std::deque<Delivery> urgent_;
-  std::deque<Delivery> arrivals_;
-  std::map<Rank, std::deque<Delivery>> held_;  // behind one that is not due yet
+  Queue urgent_;
+  Queue arrivals_;
+  std::map<Rank, Queue> held_;  // behind one that is not due yet
   std::size_t own_messages_ = 0;
   std::deque<std::pair<Serial, std::string>> refusals_;
   Serial next_serial_ = 1;

@@ -4,12 +4,12 @@
 
 namespace rmpipp {
 
-void History::record(const Request& request) {
+void History::record(const Request& request, Seconds at) {
   const Action& action = request.action;
   if (is_one_of<Describe, NextCommand, Interim, AwaitReplies, AcknowledgeDeath>(action)) return;
   Entry& entry = entries_[count_++ % entries_.size()];
   entry.call = request.call;
-  entry.at = monotonic_now();
+  entry.at = at;
   entry.failed = false;
   const auto aim = [&entry](Direction direction, Rank peer, Tag tag) {
     entry.direction = direction;

@@ -12,7 +12,7 @@ namespace rmpipp {
 
 class History {
  public:
-  void record(const Request& request);
+  void record(const Request& request, Seconds at);
   void mark_failed();
   [[nodiscard]] std::vector<PastOperation> recent() const;
 

@@ -38,19 +38,23 @@ SEXP place_in(SEXP code) {
   return unwraps ? place_in(CADR(code)) : R_NilValue;
 }
 
-Buffer::Buffer(SEXP described, Format type, const char* name) : described_(described), type_(type) {
+Buffer::Buffer(SEXP described, Format type, const char* name)
+    : described_(described),
+      value_(value_of(described)),
+      place_(value_ == described ? R_NilValue : VECTOR_ELT(described, 1)),
+      type_(type) {
   const auto actual = static_cast<SEXPTYPE>(TYPEOF(value()));
   if (actual != r_type_of(type) && !(actual == LGLSXP && type == Format::integer)) {
     const std::string maker = type == Format::text ? "string" : r_name_of(type);
     refuse(name, std::string("a buffer of type ") + r_name_of(type) + ", such as " + maker + "(n)",
            value());
   }
-  if (place() == R_NilValue) return;
-  variable_ = place();
+  if (place_ == R_NilValue) return;
+  variable_ = place_;
   while (TYPEOF(variable_) == LANGSXP) variable_ = CADR(variable_);
   home_ = find_home(variable_, VECTOR_ELT(described, 2));
   // A name that came through `...` belongs to another frame, and may mean something else here.
-  if (home_ != R_NilValue && variable_ == place() &&
+  if (home_ != R_NilValue && variable_ == place_ &&
       with_r([&] { return Rf_eval(variable_, home_); }) != value()) {
     home_ = R_NilValue;
   }
@@ -58,8 +62,21 @@ Buffer::Buffer(SEXP described, Format type, const char* name) : described_(descr
 
 Count Buffer::capacity() const { return type_ == Format::text ? kAnyCount : XLENGTH(value()); }
 
+// A large message has come into a vector of its own, which needs no copy at all.
+bool Buffer::fill_in_place(const std::vector<Payload>& payloads) const {
+  constexpr std::size_t kMostCopied = std::size_t{32} << 10U;
+  const std::size_t size = total_size(payloads);
+  if (value_ != described_ || MAYBE_SHARED(value_) || ALTREP(value_) != 0 || size == 0 ||
+      size > kMostCopied || size != XLENGTH(value_) * width_of(type_)) {
+    return false;
+  }
+  copy_payloads(payloads, value_);
+  return true;
+}
+
 SEXP Buffer::fill(const std::vector<Payload>& payloads) const {
   const bool is_text = type_ == Format::text;
+  if (!is_text && fill_in_place(payloads)) return value_;
   const Rcpp::Shield<SEXP> bare(is_text ? to_text(payloads.at(0))
                                         : join_numbers(payloads, type_, value()));
   if (!is_text && XLENGTH(bare) > capacity()) {
@@ -80,8 +97,8 @@ SEXP Buffer::fill(const std::vector<Payload>& payloads) const {
 
 void Buffer::assign(SEXP result) const {
   if (home_ == R_NilValue) return;
-  if (variable_ != place()) {
-    call_package("assign_element", {place(), variable_, home_, result});
+  if (variable_ != place_) {
+    call_package("assign_element", {place_, variable_, home_, result});
     return;
   }
   with_r([&] {

@@ -83,6 +83,14 @@ Payload to_payload(SEXP vector, Format type, bool plain) {
   return plain ? Payload{Format::raw, {join_parts(payload)}} : payload;
 }
 
+std::byte* copy_payloads(const std::vector<Payload>& payloads, SEXP vector) {
+  auto* next = static_cast<std::byte*>(const_cast<void*>(DATAPTR_RO(vector)));
+  for (const Payload& payload : payloads) {
+    for (const Part& part : payload.parts) next = std::copy_n(part.data, part.size, next);
+  }
+  return next;
+}
+
 SEXP join_numbers(const std::vector<Payload>& payloads, Format type, SEXP tail) {
   const Element element = element_of(type);
   const std::size_t width = size_of(element);
@@ -101,11 +109,8 @@ SEXP join_numbers(const std::vector<Payload>& payloads, Format type, SEXP tail) 
   return with_r([&] {
     const auto* rest = static_cast<const std::byte*>(room > size ? DATAPTR_RO(tail) : nullptr);
     SEXP whole = Rf_allocVector(r_type_of(type), static_cast<R_xlen_t>(room / width));
-    auto* next = static_cast<std::byte*>(const_cast<void*>(DATAPTR_RO(whole)));
-    prefer_huge_pages(next, room);
-    for (const Payload& payload : payloads) {
-      for (const Part& part : payload.parts) next = std::copy_n(part.data, part.size, next);
-    }
+    prefer_huge_pages(const_cast<void*>(DATAPTR_RO(whole)), room);
+    std::byte* next = copy_payloads(payloads, whole);
     if (room > size) std::copy_n(rest + size, room - size, next);
     return whole;
   });

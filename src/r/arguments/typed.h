@@ -24,6 +24,9 @@ bool is_one_string(SEXP vector);
 // `vector` must be of `type`. Text becomes raw bytes for a plain communicator.
 Payload to_payload(SEXP vector, Format type, bool plain);
 
+// Into an ordinary vector that has the room. Gives the end of what it wrote.
+std::byte* copy_payloads(const std::vector<Payload>& payloads, SEXP vector);
+
 // The bytes of `payloads`, end to end, as a vector of `type`. If `tail` is a longer vector, the
 // result has its length and ends as it does.
 SEXP join_numbers(const std::vector<Payload>& payloads, Format type, SEXP tail = R_NilValue);

@@ -1,7 +1,11 @@
 // Bindings for the collectives on R objects.
 #include <Rcpp/Lightest>
-#include <map>
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <string_view>
 
+#include "r/api/r_call.h"
 #include "r/arguments/joining.h"
 #include "r/arguments/typed.h"
 #include "r/codec/codec.h"
@@ -12,46 +16,85 @@ using namespace rmpipp::calls;
 
 namespace {
 
-// Reads what run_step() gives in R.
-void read_plan(const Rcpp::List& plan, Fingerprint& print) {
-  static const std::map<std::string, Collective> kOperations{
-      {"bcast", Collective::broadcast},       {"gather", Collective::gather},
-      {"gatherv", Collective::gatherv},       {"allgather", Collective::allgather},
-      {"allgatherv", Collective::allgatherv}, {"scatter", Collective::scatter},
-      {"scatterv", Collective::scatterv}};
-  print.operation = kOperations.at(Rcpp::as<std::string>(plan["operation"]));
-  print.root = Rcpp::as<Rank>(plan["root"]);
-  print.type = Rf_isNull(plan["type"]) ? Format::tree : check_type(plan["type"]);
-  print.count = static_cast<Count>(Rcpp::as<double>(plan["count"]));
-  print.own_count = static_cast<Count>(Rcpp::as<double>(plan["own_count"]));
-  for (const double count : Rcpp::as<std::vector<double>>(plan["counts"])) {
-    print.counts.push_back(static_cast<Count>(count));
-  }
+struct ObjectCollective {
+  std::string_view name;
+  const char* call;
+  Collective operation;
+  Collective of_varying_sizes;
+};
+
+const ObjectCollective& object_collective(std::string_view name) {
+  static constexpr std::array<ObjectCollective, 4> kAll{
+      {{"bcast", "mpi.bcast.Robj", Collective::broadcast, Collective::broadcast},
+       {"gather", "mpi.gather.Robj", Collective::gather, Collective::gatherv},
+       {"allgather", "mpi.allgather.Robj", Collective::allgather, Collective::allgatherv},
+       {"scatter", "mpi.scatter.Robj", Collective::scatter, Collective::scatterv}}};
+  return *std::find_if(kAll.begin(), kAll.end(), [name](auto& one) { return one.name == name; });
 }
 
-SEXP to_value(const Payload& payload, Format type) {
-  if (type == Format::tree) return codec::decode(payload);
-  return join_numbers({payload}, type);
+// Plain MPI needs every count beforehand, so there the sizes go first and the bytes after them.
+Payloads collect_plainly(const ObjectCollective& kind, Collect collect, Payloads objects) {
+  std::vector<Count> given;
+  Payloads sizes;
+  for (Payload& object : objects) {
+    object = {Format::raw, {join_parts(object)}};
+    const auto size = static_cast<double>(given.emplace_back(object.size()));
+    sizes.push_back({Format::real, {copy_to_part(Element::real, &size, sizeof size)}});
+  }
+  Fingerprint& print = collect.fingerprint;
+  print.type = Format::real;
+  print.count = print.own_count = 1;
+  Items items = session::perform(kind.call, collect, std::move(sizes));
+  const Rcpp::NumericVector told(join_numbers(payloads_of(items), Format::real));
+  const std::vector<Count> coming(told.begin(), told.end());
+
+  const auto sum = [](const auto& all) {
+    return std::accumulate(all.begin(), all.end(), Count{0});
+  };
+  print.operation = kind.of_varying_sizes;
+  print.type = Format::raw;
+  print.count = print.own_count = kAnyCount;
+  if (kind.operation == Collective::broadcast) {
+    print.count = sum(given) + sum(coming);
+  } else {
+    const bool scatters = kind.operation == Collective::scatter;
+    print.counts = scatters ? given : coming;
+    print.own_count = sum(scatters ? coming : given);
+  }
+  items = session::perform(kind.call, std::move(collect), std::move(objects));
+  return payloads_of(items);
 }
 
 }  // namespace
 
-// Gives a list with a value for each item. `values` are named as complaints should name them.
+// Gives a list of the objects that this rank gets. `objects` is a list of those that it gives, or
+// NULL, and `code` is what the caller wrote for them.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_collect(const std::string& call, SEXP comm, const Rcpp::List& plan,
-                       const Rcpp::List& values, const std::vector<std::string>& names) {
-  Format type{};
-  Items items = join(call.c_str(), Peers(comm), [&](Fingerprint& print, auto& payloads) {
-    read_plan(plan, print);
-    type = print.type;
-    for (R_xlen_t i = 0; i < values.size(); ++i) {
-      payloads.push_back(type == Format::tree ? codec::encode(values[i], type, names.at(i))
-                                              : to_payload(values[i], type, false));
+SEXP cpp_collect_objects(SEXP name, SEXP objects, SEXP code, SEXP root, SEXP comm) {
+  const ObjectCollective& kind = object_collective(CHAR(STRING_ELT(name, 0)));
+  const Peers peers(comm);
+  const auto prepare = [&](Fingerprint& print, Payloads& payloads) {
+    print.operation = kind.operation;
+    if (root != R_NilValue) print.root = peers.check_root(root, "root");
+    print.type = peers.plain() ? Format::serialized : Format::tree;
+    for (R_xlen_t i = 0; i < Rf_xlength(objects); ++i) {
+      std::string path = TYPEOF(code) == SYMSXP ? CHAR(PRINTNAME(code)) : "obj";
+      if (kind.operation == Collective::scatter) path += "[[" + std::to_string(i + 1) + "]]";
+      payloads.push_back(codec::encode(VECTOR_ELT(objects, i), print.type, path));
     }
-  });
-  const std::vector<Payload> payloads = payloads_of(items);
-  Rcpp::List results(payloads.size());
-  for (R_xlen_t i = 0; i < results.size(); ++i) results[i] = to_value(payloads[i], type);
+  };
+  Payloads payloads;
+  if (peers.plain()) {
+    Collect collect{peers.number(), {}};
+    prepare(collect.fingerprint, payloads);
+    payloads = collect_plainly(kind, std::move(collect), std::move(payloads));
+  } else {
+    Items items = join(kind.call, peers, prepare);
+    payloads = payloads_of(items);
+  }
+  const auto count = static_cast<R_xlen_t>(payloads.size());
+  const Rcpp::Shield<SEXP> results(with_r([count] { return Rf_allocVector(VECSXP, count); }));
+  for (R_xlen_t i = 0; i < count; ++i) SET_VECTOR_ELT(results, i, codec::decode(payloads[i]));
   return results;
 }
 
@@ -60,15 +103,11 @@ void cpp_forfeit(const std::string& call, SEXP comm, const std::string& reason) 
   forfeit(call.c_str(), Peers(comm), reason);
 }
 
+// `name` is that of the argument.
 // [[Rcpp::export(rng = false)]]
-int cpp_check_root(SEXP root, const std::string& name, SEXP comm) {
-  return Peers(comm).check_root(root, name.c_str());
-}
-
-// What serialize() gives, after the checks that every shipped object gets.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_serialize_checked(SEXP object, const std::string& name) {
-  return join_numbers({codec::encode(object, Format::serialized, name)}, Format::raw);
+bool cpp_is_root(SEXP root, SEXP name, SEXP comm) {
+  const Peers peers(comm);
+  return peers.is_root(peers.check_root(root, CHAR(STRING_ELT(name, 0))));
 }
 
 // Gives the command's id. All pieces are encoded first, so a refusal leaves the slaves unchanged.

@@ -85,6 +85,13 @@ void cpp_send_object(SEXP object, SEXP code, SEXP dest, SEXP tag, SEXP comm, SEX
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_place_in(SEXP code) { return place_in(code); }
 
+// For with_buffer(): 1 if `code` names no place, 2 if it is a variable, and else 3.
+// [[Rcpp::export(rng = false)]]
+int cpp_kind_of_buffer(SEXP code) {
+  if (TYPEOF(code) == SYMSXP) return 2;
+  return place_in(code) == R_NilValue ? 1 : 3;
+}
+
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_receive(SEXP described, SEXP type, SEXP source, SEXP tag, SEXP comm, SEXP status) {
   const Buffer buffer(described, check_type(type), "x");
@@ -125,7 +132,8 @@ SEXP cpp_exchange(SEXP x, SEXP send_type, SEXP dest, SEXP send_tag, SEXP describ
   const Receive in = receive_into(buffer, peers, source, check_receive_tag(receive_tag, "recvtag"));
   const StartSend out{
       {peers.number(), peers.check_destination(dest), check_send_tag(send_tag, "sendtag")}};
-  Payload payload = typed_payload(x, "senddata", check_type(send_type, "sendtype"), peers);
+  Payload payload = typed_payload(replace ? buffer.value() : x, "senddata",
+                                  check_type(send_type, "sendtype"), peers);
 
   const Ticket sending = session::perform(call, out, only(std::move(payload)));
   std::optional<Payload> arrived;

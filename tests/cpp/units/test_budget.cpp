@@ -8,8 +8,8 @@ namespace {
 struct SmallBudget {
   mpi::Comm comm;
   ActiveClock clock;
-  Channels channels{comm, {}, clock};
   std::vector<HostId> hosts{4};
+  Channels channels{comm, hosts, {}, clock};
   Budget budget{channels, 4, 320000};
   BulkReceiver::Station station{comm, channels, 0, hosts, allocate_part, {}, {}};
 
