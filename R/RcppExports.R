@@ -33,16 +33,16 @@ cpp_give_code <- function(command, comm, kind, call) {
     .Call(`_rmpipp_cpp_give_code`, command, comm, kind, call)
 }
 
-cpp_give_task <- function(comm, to, kind, handler, data, call, label) {
-    .Call(`_rmpipp_cpp_give_task`, comm, to, kind, handler, data, call, label)
+cpp_give_task <- function(comm, to, kind, handler, data, call, label, queue = 0) {
+    .Call(`_rmpipp_cpp_give_task`, comm, to, kind, handler, data, call, label, queue)
 }
 
 cpp_ship <- function(comm, to, names, values, call) {
     .Call(`_rmpipp_cpp_ship`, comm, to, names, values, call)
 }
 
-cpp_await <- function(comm, commands, all, patience, call) {
-    .Call(`_rmpipp_cpp_await`, comm, commands, all, patience, call)
+cpp_await <- function(comm, commands, all, patience, call, queue = 0) {
+    .Call(`_rmpipp_cpp_await`, comm, commands, all, patience, call, queue)
 }
 
 cpp_cancel_commands <- function(comm, commands) {
@@ -143,6 +143,10 @@ cpp_steady_seconds <- function() {
 
 cpp_run_elements <- function(call, frame, values, index, done, seed, deadline, limit) {
     .Call(`_rmpipp_cpp_run_elements`, call, frame, values, index, done, seed, deadline, limit)
+}
+
+cpp_is_compiled <- function(closure) {
+    .Call(`_rmpipp_cpp_is_compiled`, closure)
 }
 
 cpp_inspect <- function(value, name) {

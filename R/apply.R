@@ -2,7 +2,9 @@
 #'
 #' `mpi.apply()` gives element `i` of `X` to slave `i`. All run at the same time, so `FUN` may call
 #' collectives. `mpi.applyLB()` takes any number of elements and gives the next ones to whichever
-#' slave is free, in batches that adapt to how long an element takes.
+#' slave is free, in batches that adapt to how long an element takes. When one turns out slow,
+#' the rest of its batch goes to other slaves while it runs. (A slave without a supervisor can
+#' give them up only when its R checks for interrupts.)
 #'
 #' `FUN` travels with its enclosing environments, up to the global one. Ship the global variables
 #' that it uses with [mpi.bcast.Robj2slave()], or use [mpi_map()], which finds them.

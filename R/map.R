@@ -200,7 +200,7 @@ with_results <- function(error, run) {
   error$finished <- replace(run$ranks > 0L, run$failed, FALSE)
   if (is.null(error$index)) {
     # These are what the slaves at fault were last given.
-    error$index <- sort(as.integer(unlist(run$batches[error$ranks])))
+    error$index <- sort(as.integer(unlist(run$roster$batches[error$ranks])))
   }
   error
 }

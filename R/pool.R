@@ -31,9 +31,10 @@ ensure_slaves <- function(n = NULL) {
 }
 
 # Has the slaves `to` run this package's function `handler` on `data`. Gives the command's id.
-# `call` is the user's function, and `label` what reports show the slaves to be doing.
-pool_submit <- function(comm, to, handler, data, call, label = call) {
-  cpp_give_task(comm, to, "ask", handler, data, call, label)
+# `call` is the user's function, and `label` what reports show the slaves to be doing. Commands
+# with the same `queue`, a positive number, can be awaited without being listed.
+pool_submit <- function(comm, to, handler, data, call, label = call, queue = 0) {
+  cpp_give_task(comm, to, "ask", handler, data, call, label, queue)
 }
 
 # The same without a reply.
@@ -41,9 +42,10 @@ pool_post <- function(comm, to, handler, data, call, label = call) {
   invisible(cpp_give_task(comm, to, "run", handler, data, call, label))
 }
 
-# The replies to `commands` that are there, after at most `patience` seconds for the first.
-pool_await <- function(comm, commands, call, patience = Inf) {
-  lapply(cpp_await(comm, commands, FALSE, patience, call), open_reply)
+# The replies to `commands`, or else those in `queue`, that are there after at most `patience`
+# seconds for the first.
+pool_await <- function(comm, commands, call, patience = Inf, queue = 0) {
+  lapply(cpp_await(comm, commands, FALSE, patience, call, queue), open_reply)
 }
 
 # Every slave's reply to `command_id`, by rank. A death is one of them, and stops no other slave.

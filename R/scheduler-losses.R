@@ -16,7 +16,7 @@ take_loss <- function(run, index, reply) {
   }
   if (is.null(run$retries)) {
     if (reply$outcome == "died") {
-      busy <- run$commands[!is.na(run$commands)]
+      busy <- running_commands(run$roster)
       condition <- with_other_deaths(condition, run$comm, busy, run$replies)
     }
     raise_for(run, guilty_element(index, reply), condition)
@@ -28,14 +28,14 @@ take_loss <- function(run, index, reply) {
   }
 
   if (isTRUE(condition$given_up)) {
-    run$idle <- setdiff(run$idle, rank)
-    if (length(run$idle) == 0L && all(is.na(run$commands))) raise_for(run, index, condition)
+    run$roster$retire(rank)
+    if (run$roster$idle + run$roster$busy == 0L) raise_for(run, index, condition)
     if (!reply$started) {
       run$plan$give_back(index, rank)
       return(warn_of_idle_death(run$comm, reply))
     }
   }
-  run$has_job[[rank]] <- run$is_shipped
+  run$roster$set_has_job(rank, run$is_shipped)
   guilty <- guilty_element(index, reply)
   if (length(guilty) == 1L) {
     retry_around(run, index, guilty, rank, condition)

@@ -1,17 +1,27 @@
 # Plans say which elements a slave gets next. Each is a list of
+#   has_more()                  whether any slave has elements to take
 #   take(rank)                  the numbers of the next elements, or none
 #   give_back(index, rank)      elements that were taken but not done
 #   observe(rank, count, work, trip)  `count` elements took `work` seconds, or `trip` with travel
-#   budget                      seconds after which a slave returns the rest of a batch
+#   budget(rank, count)         seconds after which the rest of a batch comes back, even while
+#                               its slave is in the middle of an element
+
+# Where travel is slow, a batch may take `work_per_travel` times as long as its travel. But it stays
+# within `longest_batch` seconds, since a death loses it and progress shows only at its end.
+work_per_travel <- 50
+longest_batch <- 0.25
 
 # Batches are runs of consecutive elements. Each slave's first is one element, and they then grow
 # until one takes long enough to hide the cost of sending it.
 balanced_plan <- function(count, slaves) {
   # The master serves every slave once in this time, so it must grow with their number.
   target <- max(0.02, 0.001 * slaves)
-  pending <- if (count > 0L) list(c(1L, count)) else list()
+  # A stack of ranges, each with the number of elements that have been taken from it.
+  pending <- list(c(first = 1, last = count, taken = Inf))
+  top <- 1L
   left <- count
   sizes <- rep(1, slaves)
+  paces <- double(slaves)
   smallest <- 1
   latency <- Inf
 
@@ -19,29 +29,38 @@ balanced_plan <- function(count, slaves) {
     if (left == 0L) {
       return(NULL)
     }
-    last <- length(pending)
-    range <- pending[[last]]
+    range <- pending[[top]]
     share <- max(ceiling(left / slaves), smallest)
-    size <- as.integer(min(sizes[[rank]], share, range[[2L]] - range[[1L]] + 1))
-    end <- range[[1L]] + (size - 1L)
-    pending[[last]] <<- if (end < range[[2L]]) c(end + 1L, range[[2L]])
+    # Slow elements tend to be neighbours, so what has come back goes out singly at first.
+    cautious <- max(1, floor(range[["taken"]] / 2))
+    rest <- range[["last"]] - range[["first"]] + 1
+    size <- min(sizes[[rank]], share, cautious, rest)
+    if (size < rest) pending[[top]] <<- range + c(size, 0, size) else top <<- top - 1L
     left <<- left - size
-    range[[1L]]:end
+    range[["first"]]:(range[["first"]] + size - 1)
   }
   give_back <- function(index, rank) {
-    pending[[length(pending) + 1L]] <<- index[c(1L, length(index))]
+    top <<- top + 1L
+    pending[[top]] <<- c(first = index[[1L]], last = index[[length(index)]], taken = 0)
     left <<- left + length(index)
     sizes[[rank]] <<- smallest <<- 1
   }
   observe <- function(rank, count, work, trip) {
     # Moving large elements counts as work. The delay that every batch has does not.
     latency <<- min(latency, trip - work)
-    fitting <- floor(count * target / max(trip - latency, 1e-9))
-    sizes[[rank]] <<- max(1, min(fitting, 16 * count))
+    fitting <- target / max(trip - latency, 1e-9)
+    travel <- max(trip - work, 1e-9)
+    hiding <- min(min(work_per_travel * travel, longest_batch) / max(work, 1e-9), target / travel)
+    wanted <- floor(count * max(fitting, hiding))
+    sizes[[rank]] <<- max(1, min(wanted, max(16 * count, sizes[[rank]])))
+    paces[[rank]] <<- work / count
     # The last elements are shared out evenly, unless that would take longer than they do.
     smallest <<- min(count, floor(count * latency / max(work, 1e-9)))
   }
-  list(take = take, give_back = give_back, observe = observe, budget = 2 * target)
+  list(
+    has_more = function() left > 0L, take = take, give_back = give_back, observe = observe,
+    budget = function(rank, count) 2 * max(target, min(count * paces[[rank]], longest_batch))
+  )
 }
 
 # Whole `batches`, in order, each to the next free slave.
@@ -58,19 +77,31 @@ queued_plan <- function(batches) {
     left <<- left + 1L
     pending[[left]] <<- index
   }
-  list(take = take, give_back = give_back, observe = function(...) NULL, budget = Inf)
+  fixed_plan(function() left > 0L, take, give_back)
 }
 
 # Slave i does `batches[[i]]`, and nothing else.
 assigned_plan <- function(batches, slaves) {
   length(batches) <- slaves
+  left <- sum(lengths(batches))
   take <- function(rank) {
     index <- batches[[rank]]
     batches[rank] <<- list(NULL)
+    left <<- left - length(index)
     index
   }
-  give_back <- function(index, rank) batches[[rank]] <<- index
-  list(take = take, give_back = give_back, observe = function(...) NULL, budget = Inf)
+  give_back <- function(index, rank) {
+    batches[[rank]] <<- index
+    left <<- left + length(index)
+  }
+  fixed_plan(function() left > 0L, take, give_back)
+}
+
+fixed_plan <- function(has_more, take, give_back) {
+  list(
+    has_more = has_more, take = take, give_back = give_back, observe = function(...) NULL,
+    budget = function(...) Inf
+  )
 }
 
 # Repeats the assignment of `batches` (by default, of single elements) that `record` holds.

@@ -98,7 +98,7 @@ run_elements <- function(job, elements, index, deadline) {
     done <- frame$i
     values[[done]] <- try_error_value(portable_condition(outcome), traceback)
     failed[[length(failed) + 1L]] <- index[[done]]
-    if (job$stop_on_error || cpp_steady_seconds() > deadline) break
+    if (job$stop_on_error) break
   }
   if (done < length(values)) values <- values[seq_len(done)]
   list(values = values, failed = failed, conditions = heard$conditions())

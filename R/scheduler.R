@@ -1,7 +1,8 @@
 # The master's side of the one scheduler behind the apply family, mpi_map() and foreach.
 #
 # A job is what every element needs. A plan (scheduler-plans.R) says which elements go to which
-# slave next. A run is the state of one call. The slaves' side is in scheduler-slave.R.
+# slave next. A run is the state of one call, and its roster (scheduler-roster.R) that of each
+# slave. The slaves' side is in scheduler-slave.R.
 
 scheduler <- new.env(parent = emptyenv())
 scheduler$jobs <- 0
@@ -66,13 +67,21 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
     finished <<- finished + length(index)
     failed[length(failed) + seq_along(new_failed)] <<- new_failed
   }
+  if (length(elements) > 2 * slaves) job$FUN <- compiled_once(job$FUN)
   job$id <- scheduler$jobs <- scheduler$jobs + 1
   list2env(envir = environment(), list(
-    record = record, idle = seq_len(slaves), commands = rep(NA_real_, slaves),
-    batches = vector("list", slaves), sent_at = double(slaves), has_job = logical(slaves),
-    is_shipped = FALSE, losses = integer(), late_losses = list(), dead = integer(),
-    strays = character()
+    record = record, roster = new_roster(slaves), is_shipped = FALSE, losses = integer(),
+    late_losses = list(), dead = integer(), strays = character()
   ))
+}
+
+# R compiles a function at its second call, so every slave would, and load the compiler to do it.
+compiled_once <- function(fun) {
+  if (typeof(fun) != "closure" || isS4(fun) || cpp_is_compiled(fun) ||
+    compiler::enableJIT(-1L) == 0L) {
+    return(fun)
+  }
+  tryCatch(compiler::cmpfun(fun, list(suppressAll = TRUE)), error = function(e) fun)
 }
 
 run_job <- function(...) finish_run(new_run(...))
@@ -86,7 +95,7 @@ finish_run <- function(run, on_progress = NULL) {
     rmpipp_hang = function(error) stop(with_earlier_failure(error, run)),
     rmpipp_unshippable = function(error) stop(with_users_path(error, run)),
     rmpipp_stray_pointer = function(stray) {
-      if (!is.null(stray$rank)) stray$index <- run$batches[[stray$rank]]
+      if (!is.null(stray$rank)) stray$index <- run$roster$batches[[stray$rank]]
       stray <- with_users_path(stray, run)
       # A small job is sent, and so complained of, once for each slave.
       is_news <- !stray$path %in% run$strays
@@ -102,7 +111,7 @@ work_through <- function(run, on_progress) {
   if (length(run$elements) > 0L) share_job(run)
   repeat {
     hand_out(run)
-    if (all(is.na(run$commands))) break
+    if (run$roster$busy == 0L) break
     take_replies(run)
     if (!is.null(on_progress)) on_progress(run$finished)
     if (is_stopping(run)) {
@@ -115,23 +124,22 @@ work_through <- function(run, on_progress) {
 is_stopping <- function(run) run$job$stop_on_error && length(run$failed) > 0L
 
 end_run <- function(run) {
-  busy <- run$commands[!is.na(run$commands)]
-  pool_cancel(run$comm, busy)
+  pool_cancel(run$comm, running_commands(run$roster))
   if (!run$is_shipped) {
     return()
   }
   # Until its death has been told, a slave takes shipments but no commands.
   if (length(run$dead) > 0L) pool_ship(run$comm, shipped_job, NULL, run$call, to = run$dead)
-  pool_post(run$comm, seq_along(run$commands), "forget_job", NULL, run$call)
+  pool_post(run$comm, seq_len(run$slaves), "forget_job", NULL, run$call)
 }
 
 # A small job rides along with each slave's first batch. A large one is shipped by name, so that
 # a host holds one copy.
 share_job <- function(run) {
-  if (!is_smaller(run$job, max(2^13, 2^18 / length(run$commands)))) {
-    pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_along(run$commands))
+  if (!is_smaller(run$job, max(2^13, 2^18 / run$slaves))) {
+    pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_len(run$slaves))
     run$is_shipped <- TRUE
-    run$has_job[] <- TRUE
+    run$roster$set_has_job(seq_len(run$slaves), TRUE)
   }
 }
 
@@ -140,61 +148,81 @@ is_smaller <- function(value, bytes) {
 }
 
 hand_out <- function(run) {
-  for (rank in run$idle) {
+  roster <- run$roster
+  while (roster$idle > 0L && run$plan$has_more()) {
+    rank <- roster$next_idle()
     index <- run$plan$take(rank)
+    # The rest is meant for other slaves.
     if (length(index) == 0L) next
     batch <- list(
-      id = run$job$id, index = index, X = run$elements[index], budget = run$plan$budget,
-      job = if (!run$has_job[[rank]]) run$job
+      id = run$job$id, index = index, X = run$elements[index],
+      budget = run$plan$budget(rank, length(index)), job = if (!roster$has_job[[rank]]) run$job
     )
-    run$batches[[rank]] <- run$in_transit <- index
-    run$sent_at[[rank]] <- cpp_steady_seconds()
-    run$commands[[rank]] <- pool_submit(run$comm, rank, "run_batch", batch, run$call)
-    run$has_job[[rank]] <- TRUE
+    run$in_transit <- index
+    roster$set_batch(rank, index)
+    sent_at <- cpp_steady_seconds()
+    command <- pool_submit(run$comm, rank, "run_batch", batch, run$call, queue = run$job$id)
+    roster$begin(rank, command, sent_at)
   }
-  run$idle <- run$idle[is.na(run$commands[run$idle])]
 }
 
 take_replies <- function(run, patience = Inf) {
-  replies <- pool_await(run$comm, run$commands[!is.na(run$commands)], run$call, patience)
+  replies <- pool_await(run$comm, double(), run$call, patience, queue = run$job$id)
   run$replies <- replies
   # A condition can end the run, so all replies are booked before the first is signalled.
   for (reply in replies) {
-    if (reply$outcome == "interim") next
-    run$commands[[reply$rank]] <- NA_real_
-    run$idle <- c(run$idle, reply$rank)
+    if (reply$outcome == "overdue") take_overdue(run, reply$rank, reply$element)
+    if (reply$outcome == "overdue" || reply$outcome == "interim") next
+    run$roster$end(reply$rank)
     if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
     if (reply$outcome == "died") run$dead <- union(run$dead, reply$rank)
   }
   for (reply in replies) {
     switch(reply$outcome,
+      overdue = NULL,
       interim = relay_conditions(list(reply$value), reply$rank),
       value = relay_conditions(reply$value$conditions, reply$rank),
-      take_loss(run, run$batches[[reply$rank]], reply)
+      take_loss(run, run$roster$batches[[reply$rank]], reply)
     )
   }
 }
 
-take_values <- function(run, rank, result) {
-  index <- run$batches[[rank]]
-  count <- length(result$values)
+# The slave is still on `element`, and will not begin those behind it.
+take_overdue <- function(run, rank, element) {
+  if (is.na(run$roster$commands[[rank]])) {
+    return()
+  }
+  shorten_batch(run, rank, match(element, run$roster$batches[[rank]]))
+}
+
+# Leaves the slave the first `count` elements of its batch, and gives those.
+shorten_batch <- function(run, rank, count) {
+  index <- run$roster$batches[[rank]]
   if (count < length(index)) {
     run$plan$give_back(index[(count + 1L):length(index)], rank)
     index <- index[seq_len(count)]
+    run$roster$set_batch(rank, index)
   }
+  index
+}
+
+take_values <- function(run, rank, result) {
+  count <- length(result$values)
+  index <- shorten_batch(run, rank, count)
   if (count == 0L) {
     # The slave has been restarted, or has served another job in the meantime.
-    run$has_job[[rank]] <- FALSE
+    run$roster$set_has_job(rank, FALSE)
     return()
   }
-  run$plan$observe(rank, count, result$seconds, cpp_steady_seconds() - run$sent_at[[rank]])
+  trip <- cpp_steady_seconds() - run$roster$sent_at[[rank]]
+  run$plan$observe(rank, count, result$seconds, trip)
   run$record(rank, index, result$values, result$failed)
 }
 
 # After the error that stops a job, work that is nearly done is still worth having.
 wind_down <- function(run, patience = 0.5) {
   deadline <- cpp_steady_seconds() + patience
-  while (!all(is.na(run$commands)) && (left <- deadline - cpp_steady_seconds()) > 0) {
+  while (run$roster$busy > 0L && (left <- deadline - cpp_steady_seconds()) > 0) {
     take_replies(run, left)
   }
 }

@@ -34,7 +34,9 @@ The list that \code{lapply(X, FUN, ...)} gives.
 \description{
 \code{mpi.apply()} gives element \code{i} of \code{X} to slave \code{i}. All run at the same time, so \code{FUN} may call
 collectives. \code{mpi.applyLB()} takes any number of elements and gives the next ones to whichever
-slave is free, in batches that adapt to how long an element takes.
+slave is free, in batches that adapt to how long an element takes. When one turns out slow,
+the rest of its batch goes to other slaves while it runs. (A slave without a supervisor can
+give them up only when its R checks for interrupts.)
 }
 \details{
 \code{FUN} travels with its enclosing environments, up to the global one. Ship the global variables

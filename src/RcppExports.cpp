@@ -114,8 +114,8 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_give_task
-double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label);
-RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP) {
+double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label, double queue);
+RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP, SEXP queueSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -125,7 +125,8 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     Rcpp::traits::input_parameter< std::string >::type label(labelSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label));
+    Rcpp::traits::input_parameter< double >::type queue(queueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label, queue));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -144,8 +145,8 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_await
-SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call);
-RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP commandsSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP) {
+SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call, double queue);
+RcppExport SEXP _rmpipp_cpp_await(SEXP commSEXP, SEXP commandsSEXP, SEXP allSEXP, SEXP patienceSEXP, SEXP callSEXP, SEXP queueSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -153,7 +154,8 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< bool >::type all(allSEXP);
     Rcpp::traits::input_parameter< double >::type patience(patienceSEXP);
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_await(comm, commands, all, patience, call));
+    Rcpp::traits::input_parameter< double >::type queue(queueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_await(comm, commands, all, patience, call, queue));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -423,6 +425,16 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< double >::type deadline(deadlineSEXP);
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_run_elements(call, frame, values, index, done, seed, deadline, limit));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_compiled
+bool cpp_is_compiled(SEXP closure);
+RcppExport SEXP _rmpipp_cpp_is_compiled(SEXP closureSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type closure(closureSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_compiled(closure));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -1022,9 +1034,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_scatter", (DL_FUNC) &_rmpipp_cpp_scatter, 7},
     {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
     {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
-    {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 7},
+    {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 8},
     {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
-    {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 5},
+    {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 6},
     {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
     {"_rmpipp_cpp_acknowledge_death", (DL_FUNC) &_rmpipp_cpp_acknowledge_death, 2},
     {"_rmpipp_cpp_status", (DL_FUNC) &_rmpipp_cpp_status, 1},
@@ -1050,6 +1062,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_status_count", (DL_FUNC) &_rmpipp_cpp_status_count, 2},
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
+    {"_rmpipp_cpp_is_compiled", (DL_FUNC) &_rmpipp_cpp_is_compiled, 1},
     {"_rmpipp_cpp_inspect", (DL_FUNC) &_rmpipp_cpp_inspect, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},

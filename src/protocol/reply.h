@@ -36,7 +36,9 @@ inline Item item_from(Rank giver, Payload payload, std::string problem = {}) {
   return {giver, kAnyTag, payload.size(), {}, false, std::move(problem), std::move(payload)};
 }
 
-enum class Outcome : std::uint8_t { value, error, cancelled, timed_out, died, interim };
+// A command goes on after `overdue` and `interim`. An overdue batch of a map begins no element
+// after the one that it is on.
+enum class Outcome : std::uint8_t { value, error, cancelled, timed_out, died, overdue, interim };
 constexpr Outcome last_of(Outcome /*unused*/) { return Outcome::interim; }
 
 // How a command has ended on one slave.
@@ -44,7 +46,7 @@ struct SlaveReply {
   Rank from = kNoRank;
   CommandId command_id{};
   Outcome outcome = Outcome::value;
-  Count element = 0;           // of a map, at which it died or ran out of time
+  Count element = 0;           // of a map, at which it died, ran out of time or is overdue
   std::optional<Fault> death;  // with Outcome::died
   std::string problem;         // why there is no payload, naming the rank
   Payload payload;

@@ -209,6 +209,10 @@ struct ClosePool {
   RMPIPP_FIELDS(comm)
 };
 
+// Names a set of commands, so that a wait for any of them need not list them.
+enum class ReplyQueue : std::uint64_t {};
+constexpr ReplyQueue kNoQueue{};
+
 // Takes one payload for all of `to` (empty for every other rank), or one for each.
 struct Command {
   using Result = CommandId;
@@ -217,7 +221,8 @@ struct Command {
   std::vector<Rank> to;
   std::string name;     // of a shipment, else the command as reports show it
   std::string handler;  // the package's function that takes the payload; empty if that is code
-  RMPIPP_FIELDS(comm, kind, to, name, handler)
+  ReplyQueue queue = kNoQueue;
+  RMPIPP_FIELDS(comm, kind, to, name, handler, queue)
 };
 
 // With `Quorum::all`, a death is a fault and any fault cancels the commands. Otherwise a death is
@@ -228,7 +233,8 @@ struct AwaitReplies {
   std::vector<CommandId> commands;
   Quorum quorum = Quorum::all;
   Seconds patience = kForever;
-  RMPIPP_FIELDS(comm, commands, quorum, patience)
+  ReplyQueue queue = kNoQueue;  // in place of `commands`, with Quorum::some
+  RMPIPP_FIELDS(comm, commands, quorum, patience, queue)
 };
 
 struct CancelCommands {

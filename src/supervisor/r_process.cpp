@@ -52,7 +52,7 @@ class RProcess final : public WorkerProcess {
   Mark mark() override {
     const Board& board = link_.board();
     const std::uint64_t serial = board.element_serial;
-    const Mark mark{board.element, board.element_limit, serial};
+    const Mark mark{board.element, board.element_limit, serial, board.batch_deadline};
     return board.element_serial == serial ? mark : Mark{0, kForever, serial};
   }
 

@@ -31,9 +31,13 @@ bool Worker::is_dead(Seconds now) const {
 }
 
 void Worker::watch_element(Inbox& inbox, Seconds now) {
-  const auto [element, limit, serial] = process_->mark();
+  // R reads this clock after it marks. So if the deadline has passed here, before the mark is read,
+  // no later element begins.
+  const Seconds before_mark = monotonic_now();
+  const auto [element, limit, serial, batch_deadline] = process_->mark();
   if (std::exchange(element_serial_, serial) != serial) element_since_ = now;
   if (element != 0 && now - element_since_ > limit) inbox.time_out(element, limit);
+  if (element != 0 && before_mark > batch_deadline) inbox.report_overdue(element);
 }
 
 void Worker::enforce(const Stop& stop, Seconds now) {

@@ -16,6 +16,7 @@ class WorkerProcess {
     Count element = 0;  // 0 for none
     Seconds limit = kForever;
     std::uint64_t serial = 0;  // counts the marks
+    Seconds batch_deadline = kForever;
   };
 
   WorkerProcess() = default;

@@ -28,7 +28,8 @@ SIMULATOR = $(patsubst %, $(OUT)/%.o, engine scripts harness transport support c
 cases = $(wildcard units/*.cpp)
 system = $(filter-out $(support), $(wildcard $(SRC)/os/*.cpp)) $(SRC)/diagnose/report_file.cpp
 parts = $(call sources, engine/core/deaths.cpp engine/core/tree.cpp \
-  engine/messages/mailbox.cpp engine/reduce/kernel.cpp engine/reduce/plan.cpp)
+  engine/messages/mailbox.cpp engine/pool/pending_replies.cpp \
+  engine/reduce/kernel.cpp engine/reduce/plan.cpp)
 timing = time_verdict.cpp
 $(OUT)/cases.o $(OUT)/system.o $(OUT)/parts.o: COMPILE += -O0
 

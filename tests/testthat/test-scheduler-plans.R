@@ -27,6 +27,27 @@ test_that("batches grow for short elements only, however slow the network", {
   expect_identical(batch_sizes(1, 1e-4), rep(1L, 5))
   expect_gt(max(batch_sizes(1e-6, 1e-4)), 1e4)
   expect_gt(max(batch_sizes(1e-6, 0.5)), 1e4)
+  # Longer elements share a batch only if their travel would take more than a fiftieth of the time.
+  expect_identical(batch_sizes(0.06, 1e-4), rep(1L, 5))
+  expect_identical(batch_sizes(0.06, 3e-3), c(1L, rep(2L, 4)))
+  expect_identical(batch_sizes(0.2, 0.01), rep(1L, 5))
+})
+
+test_that("a batch is overdue after twice the time that it should take", {
+  plan <- balanced_plan(1000L, 2L)
+  plan$observe(1L, 1, 0.05, 0.055)
+  expect_equal(plan$budget(1L, 4), 0.4)
+  expect_equal(plan$budget(2L, 1), 0.04)
+})
+
+test_that("what comes back goes out singly at first, and then in few batches", {
+  plan <- balanced_plan(1e5L, 2L)
+  plan$observe(2L, 1e4, 1e-3, 2e-3)
+  batch <- plan$take(2L)
+  plan$give_back(batch[-1L], 1L)
+  sizes <- lengths(replicate(30, plan$take(2L), simplify = FALSE))
+  expect_identical(sizes[1:4], rep(1L, 4))
+  expect_gt(sum(sizes), 5e4)
 })
 
 test_that("a record replays the order in which each slave worked", {

@@ -66,8 +66,8 @@ CommandId Commander::give(Group group, Command command, Payloads payloads) {
                                                                             : Fanout::relayed;
     wire_.multicast(to, std::move(directive), std::move(payloads), fanout);
   }
-  if (has_reply) replies_.expect(command_id, command.kind, group, std::move(to));
-  review_deaths();
+  if (has_reply) replies_.expect(command_id, command.kind, group, std::move(to), command.queue);
+  for (const auto& [rank, death] : deaths_.pending()) replies_.write_off(death, command_id);
   try {
     waiter_.deliver(wire_.since(mark));
   } catch (const Raised& raised) {
@@ -110,11 +110,16 @@ void Commander::await_all(const std::vector<CommandId>& commands) {
 }
 
 void Commander::await_some(const AwaitReplies& wanted) {
+  const bool is_queued = wanted.queue != kNoQueue;
   const auto has_news = [&] {
+    if (is_queued) return replies_.has_news(wanted.queue);
     const PendingReplies::Tally now = replies_.tally(wanted.commands);
     return now.replies > 0 || now.owed == 0;
   };
-  const auto describe = [&] { return replies_.describe(wanted.commands, Quorum::any); };
+  const auto describe = [&] {
+    return replies_.describe(is_queued ? replies_.members(wanted.queue) : wanted.commands,
+                             Quorum::any);
+  };
   if (wanted.patience > 0) {
     call_.goes_on = !waiter_.await(has_news, describe, {Activity::waiting, true, wanted.patience});
   } else if (!waiter_.poll(has_news)) {
@@ -124,7 +129,8 @@ void Commander::await_some(const AwaitReplies& wanted) {
 
 SlaveReplies Commander::await_replies(const AwaitReplies& wanted) {
   wanted.quorum == Quorum::all ? await_all(wanted.commands) : await_some(wanted);
-  SlaveReplies replies = replies_.take(wanted.commands);
+  SlaveReplies replies = wanted.queue == kNoQueue ? replies_.take(wanted.commands)
+                                                  : replies_.take(replies_.answered(wanted.queue));
   for (SlaveReply& reply : replies) {
     if (reply.death) reply.death = explain_deaths(call_.name, reply.death->deaths);
   }

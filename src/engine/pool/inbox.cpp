@@ -101,6 +101,12 @@ void Inbox::send_interim(Payloads payloads) {
   wire_.send(task.from, Completion{task.command_id, Outcome::interim, 0, {}}, std::move(payloads));
 }
 
+void Inbox::report_overdue(Count element) {
+  if (!running_ || !running_->reply_owed || std::exchange(is_overdue_, true)) return;
+  const Task& task = running_->task;
+  wire_.send(task.from, Completion{task.command_id, Outcome::overdue, element, {}});
+}
+
 void Inbox::note_fault(const Raised& raised) {
   if (!raised.stuck.empty()) error_.reset();
   master_knows_fault_ = raised.master_knows.value_or(master_knows_fault_);
@@ -123,7 +129,7 @@ void Inbox::update_journal(const NextCommand& report) {
 void Inbox::end_running() {
   running_.reset();
   stop_.reset();
-  master_knows_fault_ = false;
+  master_knows_fault_ = is_overdue_ = false;
 }
 
 void Inbox::finish(const NextCommand& report, Payloads payloads) {

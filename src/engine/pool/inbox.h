@@ -24,6 +24,8 @@ class Inbox {
   // R's next command.
   std::optional<Task> take(Rank from);
   void send_interim(Payloads payloads);
+  // The batch's time is up while R is on `element`, so its master may give the rest to others.
+  void report_overdue(Count element);
   // A request of the running command has ended so.
   void note_fault(const Raised& raised);
   void note_exchange() { error_.reset(); }
@@ -76,6 +78,7 @@ class Inbox {
   Journal journal_;
   Limits limits_;
   bool master_knows_fault_ = false;  // the running command's last
+  bool is_overdue_ = false;
   bool closing_ = false;
   bool forced_ = false;
 };

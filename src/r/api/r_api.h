@@ -57,11 +57,13 @@ inline bool has_attributes(SEXP value) { return ANY_ATTRIB(value) != 0; }
 inline SEXP parent_of(SEXP environment) { return R_ParentEnv(environment); }
 inline SEXP environment_of(SEXP closure) { return R_ClosureEnv(closure); }
 inline SEXP formals_of(SEXP closure) { return R_ClosureFormals(closure); }
+inline SEXP body_of(SEXP closure) { return R_ClosureBody(closure); }
 #else
 inline bool has_attributes(SEXP value) { return ATTRIB(value) != R_NilValue; }
 inline SEXP parent_of(SEXP environment) { return ENCLOS(environment); }
 inline SEXP environment_of(SEXP closure) { return CLOENV(closure); }
 inline SEXP formals_of(SEXP closure) { return FORMALS(closure); }
+inline SEXP body_of(SEXP closure) { return BODY(closure); }
 #endif
 
 // Asks for the first cell of the attributes to be cached. Without it, long lists are slower to

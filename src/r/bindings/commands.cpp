@@ -36,6 +36,8 @@ std::vector<CommandId> to_command_ids(const std::vector<double>& numbers) {
   return commands;
 }
 
+ReplyQueue to_queue(double number) { return ReplyQueue{static_cast<std::uint64_t>(number)}; }
+
 // Deparsing takes longer than a remote call does, so a loop's command is deparsed once.
 std::string label_of(SEXP code, const Payload& payload) {
   constexpr std::size_t kLargestKept = 4096;
@@ -82,9 +84,9 @@ double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call
 
 // [[Rcpp::export(rng = false)]]
 double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler,
-                     SEXP data, std::string call, std::string label) {
-  Command order{commanded(comm), kind_named(kind), std::move(to), std::move(label),
-                std::move(handler)};
+                     SEXP data, std::string call, std::string label, double queue = 0) {
+  Command order{commanded(comm),  kind_named(kind),   std::move(to),
+                std::move(label), std::move(handler), to_queue(queue)};
   Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data");
   return static_cast<double>(
       session::perform(call.c_str(), std::move(order), {std::move(payload)}));
@@ -115,10 +117,10 @@ SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::stri
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience,
-               std::string call) {
+SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patience, std::string call,
+               double queue = 0) {
   AwaitReplies wanted{commanded(comm), to_command_ids(commands), all ? Quorum::all : Quorum::some,
-                      patience};
+                      patience, to_queue(queue)};
   SlaveReplies replies = session::perform(call.c_str(), std::move(wanted));
   return session::replies_to_r(replies);
 }

@@ -1,9 +1,11 @@
 // The scheduler's inner loop on a slave.
 #include <Rcpp/Lightest>
+#include <atomic>
 #include <optional>
 
 #include "base/random_streams.h"
 #include "os/clock.h"
+#include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/inspection.h"
 #include "r/session/session.h"
@@ -22,6 +24,14 @@ void set_random_seed(int kind, const RandomStream& stream) {
   UNPROTECT(1);
 }
 
+// Whoever finds the deadline passed and then reads the mark can be sure that no later element
+// begins, because the mark is out before the clock is read here.
+bool is_overdue_after_mark(Seconds deadline) {
+  if (deadline == kForever) return false;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return monotonic_now() > deadline;
+}
+
 }  // namespace
 
 // Seconds on a clock that never jumps.
@@ -30,8 +40,8 @@ double cpp_steady_seconds() { return monotonic_now(); }
 
 // Evaluates `call` in `frame` for i = done + 1, done + 2, ..., and stores each value in `values`
 // itself, so that an R error loses none. `index` gives each element's number in the whole job,
-// which is also the number of its random stream after `seed`, if there is one. Stops early at
-// `deadline`, and returns the last i.
+// which is also the number of its random stream after `seed`, if there is one. Only the first
+// element begins after `deadline`. Returns the last i.
 // [[Rcpp::export(rng = false)]]
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed,
                      double deadline, double limit) {
@@ -47,11 +57,14 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
     PROTECT_INDEX counter_slot = 0;
     PROTECT_WITH_INDEX(counter, &counter_slot);
     while (done < count) {
+      // Behind the last element nothing waits that another slave could do.
+      session::mark_element(INTEGER_ELT(index, done), limit,
+                            done + 1 < count ? deadline : kForever);
+      if (done > 0 && is_overdue_after_mark(deadline)) break;
       if (stream) {
         stream->next();
         set_random_seed(INTEGER(seed)[0], *stream);
       }
-      session::mark_element(INTEGER_ELT(index, done), limit);
       // Like lapply(), this reuses the counter unless the last element has kept hold of it.
       if (counter == R_NilValue || MAYBE_SHARED(counter)) {
         REPROTECT(counter = Rf_ScalarInteger(0), counter_slot);
@@ -60,12 +73,14 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
       INTEGER(counter)[0] = done + 1;
       SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
       ++done;
-      if (deadline < kForever && monotonic_now() > deadline) break;
     }
     UNPROTECT(1);
   });
   return done;
 }
+
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_compiled(SEXP closure) { return TYPEOF(body_of(closure)) == BCODESXP; }
 
 // Raises the errors and warnings that sending `value` would, and calls it `name` in them.
 // [[Rcpp::export(rng = false)]]

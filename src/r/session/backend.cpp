@@ -129,6 +129,7 @@ void InProcess::tend() {
   const Seconds now = monotonic_now();
   if (now < next_poll_ || engine_.is_busy() || engine_.is_finalized()) return;
   next_poll_ = now + kBetweenPolls;
+  if (now > batch_deadline_) engine_.slave_pool().inbox().report_overdue(element_);
   engine_.poll();
   if (!engine_.context().stop || now < next_interrupt_) return;
   next_interrupt_ = now + 1;

@@ -28,12 +28,18 @@ class InProcess final : public Backend {
   RHost& host() { return host_; }
   // Makes this R a direct slave of the pool that it has joined.
   void enter(const Open& open);
+  void mark_element(Count element, Seconds batch_deadline) {
+    element_ = element;
+    batch_deadline_ = batch_deadline;
+  }
 
  private:
   RHost host_;
   Engine engine_;
   Seconds next_poll_ = 0;
   Seconds next_interrupt_ = 0;
+  Count element_ = 0;
+  Seconds batch_deadline_ = kForever;
 };
 
 class OverLink final : public Backend {

@@ -15,7 +15,8 @@ namespace {
 constexpr std::size_t kSurelyPlain = 96;
 
 const char* name_of(Outcome outcome) {
-  return choose_name(outcome, "value", "error", "cancelled", "timed_out", "died", "interim");
+  return choose_name(outcome, "value", "error", "cancelled", "timed_out", "died", "overdue",
+                     "interim");
 }
 
 // An R error on the way is raised again with the slave's rank in it.

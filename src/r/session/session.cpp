@@ -145,14 +145,17 @@ const CommInfo& comm_info(CommNumber comm) {
                                  : " does not exist. Make it first, as with mpi.comm.dup()."));
 }
 
-void mark_element(Count element, Seconds limit) {
+void mark_element(Count element, Seconds limit, Seconds batch_deadline) {
+  if (is_forked()) return;
+  if (InProcess* direct = own_engine()) return direct->mark_element(element, batch_deadline);
   OverLink* supervisor = supervisor_link();
-  if (supervisor == nullptr || is_forked()) return;
+  if (supervisor == nullptr) return;
   Board& board = supervisor->link().board();
   // R alone writes it, so this needs no locked instruction for each element.
   board.element_serial.store(board.element_serial.load(std::memory_order_relaxed) + 1,
                              std::memory_order_release);
   board.element_limit.store(limit, std::memory_order_release);
+  board.batch_deadline.store(batch_deadline, std::memory_order_release);
   board.element.store(element, std::memory_order_release);
 }
 

@@ -28,9 +28,9 @@ const CommInfo& comm_info(CommNumber comm);
 // For code that changes communicators without a request.
 void forget_comms();
 
-// Tells the supervisor which element of a map this slave is on (0 for none), and how long that
-// may take. It is a few stores to shared memory.
-void mark_element(Count element, Seconds limit);
+// Tells the supervisor which element of a map this slave is on (0 for none), how long that may
+// take, and when its batch is overdue. It is a few stores to shared memory.
+void mark_element(Count element, Seconds limit, Seconds batch_deadline = kForever);
 
 // True in a slave's R, with a supervisor or without.
 bool is_slave();

@@ -19,9 +19,11 @@ struct Board {
   std::atomic<bool> abandon{false};
   // Set by the supervisor.
   std::atomic<bool> whereabouts_wanted{false};
-  // Set by R: the element of a map that it is on, its time limit, and a count of such marks.
+  // Set by R: the element of a map that it is on, its time limit, the time after which its batch
+  // begins no more elements, and a count of such marks.
   std::atomic<Count> element{0};
   std::atomic<Seconds> element_limit{0};
+  std::atomic<Seconds> batch_deadline{kForever};
   std::atomic<std::uint64_t> element_serial{0};
 
   // For R. Long lines are cut, and a deep stack loses its middle.
