@@ -12,8 +12,19 @@ job_command <- function(job, dir) {
     values <- vapply(job$settings, paste, "", collapse = ",")
     c(file.path(R.home("bin"), "Rscript"), job$script, paste0(names(values), "=", values))
   }
-  slots <- c("--host", "localhost:40", "--bind-to", "none")
-  c(if (job$ranks > 0) c("mpirun", slots, "-n", job$ranks), program)
+  processes <- sum(job$ranks, job$settings$slaves)
+  slots <- c("--host", paste0("localhost:", max(40, processes)), "--bind-to", "none")
+  # Open MPI would do this by itself if it knew that the slots are not cores.
+  sharing <- if (processes > parallel::detectCores()) c("--mca", "mpi_yield_when_idle", "1")
+  c(if (job$ranks > 0) c("mpirun", slots, sharing, "-n", job$ranks), program)
+}
+
+# The same job with little data and few processes, to see that it runs.
+shrunk <- function(job) {
+  job$ranks <- min(job$ranks, 3)
+  job$settings$scale <- prod(job$settings$scale, 1 / 64)
+  if (!is.null(job$settings$slaves)) job$settings$slaves <- min(job$settings$slaves, 3)
+  job
 }
 
 # A job that fails, or gets a wrong result, gives no figures at all.
@@ -33,10 +44,13 @@ run_job <- function(job, home) {
     return(NULL)
   }
   lines <- grep("^FIGURE\t", strsplit(result$stdout, "\n")[[1]], value = TRUE)
-  utils::read.delim(
+  figures <- utils::read.delim(
     text = sub("^FIGURE\t", "", lines), header = FALSE, col.names = names(no_figures),
     colClasses = vapply(no_figures, class, "", USE.NAMES = FALSE), quote = ""
   )
+  # The C program measures all that it can.
+  unwanted <- setdiff(rownames(workloads)[!is.na(workloads$script)], job$settings$workloads)
+  figures[!figures$workload %in% unwanted, ]
 }
 
 # The jobs that can run here, cut down to the `chosen` workloads if there are any.
@@ -66,14 +80,13 @@ runnable_jobs <- function(jobs, chosen, home) {
 
 # The contenders take turns, in reverse order every other round. Gives the median of the rounds,
 # or the section's own summary of them, and the number of jobs that failed.
-run_section <- function(section, chosen, rounds, home) {
+run_section <- function(section, chosen, rounds, is_quick, home) {
   jobs <- runnable_jobs(section$jobs, chosen, home)
+  if (is_quick) jobs <- lapply(jobs, shrunk)
   turns <- unlist(lapply(seq_len(rounds), function(i) if (i %% 2 == 1) jobs else rev(jobs)), FALSE)
   results <- lapply(turns, run_job, home)
   figures <- do.call(rbind, c(list(no_figures), results))
-  if (length(chosen) > 0) {
-    figures <- figures[!figures$workload %in% setdiff(rownames(workloads), chosen), ]
-  }
+  figures <- figures[order(match(figures$workload, rownames(workloads))), ]
   key <- paste(figures$workload, figures$contender)
   summarise <- if (is.null(section$summarise)) stats::median else section$summarise
   figures$value <- stats::ave(figures$value, key, FUN = summarise)

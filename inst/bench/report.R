@@ -49,7 +49,7 @@ describe_machine <- function() {
   first_value <- function(path, field) {
     sub("^[^:]*:\\s*", "", grep(paste0("^", field), readLines(path), value = TRUE)[1])
   }
-  packages <- c("rmpipp", "Rmpi", "mirai", "pbdMPI", "doParallel", "future")
+  packages <- c("rmpipp", "Rmpi", "mirai", "clustermq", "pbdMPI", "doParallel", "future")
   packages <- packages[nzchar(vapply(packages, function(x) system.file(package = x), ""))]
   versions <- vapply(packages, utils::packageDescription, "", fields = "Version")
   machine <- sprintf(
@@ -69,15 +69,15 @@ plot_peers <- function(figures, path) {
   relative <- times / least_of(times, "rmpipp")
   colours <- c(
     rmpipp = "#0072B2", Rmpi = "#D55E00", sockets = "#009E73", mirai = "#CC79A7",
-    pbdMPI = "#E69F00", C = "grey40"
+    pbdMPI = "#E69F00", clustermq = "#56B4E9", `blocking Rmpi` = "#D55E00", C = "grey40"
   )
-  symbols <- stats::setNames(c(16, 17, 15, 18, 25, 4), names(colours))
+  symbols <- stats::setNames(c(16, 17, 15, 18, 25, 8, 2, 4), names(colours))
   shown <- colnames(times)
   rows <- rev(seq_len(nrow(times)))
 
-  grDevices::png(path, width = 1400, height = 860, res = 170)
+  grDevices::png(path, width = 1400, height = 260 + 50 * nrow(times), res = 170)
   on.exit(grDevices::dev.off())
-  graphics::par(mar = c(4, 12.5, 2.5, 1))
+  graphics::par(mar = c(4, 12.5, 3.5, 1))
   graphics::plot(
     range(relative, na.rm = TRUE), range(rows) + c(-0.3, 0.3),
     type = "n", log = "x", axes = FALSE, xlab = "Time, as a multiple of rmpipp's", ylab = ""
@@ -89,7 +89,7 @@ plot_peers <- function(figures, path) {
   graphics::matpoints(relative, rows, pch = symbols[shown], col = colours[shown], cex = 1.3)
   graphics::legend(
     "bottom", shown,
-    pch = symbols[shown], col = colours[shown], horiz = TRUE, bty = "n", inset = 1, xpd = TRUE
+    pch = symbols[shown], col = colours[shown], ncol = 4, bty = "n", inset = 1, xpd = TRUE
   )
 }
 
@@ -111,12 +111,13 @@ write_report <- function(figures, machine, dir) {
     key <- function(x) paste(x$section, x$workload)
     figures <- rbind(earlier[!key(earlier) %in% key(figures), ], figures)
   }
+  figures <- figures[figures$section %in% names(sections), ]
   figures <- figures[order(match(figures$workload, rownames(workloads))), ]
   utils::write.csv(figures, path("csv"), row.names = FALSE)
   tables <- lapply(intersect(names(sections), figures$section), function(name) {
     section_table(sections[[name]], figures[figures$section == name, ])
   })
   writeLines(c(machine, unlist(tables)), path("md"))
-  peers <- figures[figures$section == "peers", ]
+  peers <- figures[figures$section %in% pair_sections, ]
   if ("rmpipp" %in% peers$contender) plot_peers(peers, path("png"))
 }

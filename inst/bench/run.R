@@ -1,6 +1,6 @@
 # Measures the installed rmpipp beside its peers. See vignette("performance", "rmpipp").
 #
-#   Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER]
+#   Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER | --quick]
 
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 home <- dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE)))
@@ -13,20 +13,29 @@ flag <- function(name) {
 }
 
 choices <- rownames(workloads)[!is.na(workloads$script)]
-words <- grep("^--(rounds=[1-9][0-9]*|out=.+)$", arguments, value = TRUE, invert = TRUE)
-unknown <- setdiff(words, c(names(sections), choices))
+words <- grep("^--(rounds=[1-9][0-9]*|out=.+|quick)$", arguments, value = TRUE, invert = TRUE)
+unknown <- setdiff(words, c(names(sections), "peers", choices))
 if (length(unknown) > 0) {
   stop(
     "Unknown argument: ", toString(unknown),
-    "\nUsage: Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER]",
-    "\nSections: ", toString(names(sections)), "\nWorkloads: ", toString(choices),
+    "\nUsage: Rscript run.R [SECTION...] [WORKLOAD...] [--rounds=N] [--out=FOLDER | --quick]",
+    "\nSections: ", toString(c(names(sections), "peers")), "\nWorkloads: ", toString(choices),
     call. = FALSE
   )
 }
+is_quick <- "--quick" %in% arguments
+if (is_quick && !is.null(flag("out"))) {
+  stop("The figures of --quick mean nothing, so it does not go with --out.", call. = FALSE)
+}
+rounds <- c(flag("rounds"), if (is_quick) 1)
 chosen <- intersect(words, choices)
-wanted <- intersect(words, names(sections))
+wanted <- intersect(c(if ("peers" %in% words) pair_sections, words), names(sections))
 if (length(wanted) == 0) {
-  wanted <- if (length(chosen) > 0) c("peers", "frontends") else names(sections)
+  wanted <- if (length(chosen) > 0) {
+    c(pair_sections, "skewed", "pool", "frontends")
+  } else {
+    names(Filter(function(section) is.null(section$only_by_name), sections))
+  }
 }
 
 machine <- describe_machine()
@@ -38,13 +47,16 @@ if (length(words) > 0 && !is.null(flag("out")) && is_from_elsewhere(flag("out"),
   )
 }
 writeLines(machine)
+if (is_quick) writeLines(c("**A quick run: the sizes are far below what the tables say.**", ""))
 failures <- 0
 for (name in wanted) {
   section <- sections[[name]]
-  result <- run_section(section, chosen, as.integer(c(flag("rounds"), section$rounds)[[1]]), home)
+  started <- Sys.time()
+  result <- run_section(section, chosen, as.integer(c(rounds, section$rounds)[[1]]), is_quick, home)
   failures <- failures + result$failures
   if (nrow(result$figures) == 0) next
   writeLines(section_table(section, result$figures))
+  message(sprintf("The section %s took %.0f s.\n", name, difftime(Sys.time(), started, units = "s")))
   if (is.null(flag("out"))) next
   write_report(cbind(section = name, result$figures), machine, flag("out"))
 }

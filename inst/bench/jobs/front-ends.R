@@ -12,7 +12,7 @@ add_one <- function(i) i + 1L
 
 time_map <- function(count, map) {
   x <- seq_len(count)
-  measure(function() map(x), function(got) identical(got, as.list(x + 1L))) / count
+  measure(function() map(x), equals(as.list(x + 1L))) / count
 }
 
 measure_all(list(

@@ -12,9 +12,9 @@ collect_garbage <- function() {
 }
 
 time_tasks <- function(apply, count) {
-  x <- seq_len(count * scale)
+  x <- seq_len(scaled(count))
   wanted <- lapply(x, add_one)
-  measure(function() apply(x, add_one), function(got) identical(got, wanted)) / length(x)
+  measure(function() apply(x, add_one), equals(wanted)) / length(x)
 }
 
 # The clock stops when the slaves have answered `probe` about what they got.
@@ -24,7 +24,7 @@ time_shipping <- function(x, probe) {
     pool$ship(x)
     pool$evaluate(probe)
   }
-  measure(ship, function(got) identical(got, wanted), collect_garbage)
+  measure(ship, equals(wanted), collect_garbage)
 }
 
 time_shipping_whole <- function(x) {
@@ -34,20 +34,20 @@ time_shipping_whole <- function(x) {
 }
 
 doubles <- bquote(seq_len(.(2^25 * scale)) / 2)
-# An Rmpi slave sleeps between tasks, so a few of them take long enough.
-tasks <- function(count) if (contender == "Rmpi") 5 else count
+# Those that hand out one element at a time reach their steady pace with far fewer.
+elements <- if (contender %in% c("rmpipp", "clustermq")) 2e4 else 1000
 
 measure_all(list(
-  call = function() measure(pool$empty, function(got) identical(got, 0L)),
-  task = function() time_tasks(pool$balance, tasks(1000)),
-  map = function() time_tasks(pool$map, tasks(if (contender == "rmpipp") 2e4 else 1000)),
+  call = function() measure(pool$empty, equals(0L)),
+  task = function() time_tasks(pool$balance, 1000),
+  map = function() time_tasks(pool$map, elements),
   chunk = function() time_tasks(pool$chunk, 1e5),
   ship = function() time_shipping(eval(doubles), quote(sum(x[seq.int(1, length(x), by = 512)]))),
   fetch = function() {
     pool$evaluate(bquote(length(assign("made", .(doubles), globalenv()))))
     wanted <- eval(doubles)
     fetch <- function() pool$evaluate(quote(made))
-    measure(fetch, function(got) identical(got, wanted), collect_garbage)
+    measure(fetch, equals(wanted), collect_garbage)
   },
   frame = function() {
     set.seed(1)

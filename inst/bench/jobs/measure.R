@@ -6,6 +6,7 @@ setting <- function(name, default = NULL) {
 }
 
 scale <- as.double(setting("scale", 1))
+scaled <- function(count) ceiling(count * scale)
 
 report <- function(workload, value, unit = "s", contender = setting("label", "rmpipp")) {
   cat(sprintf("FIGURE\t%s\t%s\t%.9g\t%s\n", workload, contender, value, unit), sep = "")
@@ -13,9 +14,21 @@ report <- function(workload, value, unit = "s", contender = setting("label", "rm
 
 now <- function() unclass(Sys.time())
 
+equals <- function(wanted) function(got) identical(got, wanted)
+
+# The seconds of one call of `run`, for what takes long or happens only once.
+time_once <- function(run, check) {
+  started <- now()
+  result <- run()
+  took <- now() - started
+  if (!isTRUE(check(result))) stop("The result is wrong.")
+  took
+}
+
 # The median seconds of one call of `run`, which is warmed up first. `check` sees every sample's
 # last result. Neither it nor `prepare` is timed. `agree` makes all ranks see the same time.
-measure <- function(run, check, prepare = function() NULL, agree = identity, budget = 0.5) {
+measure <- function(run, check, prepare = function() NULL, agree = identity) {
+  budget <- 0.5 * min(1, scale)
   sample_of <- function(calls) {
     prepare()
     started <- now()

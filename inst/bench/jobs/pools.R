@@ -4,7 +4,9 @@
 #   ship(x)            assigns `x` on all slaves
 #   balance(x, f)      lapply(), with the load balanced
 #   map(x, f)          lapply() by the contender's own choice of load-balanced map
-#   chunk(x, f)        lapply() in as few fixed chunks as the contender allows
+#   chunk(x, f)        lapply() in one fixed chunk a slave, or as few as the contender allows
+#   close()            ends the slaves
+# All slaves have connected when it returns. clustermq has only maps.
 
 mpi_pool <- function(package, slaves, ...) {
   library(package, character.only = TRUE)
@@ -47,7 +49,8 @@ socket_pool <- function(slaves) {
 
 mirai_pool <- function(slaves) {
   library(mirai)
-  daemons(slaves, dispatcher = FALSE, cleanup = FALSE)
+  # The dispatcher balances the load, and only costs time with one daemon.
+  daemons(slaves, dispatcher = slaves > 1, cleanup = FALSE)
   balance <- function(x, f) mirai_map(x, f)[]
   list(
     empty = function() mirai(0L)[],
@@ -55,8 +58,27 @@ mirai_pool <- function(slaves) {
     ship = function(x) everywhere(invisible(), x = x)[],
     balance = balance,
     map = balance,
-    chunk = function(x, f) mirai(lapply(x, f), .args = list(x = x, f = f))[],
+    chunk = function(x, f) {
+      chunks <- lapply(parallel::splitIndices(length(x), slaves), function(index) x[index])
+      do.call(c, mirai_map(chunks, lapply, .args = list(FUN = f))[])
+    },
     close = function() daemons(0)
+  )
+}
+
+clustermq_pool <- function(slaves) {
+  options(clustermq.scheduler = "multiprocess", clustermq.host = "127.0.0.1")
+  workers <- clustermq::workers(slaves, reuse = TRUE)
+  while (workers$workers_running < slaves) {
+    workers$recv()
+    workers$send_wait()
+  }
+  balance <- function(x, f, ...) clustermq::Q(f, x, workers = workers, verbose = FALSE, ...)
+  list(
+    balance = balance,
+    map = balance,
+    chunk = function(x, f) balance(x, f, chunk_size = ceiling(length(x) / slaves)),
+    close = function() workers$cleanup()
   )
 }
 
@@ -64,6 +86,8 @@ start_pool <- function(contender, slaves) {
   switch(contender,
     rmpipp = mpi_pool("rmpipp", slaves),
     Rmpi = mpi_pool("Rmpi", slaves),
+    `blocking Rmpi` = mpi_pool("Rmpi", slaves, nonblock = FALSE),
+    clustermq = clustermq_pool(slaves),
     sockets = socket_pool(slaves),
     mirai = mirai_pool(slaves)
   )
