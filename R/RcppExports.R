@@ -37,8 +37,8 @@ cpp_give_task <- function(comm, to, kind, handler, data, call, label, queue = 0)
     .Call(`_rmpipp_cpp_give_task`, comm, to, kind, handler, data, call, label, queue)
 }
 
-cpp_ship <- function(comm, to, names, values, call) {
-    .Call(`_rmpipp_cpp_ship`, comm, to, names, values, call)
+cpp_ship <- function(comm, to, names, values, call, handler = "") {
+    .Call(`_rmpipp_cpp_ship`, comm, to, names, values, call, handler)
 }
 
 cpp_await <- function(comm, commands, all, patience, call, queue = 0) {
@@ -265,8 +265,32 @@ cpp_is_root <- function(root, name, comm) {
     .Call(`_rmpipp_cpp_is_root`, root, name, comm)
 }
 
+cpp_unserialize <- function(bytes) {
+    .Call(`_rmpipp_cpp_unserialize`, bytes)
+}
+
 cpp_ship_pieces <- function(comm, variable, pieces) {
     .Call(`_rmpipp_cpp_ship_pieces`, comm, variable, pieces)
+}
+
+cpp_set_packed_classes <- function(built_in, registered) {
+    invisible(.Call(`_rmpipp_cpp_set_packed_classes`, built_in, registered))
+}
+
+cpp_pack <- function(value, name, comm) {
+    .Call(`_rmpipp_cpp_pack`, value, name, comm)
+}
+
+cpp_unpack <- function(value) {
+    .Call(`_rmpipp_cpp_unpack`, value)
+}
+
+cpp_is_live_pointer <- function(value) {
+    .Call(`_rmpipp_cpp_is_live_pointer`, value)
+}
+
+cpp_locate_symbol <- function(pointer) {
+    .Call(`_rmpipp_cpp_locate_symbol`, pointer)
 }
 
 cpp_send <- function(x, type, dest, tag, comm, request, blocking) {

@@ -1,6 +1,7 @@
 .onLoad <- function(libname, pkgname) {
   cpp_load(supervisor_path())
   register_cluster_type()
+  announce_classes()
   reg.finalizer(pools, join_before_exit, onexit = TRUE)
 }
 

@@ -162,7 +162,7 @@ relay_conditions <- function(conditions, rank) {
       attr(condition, "rmpipp_sunk") <- NULL
       withRestarts(signalCondition(condition), muffleMessage = invisible, muffleWarning = invisible)
     } else if (inherits(condition, "warning")) {
-      warning(condition)
+      if (!inherits(condition, "rmpipp_stray_pointer") || is_first_stray()) warning(condition)
     } else if (inherits(condition, "message")) {
       message(condition)
     } else {

@@ -6,6 +6,9 @@ open_reply <- function(reply) {
   if (nzchar(reply$problem)) {
     reply$outcome <- "error"
     reply$condition <- new_error(reply$problem, ranks = reply$rank)
+  } else if (!is.null(reply$body$still_packed) && reply$outcome == "value") {
+    reply$outcome <- "error"
+    reply$condition <- reply$body$still_packed
   } else if (reply$outcome == "died") {
     reply$condition <- fault_condition(reply$death)
   } else if (reply$outcome == "error") {
@@ -29,6 +32,7 @@ raise_reply_errors <- function(replies) {
 is_masters_error <- function(reply) {
   reply$outcome == "error" && (
     nzchar(reply$problem) || isTRUE(attr(reply$value, "is_shipping")) ||
+      !is.null(reply$body$still_packed) ||
       inherits(reply$condition, c("rmpipp_deadlock", "rmpipp_mismatch"))
   )
 }
@@ -49,11 +53,13 @@ settle_replies <- function(replies) {
 }
 
 blame_result <- function(error, rank) {
-  abort(
-    sprintf(
-      "The master (rank 0) could not take in the result of slave %d: %s",
-      rank, conditionMessage(error)
-    ),
-    ranks = rank
+  message <- sprintf(
+    "The master (rank 0) could not take in the result of slave %d: %s",
+    rank, conditionMessage(error)
   )
+  if (!inherits(error, "rmpipp_unshippable")) abort(message, ranks = rank)
+  # An object that cannot be unpacked must not cost the other replies, nor the rest of this one.
+  body <- error$value
+  error[c("message", "ranks", "value")] <- list(message, rank, body$result)
+  invokeRestart("rmpipp_use_value", c(body, list(still_packed = error)))
 }

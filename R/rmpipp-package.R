@@ -47,7 +47,7 @@
 #' |---|---|
 #' | `rmpipp_spawn_error` | The slaves could not start. |
 #' | `rmpipp_bad_hostfile` | A host file cannot be read, or has a line that makes no sense. |
-#' | `rmpipp_unshippable` | A value holds a connection, which the message names by its path. |
+#' | `rmpipp_unshippable` | A value holds a connection, or an object fails to pack or unpack. |
 #' | `rmpipp_slave_error` | An error on a slave has made a wait hopeless. |
 #' | `rmpipp_slave_died` | A slave's R has died. `$deaths` says how. |
 #' | `rmpipp_hang` | One of the next three, with `$status` and the report's path in `$log`. |

@@ -5,6 +5,9 @@
 max_blameless_losses <- 8L
 
 take_loss <- function(run, index, reply) {
+  if (run$job$is_map && !is.null(reply$body$still_packed)) {
+    return(take_still_packed(run, index, reply))
+  }
   rank <- reply$rank
   condition <- loss_condition(reply, run$job$limit)
   if (reply$outcome == "error") {

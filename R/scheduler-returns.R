@@ -16,17 +16,35 @@ portable_condition <- function(condition) {
   structure(unclass(condition)[travels], class = class(condition))
 }
 
-# Makes failures of the values in a batch's `result` that cannot travel.
+# Packs the values in a batch's `result`, and makes failures of those that cannot travel.
 fail_unshippable <- function(result, index) {
-  if (is.null(shipping_problem(result$values, "values"))) {
-    return(result)
+  pack <- function(value, name) {
+    suppressWarnings(cpp_pack(value, name, 1L), classes = "rmpipp_stray_pointer")
   }
+  packed <- tryCatch(pack(result$values, "values"), error = function(e) NULL)
+  if (is.null(packed)) {
+    return(convert_each(result, index, pack))
+  }
+  result$values <- packed
+  result
+}
+
+# The same on the master, for a reply with values that could not be unpacked.
+take_still_packed <- function(run, index, reply) {
+  result <- convert_each(reply$value, index, function(value, name) cpp_unpack(value))
+  take_values(run, reply$rank, result)
+  relay_conditions(result$conditions, reply$rank)
+}
+
+convert_each <- function(result, index, convert) {
   for (i in seq_along(result$values)) {
-    problem <- shipping_problem(result$values[[i]], sprintf("result[[%d]]", index[[i]]))
-    if (!is.null(problem)) {
-      result$values[[i]] <- try_error_value(problem)
-      result$failed <- c(result$failed, index[[i]])
-    }
+    result$values[i] <- tryCatch(
+      list(convert(result$values[[i]], sprintf("result[[%d]]", index[[i]]))),
+      error = function(error) {
+        result$failed <<- union(result$failed, index[[i]])
+        list(try_error_value(error))
+      }
+    )
   }
   result
 }

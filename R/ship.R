@@ -11,8 +11,8 @@
 #' that slave has other commands queued, and the object would take them past `rmpipp.buffer` bytes.
 #'
 #' A connection among the values is an `rmpipp_unshippable` error, raised before any slave is
-#' changed. A connection that a function has captured, or any other external pointer, gives a
-#' warning, since it will not work on the slaves.
+#' changed. A connection that a function has captured gives a warning, since it will not work on
+#' the slaves. So does an external pointer, unless [mpi_register_class()] covers it.
 #'
 #' @param obj A variable, unquoted. Other code, such as `settings$rate`, gives a warning: the slaves
 #'   get a variable whose name is that code.

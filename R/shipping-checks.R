@@ -12,6 +12,14 @@ refuse_connection <- function(name, steps, ...) {
   abort(route_message(route), "rmpipp_unshippable", path = route_path(route), route = route)
 }
 
+refuse_packing <- function(name, steps, class, error) {
+  route <- new_route(name, steps, sprintf(
+    "has class %s, and could not be packed: %s",
+    encodeString(class, quote = "\""), conditionMessage(error)
+  ))
+  abort(route_message(route), "rmpipp_unshippable", path = route_path(route), route = route)
+}
+
 # R gives a closed connection's number to the next one, so the number alone does not tell.
 is_closed_connection <- function(connection) {
   id <- attr(connection, "conn_id")
@@ -26,10 +34,38 @@ warn_of_stray <- function(name, steps, is_connection, count) {
     sprintf("is %s, which will not work in another process.", what),
     c(
       if (count > 1) sprintf("The same holds for %.0f more in this value.", count - 1),
-      "If it is needed there, create it there, for instance with mpi.bcast.cmd()."
+      "If it is needed there, create it there, for instance with mpi.bcast.cmd(),",
+      "or say how its class travels with mpi_register_class()."
     )
   ))
   warn(route_message(route), "rmpipp_stray_pointer", path = route_path(route), route = route)
+}
+
+# True once in each call of the user's, however many values it sends and receives.
+is_first_stray <- function() {
+  frame <- users_call_frame()
+  is_first <- is.null(frame$.rmpipp_has_warned)
+  frame$.rmpipp_has_warned <- TRUE
+  is_first
+}
+
+# The outermost of the frames of packages that have led here, such as that of parLapply().
+users_call_frame <- function() {
+  package <- topenv(environment())
+  parents <- sys.parents()
+  frames <- sys.frames()
+  home <- function(n) if (n > 0L) topenv(frames[[n]], NULL) else globalenv()
+  n <- sys.nframe()
+  repeat {
+    # What C++ or a handler calls has no parent.
+    is_callback <- parents[[n]] %in% c(0L, n) && identical(home(n - 1L), package)
+    caller <- if (is_callback) n - 1L else parents[[n]]
+    if (caller >= n || !isNamespace(home(caller))) break
+    # These run the user's code.
+    if (any(vapply(c(eval, cpp_serve), identical, NA, sys.function(caller)))) break
+    n <- caller
+  }
+  frames[[n]]
 }
 
 # All that a complaint is made of, so that a caller can make it again with another path.

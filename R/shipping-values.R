@@ -29,7 +29,17 @@ hashtab_entries <- function(table) {
   list(keys, stats::setNames(values, labels))
 }
 
-set_in_hashtab <- function(table, key, value) utils::sethash(table, key, value)
+empty_hashtab <- function(table) utils::hashtab(utils::typhash(table))
+
+fill_hashtab <- function(table, entries) {
+  utils::clrhash(table)
+  for (i in seq_along(entries[[1L]])) utils::sethash(table, entries[[1L]][[i]], entries[[2L]][[i]])
+}
+
+# Its `...` holds a promise to run `code` in `env`.
+frame_with_promise <- function(code, env) {
+  do.call(function(...) environment(), list(code), envir = env)
+}
 
 refuse_unreadable <- function(error) {
   abort(

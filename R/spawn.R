@@ -172,6 +172,7 @@ open_pool <- function(comm, count, hosts, supervised, daemon, needlog, quiet) {
     daemon = daemon, from_profile = is_in_profile(),
     adopted_by = if (isTRUE(pools$is_adopting)) open_profile()
   )
+  send_rules(comm)
   if (is_unlaunched()) beyond <- count - allowed_cores()
   if (started < count && !quiet) {
     message(sprintf(

@@ -131,8 +131,8 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_ship
-SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call);
-RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP) {
+SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call, std::string handler);
+RcppExport SEXP _rmpipp_cpp_ship(SEXP commSEXP, SEXP toSEXP, SEXP namesSEXP, SEXP valuesSEXP, SEXP callSEXP, SEXP handlerSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -140,7 +140,8 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_ship(comm, to, names, values, call));
+    Rcpp::traits::input_parameter< std::string >::type handler(handlerSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ship(comm, to, names, values, call, handler));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -734,6 +735,16 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_unserialize
+SEXP cpp_unserialize(SEXP bytes);
+RcppExport SEXP _rmpipp_cpp_unserialize(SEXP bytesSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_unserialize(bytes));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_ship_pieces
 double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces);
 RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP variableSEXP, SEXP piecesSEXP) {
@@ -743,6 +754,58 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< SEXP >::type variable(variableSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type pieces(piecesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_ship_pieces(comm, variable, pieces));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_set_packed_classes
+void cpp_set_packed_classes(SEXP built_in, SEXP registered);
+RcppExport SEXP _rmpipp_cpp_set_packed_classes(SEXP built_inSEXP, SEXP registeredSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< SEXP >::type built_in(built_inSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type registered(registeredSEXP);
+    cpp_set_packed_classes(built_in, registered);
+    return R_NilValue;
+END_BINDING
+}
+// cpp_pack
+SEXP cpp_pack(SEXP value, std::string name, int comm);
+RcppExport SEXP _rmpipp_cpp_pack(SEXP valueSEXP, SEXP nameSEXP, SEXP commSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< int >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pack(value, name, comm));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_unpack
+SEXP cpp_unpack(SEXP value);
+RcppExport SEXP _rmpipp_cpp_unpack(SEXP valueSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_unpack(value));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_live_pointer
+bool cpp_is_live_pointer(SEXP value);
+RcppExport SEXP _rmpipp_cpp_is_live_pointer(SEXP valueSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_live_pointer(value));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_locate_symbol
+std::vector<std::string> cpp_locate_symbol(SEXP pointer);
+RcppExport SEXP _rmpipp_cpp_locate_symbol(SEXP pointerSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_locate_symbol(pointer));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -1093,6 +1156,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_forfeit", (DL_FUNC) &_rmpipp_cpp_forfeit, 3},
     {"_rmpipp_cpp_is_root", (DL_FUNC) &_rmpipp_cpp_is_root, 3},
     {"_rmpipp_cpp_ship_pieces", (DL_FUNC) &_rmpipp_cpp_ship_pieces, 3},
+    {"_rmpipp_cpp_set_packed_classes", (DL_FUNC) &_rmpipp_cpp_set_packed_classes, 2},
+    {"_rmpipp_cpp_pack", (DL_FUNC) &_rmpipp_cpp_pack, 3},
+    {"_rmpipp_cpp_unpack", (DL_FUNC) &_rmpipp_cpp_unpack, 1},
+    {"_rmpipp_cpp_is_live_pointer", (DL_FUNC) &_rmpipp_cpp_is_live_pointer, 1},
+    {"_rmpipp_cpp_locate_symbol", (DL_FUNC) &_rmpipp_cpp_locate_symbol, 1},
     {"_rmpipp_cpp_send", (DL_FUNC) &_rmpipp_cpp_send, 7},
     {"_rmpipp_cpp_send_object", (DL_FUNC) &_rmpipp_cpp_send_object, 7},
     {"_rmpipp_cpp_place_in", (DL_FUNC) &_rmpipp_cpp_place_in, 1},

@@ -167,7 +167,7 @@ test_that("generated programs give the right values across hosts", {
   expect_no_leftovers()
 })
 
-test_that("a shipped object crosses each host's link once", {
+test_that("a shipped object crosses each host's link once, and so does a compiled library", {
   expect_in_job(slaves = 9, slots = c(1, 3, 3, 3), data = list(agent = agent), {
     received <- function(host) {
       lines <- system2(agent, c("--enter", host, "cat /proc/net/dev"), stdout = TRUE)
@@ -179,6 +179,27 @@ test_that("a shipped object crosses each host's link once", {
     expect_identical(unlist(on_slaves(sum(big))), rep(sum(big), 9))
     copies <- (vapply(paste0("node", 2:4), received, 0) - before) / 2^25
     expect_identical(round(unname(copies), 1), c(1, 1, 1))
+
+    Rcpp::sourceCpp(code = c(
+      "#include <Rcpp/Lightest>", "double table[1 << 22] = {1, 2, 3};",
+      "// [[Rcpp::export]]", "double entry(int i) { return table[i % 3]; }",
+      "// [[Rcpp::export]]", "double twice(double x) { return 2 * x; }"
+    ))
+    before <- vapply(paste0("node", 2:4), received, 0)
+    expect_identical(unlist(mpi_map(0:17, function(i) twice(entry(i)))), rep(c(2, 4, 6), 6))
+    # From here on the master's file is no help.
+    unlink(dir(tempdir(), "^sourceCpp", full.names = TRUE), recursive = TRUE)
+    expect_identical(mpi.parSapply(0:8, entry), rep(c(1, 2, 3), 3))
+    mpi.bcast.Robj2slave(twice)
+    raised(on_slaves(tools::pskill(Sys.getpid(), tools::SIGKILL)), "rmpipp_slave_died")
+    expect_identical(unlist(on_slaves(twice(4))), rep(8, 9))
+    copies <- (vapply(paste0("node", 2:4), received, 0) - before) / 2^25
+    expect_identical(round(unname(copies)), c(1, 1, 1))
+
+    new_handle <- function(n) structure(list(n, getLoadedDLLs()$base[["info"]]), class = "handle")
+    mpi_register_class("handle", function(handle) twice(handle[[1]]), new_handle)
+    expect_no_warning(handles <- mpi_map(lapply(1:9, new_handle), identity))
+    expect_identical(handles, lapply(4 * 1:9, new_handle))
   })
 })
 

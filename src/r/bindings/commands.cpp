@@ -60,7 +60,7 @@ std::string label_of(SEXP code, const Payload& payload) {
 }
 
 CommandId give_code(const char* call, CommNumber comm, CommandKind kind, SEXP command) {
-  Payload payload = codec::encode(command, Format::tree, "");
+  Payload payload = codec::encode(command, Format::tree, "", comm);
   Command order{comm, kind, {}, label_of(VECTOR_ELT(command, 0), payload), {}};
   return session::perform(call, std::move(order), {std::move(payload)});
 }
@@ -87,24 +87,26 @@ double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::stri
                      SEXP data, std::string call, std::string label, double queue = 0) {
   Command order{commanded(comm),  kind_named(kind),   std::move(to),
                 std::move(label), std::move(handler), to_queue(queue)};
-  Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data");
+  Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data", order.comm);
   return static_cast<double>(
       session::perform(call.c_str(), std::move(order), {std::move(payload)}));
 }
 
 // Gives the replies that tell of a failure. All values are encoded first, so that a refusal leaves
-// the slaves as they were.
+// the slaves as they were. With a `handler`, that function of the package takes each value.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call) {
+SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::string call,
+              std::string handler = "") {
   const CommNumber number = commanded(comm);
   std::vector<Payload> payloads;
   for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
     payloads.push_back(
-        codec::encode(VECTOR_ELT(values, i), Format::tree, CHAR(STRING_ELT(names, i))));
+        codec::encode(VECTOR_ELT(values, i), Format::tree, CHAR(STRING_ELT(names, i)), number));
   }
   AwaitReplies wanted{number, {}};
   for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
-    Command order{number, CommandKind::ship, to, codec::portable_name(STRING_ELT(names, i)), {}};
+    Command order{number, CommandKind::ship, to, codec::portable_name(STRING_ELT(names, i)),
+                  handler};
     wanted.commands.push_back(
         session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}));
   }

@@ -94,8 +94,15 @@ void cpp_assert_smaller(SEXP value, double limit) {
     const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
       if ((*static_cast<double*>(out->data) -= size) < 0) (Rf_error)("too large");
     };
+    // What a pointer leads to may be packed, and then has any size.
+    const auto look = [](SEXP reference, SEXP /*unused*/) {
+      if (codec::is_live_pointer(reference) && !Rf_inherits(reference, "NativeSymbol")) {
+        (Rf_error)("too large");
+      }
+      return R_NilValue;
+    };
     R_outpstream_st out{};
-    R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, nullptr, R_NilValue);
+    R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, look, R_NilValue);
     R_Serialize(value, &out);
     return R_NilValue;
   });

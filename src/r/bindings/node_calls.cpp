@@ -76,8 +76,8 @@ void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag) {
     added.reply.emplace();
   } else {
     Command order{CommNumber{comm}, CommandKind::ask, {rank}, kNodeCall, "run_node_call"};
-    added.command_id =
-        session::perform(kNodeCall, std::move(order), {codec::encode(call, Format::tree, "")});
+    Payload payload = codec::encode(call, Format::tree, "", order.comm);
+    added.command_id = session::perform(kNodeCall, std::move(order), {std::move(payload)});
   }
   unread_calls().splice(unread_calls().end(), fresh);
 }

@@ -123,7 +123,7 @@ double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces) {
   for (SEXP piece : pieces) {
     command.to.push_back(static_cast<Rank>(command.to.size()) + 1);
     const std::string path = name + "[[" + std::to_string(command.to.back()) + "]]";
-    payloads.push_back(codec::encode(piece, Format::tree, path));
+    payloads.push_back(codec::encode(piece, Format::tree, path, command.comm));
   }
   return static_cast<double>(
       session::perform("mpi.scatter.Robj2slave", std::move(command), std::move(payloads)));

@@ -83,6 +83,18 @@ bool travels_by_name(SEXP environment) {
          R_IsNamespaceEnv(environment) || R_IsPackageEnv(environment);
 }
 
+SEXP dot_symbol() {
+  static SEXP symbol = Rf_install("dot");
+  return symbol;
+}
+
+SEXP frame_for(SEXP promise) {
+  SEXP frame = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
+  Rf_defineVar(dot_symbol(), promise, frame);
+  UNPROTECT(1);
+  return frame;
+}
+
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions) {
   const Scope scope{formals_of(closure), nullptr};
   add_mentions(scope.formals, &scope, mentions, 0);

@@ -10,6 +10,11 @@ namespace rmpipp::codec {
 // True for an environment that travels as its name: global, base, empty, package or namespace.
 bool travels_by_name(SEXP environment);
 
+// R tells of a promise only as a variable. So one from `...` becomes dot_symbol() in a frame of its
+// own, which is unprotected.
+SEXP dot_symbol();
+SEXP frame_for(SEXP promise);
+
 // Adds the variables that `closure` mentions, other than its arguments, perhaps repeatedly.
 // `..1` and the like count as `...`.
 void find_mentions(SEXP closure, std::vector<SEXP>& mentions);

@@ -1,8 +1,8 @@
 #include "r/codec/codec.h"
 
 #include "r/api/r_call.h"
-#include "r/codec/data_tables.h"
 #include "r/codec/inspection.h"
+#include "r/codec/revival.h"
 #include "r/codec/stream.h"
 #include "r/codec/stream_check.h"
 #include "r/codec/tree.h"
@@ -24,17 +24,18 @@ SEXP read_serialized(const std::vector<Part>& parts) {
     SEXP value = checked == Checked::wholly
                      ? read()
                      : R_withCallingErrorHandler(run, &read, refuse, nullptr);
-    return needs_revival ? revive_tables(value) : value;
+    return needs_revival ? revive(value) : value;
   });
 }
 
 }  // namespace
 
-Payload encode(SEXP value, Format format, std::string_view name) {
+Payload encode(SEXP value, Format format, std::string_view name, Pool pool) {
   const profile::Serializing timed(profile::Coding::encode, name);
-  if (format == Format::tree) return write_tree(value, name);
-  StreamWriter stream(inspect(value, name));
-  with_r([&] { stream.write(value); });
+  if (format == Format::tree) return write_tree(value, name, pool);
+  Prepared prepared(value, name, pool);
+  StreamWriter stream(prepared.take_large_vectors());
+  with_r([&] { stream.write(prepared.value()); });
   Payload payload{format, {}};
   stream.move_to(payload.parts);
   return payload;

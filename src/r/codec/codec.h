@@ -5,18 +5,28 @@
 #include <Rinternals.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/payload.h"
 
+namespace rmpipp {
+enum class CommNumber : std::int32_t;
+}
+
 namespace rmpipp::codec {
+
+// The communicator, if the payload is a command or a reply to one. Between a master and its slaves
+// a compiled library then goes ahead, once; any other payload holds all that it needs.
+using Pool = std::optional<CommNumber>;
 
 // Encodes `value` as Format::tree, serialized or strings. Large vectors are borrowed, not copied:
 // the payload keeps them alive and unchanged, and must be released on R's thread. `name` starts
 // the path in complaints about connections (an `rmpipp_unshippable` error) and external pointers
 // (one warning); if it is empty, `value` is a list whose element names start the paths. Promises
-// that a closure mentions are forced, so the user's code may run.
-Payload encode(SEXP value, Format format, std::string_view name);
+// that a closure mentions are forced and objects are packed, so the user's code may run.
+Payload encode(SEXP value, Format format, std::string_view name, Pool pool = {});
 
 // The object in a payload of Format::tree, serialized or strings; Format::raw is read as
 // serialized. The result is unprotected. Throws Malformed for damaged input.

@@ -12,6 +12,7 @@
 #include "r/codec/closures.h"
 #include "r/codec/codec.h"
 #include "r/codec/nesting.h"
+#include "r/codec/packing.h"
 #include "r/codec/trail.h"
 #include "r/codec/vectors.h"
 
@@ -27,40 +28,28 @@ enum class Reach : std::uint8_t {
   given
 };
 
-// data.table's self-reference and the prototypes of S4 classes point at NULL, the R object.
-bool is_live(SEXP pointer) {
-  const void* address = R_ExternalPtrAddr(pointer);
-  return address != nullptr && address != R_NilValue;
-}
+enum class Purpose : std::uint8_t { ask, send };
 
 SEXP formula_environment() {
   static SEXP symbol = Rf_install(".Environment");
   return symbol;
 }
 
-// R tells of a promise only as a variable. So one from `...` becomes `dot()` in a frame of its own.
-SEXP dot() {
-  static SEXP symbol = Rf_install("dot");
-  return symbol;
-}
-
-SEXP frame_for(SEXP promise) {
-  SEXP frame = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
-  Rf_defineVar(dot(), promise, frame);
-  UNPROTECT(1);
-  return frame;
-}
-
 class Inspection {
  public:
-  explicit Inspection(std::string_view name) : name_(name) {}
+  Inspection(std::string_view name, Purpose purpose, Pool pool)
+      : name_(name), purpose_(purpose), pool_(pool) {}
 
   void run(SEXP value) {
     visit(value, Trail{}, Reach::given);
-    if (!strays_.empty()) complain("warn_of_stray", first_stray_.get());
+    if (strays_.empty()) return;
+    if (purpose_ == Purpose::ask || Rf_asLogical(call_package("is_first_stray")) == TRUE) {
+      complain("warn_of_stray", first_stray_.get());
+    }
   }
 
   LargeVectors& large_vectors() { return large_; }
+  [[nodiscard]] const StandIns& stand_ins() const { return stand_ins_; }
 
  private:
   // An environment, a hash table or a mentioned value, of which there may be cycles.
@@ -81,6 +70,43 @@ class Inspection {
   }
 
   void visit(SEXP value, const Trail& trail, Reach reach) {
+    const bool is_packed =
+        Rf_isObject(value) != FALSE && has_packed_class(value) && packs(value, trail, reach);
+    if (!is_packed) visit_parts(value, trail, reach);
+  }
+
+  // False if no rule applies to `object` after all, as to a pointer that is dead already.
+  bool packs(SEXP object, const Trail& trail, Reach reach) {
+    if (stand_ins_.count(object) > 0) return true;
+    if (!std::exchange(has_parcel_, true)) {
+      const int comm = pool_ ? static_cast<int>(*pool_) : NA_INTEGER;
+      parcel_.hold(call_package("new_parcel", {PROTECT(Rf_ScalarInteger(comm))}));
+      UNPROTECT(1);
+    }
+    if (purpose_ == Purpose::ask) {
+      return Rf_asLogical(call_package("can_pack", {object, parcel_.get()})) == TRUE;
+    }
+    SEXP packed = PROTECT(call_package(
+        "pack_object", {object, parcel_.get(), PROTECT(name_in_r()), PROTECT(list_steps(trail))}));
+    if (packed != R_NilValue) {
+      StandIn& stand_in = stand_ins_[object];
+      stand_in.original.hold(object);
+      stand_in.packed.hold(packed);
+      visit_stand_in(packed, trail, reach);
+    }
+    UNPROTECT(3);
+    return packed != R_NilValue;
+  }
+
+  void visit_stand_in(SEXP stand_in, const Trail& trail, Reach reach) {
+    check_depth(trail.depth);
+    static SEXP data = Rf_install("data");
+    static SEXP rule = Rf_install("rule");
+    visit_variable(data, stand_in, trail.then(Move::pack), reach);
+    visit_variable(rule, stand_in, trail.then(Move::pack), Reach::captured);
+  }
+
+  void visit_parts(SEXP value, const Trail& trail, Reach reach) {
     check_depth(trail.depth);
     switch (TYPEOF(value)) {
       case NILSXP:
@@ -89,10 +115,11 @@ class Inspection {
         return;
       case ENVSXP:
         if (travels_by_name(value) || !reaches_further(value, reach)) return;
+        if (is_stand_in(value)) return visit_stand_in(value, trail, reach);
         visit_environment(value, trail, reach);
         break;
       case PROMSXP:
-        visit_variable(dot(), PROTECT(frame_for(value)), trail, reach);
+        visit_variable(dot_symbol(), PROTECT(frame_for(value)), trail, reach);
         UNPROTECT(1);
         return;
       case CLOSXP:
@@ -115,7 +142,7 @@ class Inspection {
         visit_cells(value, trail, reach);
         break;
       case EXTPTRSXP:
-        if (is_live(value)) note_stray(value, trail);
+        if (is_live_pointer(value)) note_stray(value, trail);
         return;
       default:
         if (is_connection(value)) return visit_connection(value, trail, reach);
@@ -171,13 +198,15 @@ class Inspection {
       visit_variable(symbol, environment, trail.then(Move::element, symbol), reach);
     }
     UNPROTECT(1);
-    visit(parent_of(environment), trail.then(Move::parent), std::min(reach, Reach::captured));
+    visit_parts(parent_of(environment), trail.then(Move::parent), std::min(reach, Reach::captured));
   }
 
   void visit_variable(SEXP symbol, SEXP environment, const Trail& trail, Reach reach) {
     const Binding binding = binding_of(symbol, environment);
     if (binding.state == Binding::State::delayed) {
-      visit(binding.environment, trail.then(Move::caller), Reach::incidental);
+      visit_parts(binding.environment, trail.then(Move::caller), Reach::incidental);
+    } else if (binding.state == Binding::State::active) {
+      visit(R_ActiveBindingFunction(symbol, environment), trail, std::min(reach, Reach::captured));
     } else if (binding.value != nullptr) {
       visit(PROTECT(binding.value), trail, reach);
       UNPROTECT(1);
@@ -189,7 +218,7 @@ class Inspection {
     const Reach inside = std::min(reach, Reach::captured);
     if (!travels_by_name(environment)) {
       if (reach >= Reach::mentioned) force_mentions(closure, trail.then(Move::environment));
-      visit(environment, trail.then(Move::environment), inside);
+      visit_parts(environment, trail.then(Move::environment), inside);
     }
     visit(formals_of(closure), trail.then(Move::formals), inside);
     visit(R_ClosureExpr(closure), trail.then(Move::body), inside);
@@ -239,8 +268,8 @@ class Inspection {
     }
     R_xlen_t i = 0;
     for (SEXP cell = PROTECT(binding.value); cell != R_NilValue; cell = CDR(cell), ++i) {
-      follow(dot(), PROTECT(frame_for(CAR(cell))), variable.then(Move::element, TAG(cell), i),
-             reach);
+      follow(dot_symbol(), PROTECT(frame_for(CAR(cell))),
+             variable.then(Move::element, TAG(cell), i), reach);
       UNPROTECT(1);
     }
     UNPROTECT(1);
@@ -292,32 +321,53 @@ class Inspection {
     strays_.insert(object);
   }
 
+  [[nodiscard]] SEXP name_in_r() const {
+    return Rf_ScalarString(Rf_mkCharLen(name_.data(), static_cast<int>(name_.size())));
+  }
+
   void complain(const char* function, SEXP steps) {
     PROTECT(steps);
-    SEXP name =
-        PROTECT(Rf_ScalarString(Rf_mkCharLen(name_.data(), static_cast<int>(name_.size()))));
+    SEXP name = PROTECT(name_in_r());
     SEXP count = PROTECT(Rf_ScalarReal(static_cast<double>(strays_.size())));
     call_package(function, {name, steps, Rf_ScalarLogical(first_is_connection_ ? 1 : 0), count});
     UNPROTECT(3);
   }
 
   const std::string_view name_;
+  const Purpose purpose_;
+  const Pool pool_;
   const std::size_t threshold_ = segment_threshold();
   LargeVectors large_;
   std::unordered_map<SEXP, Known> known_;
   std::vector<SEXP> mentions_;
   std::set<std::pair<SEXP, SEXP>> failed_;  // promises, by their code and environment
   std::unordered_set<SEXP> strays_;         // what will not work in another process
+  StandIns stand_ins_;
+  Pin parcel_;  // what R keeps while it packs the objects of this value
+  bool has_parcel_ = false;
   Pin first_stray_;
   bool first_is_connection_ = false;
 };
 
 }  // namespace
 
-LargeVectors inspect(SEXP value, std::string_view name) {
-  Inspection search(name);
+bool is_live_pointer(SEXP value) {
+  const void* address = TYPEOF(value) == EXTPTRSXP ? R_ExternalPtrAddr(value) : nullptr;
+  return address != nullptr && address != R_NilValue;
+}
+
+void inspect(SEXP value, std::string_view name) {
+  Inspection search(name, Purpose::ask, {});
   with_r([&] { search.run(value); });
-  return std::move(search.large_vectors());
+}
+
+Prepared::Prepared(SEXP value, std::string_view name, Pool pool) : value_(value) {
+  Inspection search(name, Purpose::send, pool);
+  with_r([&] {
+    search.run(value);
+    if (!search.stand_ins().empty()) copy_.hold(value_ = with_stand_ins(value, search.stand_ins()));
+  });
+  large_ = std::move(search.large_vectors());
 }
 
 }  // namespace rmpipp::codec

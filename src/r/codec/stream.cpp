@@ -1,7 +1,8 @@
 #include "r/codec/stream.h"
 
 #include "r/codec/codec.h"
-#include "r/codec/data_tables.h"
+#include "r/codec/packing.h"
+#include "r/codec/revival.h"
 #include "r/codec/tree.h"
 
 namespace rmpipp::codec {
@@ -20,7 +21,9 @@ void read_bytes(R_inpstream_t stream, void* into, int size) {
   }
   // R reads a string in one piece.
   const std::string_view piece(static_cast<const char*>(into), size);
-  if (piece == kSelfReference || piece == kHashTableClass) source.needs_revival = true;
+  if (piece == kSelfReference || piece == kHashTableClass || piece == kStandInClass) {
+    source.needs_revival = true;
+  }
 }
 
 int read_char(R_inpstream_t stream) {

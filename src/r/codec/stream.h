@@ -45,7 +45,7 @@ class StreamWriter {
 std::uint64_t stream_checksum(const std::vector<Part>& parts, std::size_t first);
 
 // The object in the parts from `first` on, unprotected. R trusts them, so check them before.
-// Sets `needs_revival` if it may hold a table for revive_tables().
+// Sets `needs_revival` if it may hold work for revive().
 SEXP read_stream(const std::vector<Part>& parts, std::size_t first, bool& needs_revival);
 
 // Runs R's serializer. `sink(data, size)` must not throw; `hook` is R's persistence hook.

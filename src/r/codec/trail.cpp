@@ -5,8 +5,8 @@
 namespace rmpipp::codec {
 namespace {
 
-constexpr std::array kMoveNames = {"start",  "element", "attribute", "slot",  "environment",
-                                   "parent", "formals", "body",      "caller"};
+constexpr std::array kMoveNames = {"start",  "element", "attribute", "slot",   "environment",
+                                   "parent", "formals", "body",      "caller", "pack"};
 
 SEXP name_of(const Trail& step) {
   if (TYPEOF(step.label) == SYMSXP) return PRINTNAME(step.label);

@@ -16,7 +16,8 @@ enum class Move : std::uint8_t {
   parent,
   formals,
   body,
-  caller  // to the environment of a promise
+  caller,  // to the environment of a promise
+  pack     // to the data that travel in an object's place
 };
 
 // The last step of a way. The steps live on the stack of the search.

@@ -13,7 +13,7 @@
 #include <functional>
 #include <string_view>
 
-#include "base/payload.h"
+#include "r/codec/codec.h"
 
 namespace rmpipp::codec {
 
@@ -73,7 +73,7 @@ inline std::uint64_t skeleton_checksum(const Part& skeleton) {
   return checksum(skeleton.data + sizeof Header::checksum, skeleton.size - sizeof Header::checksum);
 }
 
-Payload write_tree(SEXP value, std::string_view name);
+Payload write_tree(SEXP value, std::string_view name, Pool pool);
 SEXP read_tree(const Payload& payload);
 
 }  // namespace rmpipp::codec

@@ -3,9 +3,9 @@
 
 #include "r/api/r_call.h"
 #include "r/codec/attributes.h"
-#include "r/codec/data_tables.h"
 #include "r/codec/growing_bytes.h"
 #include "r/codec/nesting.h"
+#include "r/codec/revival.h"
 #include "r/codec/stream.h"
 #include "r/codec/string_pool.h"
 #include "r/codec/tree.h"
@@ -52,7 +52,7 @@ class TreeReader {
     if (nodes_.left() > 0 || next_segment_ != stream_start_)
       throw Malformed("it has parts to spare");
     UNPROTECT(2);
-    return needs_revival_ ? revive_tables(value) : value;
+    return needs_revival_ ? revive(value) : value;
   }
 
  private:

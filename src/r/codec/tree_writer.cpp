@@ -9,6 +9,7 @@
 #include "r/codec/growing_bytes.h"
 #include "r/codec/inspection.h"
 #include "r/codec/nesting.h"
+#include "r/codec/packing.h"
 #include "r/codec/stream.h"
 #include "r/codec/string_pool.h"
 #include "r/codec/tree.h"
@@ -77,8 +78,8 @@ class TreeWriter {
     }
   }
 
-  // False for plain data, in which there is nothing to force, refuse or warn of.
-  [[nodiscard]] bool needs_inspection() const { return saw_connection_ || !streamed_.empty(); }
+  // False for plain data, in which there is nothing to force, pack, refuse or warn of.
+  [[nodiscard]] bool needs_inspection() const { return saw_handle_ || !streamed_.empty(); }
 
   void write_stream(StreamWriter& stream) {
     if (streamed_.empty()) return;
@@ -228,7 +229,7 @@ class TreeWriter {
     } else if (summary.count == 1 && can_share(summary.names)) {
       write_names(summary.names, depth);
     } else {
-      saw_connection_ = saw_connection_ || is_connection(owner);
+      saw_handle_ = saw_handle_ || is_connection(owner) || has_registered_class(owner);
       nodes_.put(Attributes::listed);
       nodes_.put_count(summary.count);
       for_each_attribute(owner, [&](SEXP symbol, SEXP value) {
@@ -263,19 +264,24 @@ class TreeWriter {
   std::vector<Streamed> streamed_;
   std::array<SEXP, kNameSlots> names_{};
   std::size_t written_ = 0;
-  bool saw_connection_ = false;
+  bool saw_handle_ = false;  // a connection, or an object of a registered class
 };
 
 }  // namespace
 
-Payload write_tree(SEXP value, std::string_view name) {
+Payload write_tree(SEXP value, std::string_view name, Pool pool) {
   TreeWriter writer;
   with_r([&] { writer.write(value, 0); });
-  if (writer.needs_inspection()) {
-    StreamWriter stream(inspect(value, name));
-    with_r([&] { writer.write_stream(stream); });
-  }
-  return writer.finish();
+  if (!writer.needs_inspection()) return writer.finish();
+  Prepared prepared(value, name, pool);
+  StreamWriter stream(prepared.take_large_vectors());
+  std::optional<TreeWriter> again;
+  TreeWriter& last = prepared.value() == value ? writer : again.emplace();
+  with_r([&] {
+    if (again) again->write(prepared.value(), 0);
+    last.write_stream(stream);
+  });
+  return last.finish();
 }
 
 }  // namespace rmpipp::codec

@@ -49,7 +49,7 @@ Payload encode_reply(SEXP result, SEXP conditions) {
     if (conditions != R_NilValue) SET_VECTOR_ELT(parts, 1, conditions);
     return parts;
   }));
-  Payload payload = codec::encode(reply, Format::tree, "");
+  Payload payload = codec::encode(reply, Format::tree, "", is_slave() ? kPoolComm : codec::Pool());
   // Else the user's next change to the result would copy it.
   SET_VECTOR_ELT(reply, 0, R_NilValue);
   return payload;
@@ -159,12 +159,14 @@ SEXP serve_commands(const Shift& shift, SEXP failure) {
       call_package("attach_again", {Rcpp::CharacterVector(Rcpp::wrap(order.packages))});
       continue;
     }
-    if (order.kind == CommandKind::ship) {
+    // A shipment with a handler is the package's own, and no variable.
+    const bool is_variable = order.kind == CommandKind::ship && order.handler.empty();
+    if (is_variable) {
       collect_dropped_shipments(false);
       receive_shipment(order.name, task.payload);
     }
     if (!task.problem.empty()) throw Error(task.problem);
-    if (order.kind == CommandKind::ship) {
+    if (is_variable) {
       add_result(ending, R_NilValue, shift.state, false);
       continue;
     }
