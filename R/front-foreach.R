@@ -8,9 +8,10 @@
 #' [mpi.close.Rslaves()] or with R, and give way to a later [mpi.spawn.Rslaves()] or to a
 #' `registerDoRmpipp()` with another number.
 #'
-#' The variables, S3 methods and attached packages that a loop uses are found and shipped, and a few
-#' options travel, all as for [mpi_map()]; `.export`, `.noexport` and `.packages` adjust that. For
-#' repeatable random numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
+#' The body sees the variables around the loop, and your session as [mpi_map()] describes it.
+#' `.export` names variables to send ahead, `.noexport` those never to take from the master, and
+#' `.packages` more packages to attach. For repeatable random numbers use \pkg{doRNG}.
+#' Results are combined in order, when all have arrived.
 #'
 #' @param n The number of slaves to use, a whole number. `NULL` means all the running slaves, or if
 #'   there are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -60,11 +61,12 @@ run_foreach <- function(obj, expr, envir, data) {
   # The loop's error tells of one death, and which it is shows only at the end.
   untold <- list()
   on.exit(for (death in untold) warning(death))
+  mirror <- new_mirror(extra = as.character(obj$packages), frames = frames_around(envir))
   run <- withCallingHandlers(
     run_job(
-      foreach_job(obj, expr, envir, bindings), bindings, balanced_plan(length(bindings), slaves),
-      1L, "%dopar%", slaves,
-      retries = 2L
+      foreach_job(obj, expr, envir, bindings, mirror), bindings,
+      balanced_plan(length(bindings), slaves), 1L, "%dopar%", slaves,
+      retries = 2L, mirror = mirror
     ),
     rmpipp_last_death = function(death) {
       if (!stops) {
@@ -93,48 +95,63 @@ run_foreach <- function(obj, expr, envir, data) {
   foreach::getResult(iterator)
 }
 
-# The loop's body runs below a copy of just those local variables that it uses.
-foreach_job <- function(obj, expr, envir, bindings) {
-  locals <- new.env(parent = topenv(envir))
-  needs <- new_needs(envir, ignore = setdiff(obj$noexport, obj$export))
-  keep_local <- function(name, value, env) {
-    if (!identical(environment_of(name, envir), env)) {
-      return(TRUE)
-    }
-    # Otherwise a local function would drag the whole of the caller's frame along.
-    if (is_made_in(value, envir) && !uses_dots(body(value))) {
-      environment(value) <- locals
-    } else if (!admit_guess(needs, name, value, "withheld_locals")) {
-      return(FALSE)
-    }
-    locals[[name]] <- value
-    TRUE
+frames_around <- function(env) {
+  frames <- list()
+  while (!identical(env, topenv(env)) && !identical(env, emptyenv())) {
+    frames <- c(frames, env)
+    env <- parent.env(env)
   }
-  exports <- get_named(as.character(obj$export), envir, ".export")
-  for (name in names(exports)) need_name(needs, name, envir, keep_local)
-  need_mentions(needs, expr, envir, keep_local, bound = obj$argnames)
-  need_value(needs, bindings)
-  resolve_needs(needs, keep_local)
-  for (name in setdiff(needs$withheld_locals, names(locals))) bind_withheld(name, locals)
-  if (length(obj$packages) > 0L) needs$packages <- c(as_attached(rev(obj$packages)), needs$packages)
+  frames
+}
 
+# The loop's body runs below a copy of the local variables that it names, and fetches the others.
+foreach_job <- function(obj, expr, envir, bindings, mirror) {
+  exports <- names(get_named(as.character(obj$export), envir, ".export"))
+  ignored <- setdiff(obj$noexport, exports)
+  arguments <- stats::setNames(vector("list", length(obj$argnames)), obj$argnames)
+  code <- list(
+    as.function(c(arguments[nzchar(obj$argnames)], list(expr)), envir),
+    as.function(list(as.call(c(quote(`{`), lapply(exports, as.name)))), envir)
+  )
+  variables <- plan_variables(mirror, code, bindings, envir, ignored)
+  locals <- copy_locals(variables$locals, mirror, envir)
   has_dots <- uses_dots(expr) && exists("...", envir)
   dots <- if (has_dots) eval(as.call(list(dots_values, quote(...))), envir)
-  new_job(
-    run_iteration, list(expr, if (has_dots) dots_frame(dots, locals) else locals), needs,
-    is_map = TRUE
-  )
+  args <- list(expr, if (has_dots) dots_frame(dots, locals) else locals)
+  job <- new_job(run_iteration, args, route_variables(mirror, variables, args))
+  others <- setdiff(unlist(lapply(mirror$frames, names)), c(names(locals), ignored, "..."))
+  if (length(others) > 0L) job$locals <- list(names = others, env = locals)
+  job
 }
 
-# A package that the master has not attached stays a bare name, which lets it mask the others.
-as_attached <- function(packages) {
-  attached <- attached_packages()
-  at <- match(packages, basename(attached))
-  ifelse(is.na(at), packages, attached[at])
+copy_locals <- function(named, mirror, envir) {
+  locals <- new.env(parent = topenv(envir))
+  for (i in which(named$name != "...")) {
+    name <- named$name[[i]]
+    env <- named$env[[i]]
+    if (!identical(env, frame_with(name, mirror$frames)) || !has_value(name, env)) next
+    value <- mget(name, env)
+    if (is_empty_argument(value)) next
+    # Otherwise a local function would drag the whole of the caller's frame along.
+    if (is_loop_function(value[[1L]], envir)) {
+      environment(value[[1L]]) <- locals
+    } else if (!is_worth_copying(value, named$use[[i]])) {
+      next
+    }
+    note_read(mirror, "local", name, value[[1L]])
+    list2env(value, locals)
+  }
+  locals
 }
 
-is_made_in <- function(value, env) {
-  typeof(value) == "closure" && !isS4(value) && identical(environment(value), env)
+is_worth_copying <- function(value, use) {
+  (use != "implied" || is_smaller(value, most_riding_bytes)) &&
+    (!cpp_references(value)$has_pointer || can_travel(value))
+}
+
+is_loop_function <- function(value, env) {
+  typeof(value) == "closure" && !isS4(value) && identical(environment(value), env) &&
+    !identical(env, topenv(env)) && !uses_dots(body(value))
 }
 
 uses_dots <- function(code) any(grepl("^[.][.]([.]|[0-9]+$)", all.names(code)))

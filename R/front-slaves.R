@@ -12,8 +12,7 @@ slaves_for_map <- function() {
   if (cpp_comm_size(1L) > 0L) {
     return(1L)
   }
-  # New slaves would get these from the master.
-  setting <- list(getwd(), .libPaths(), option("supervise"))
+  setting <- list(option("supervise"))
   if (!is_implicit(map_comm) || !identical(pools[[pool_key(map_comm)]]$setting, setting)) {
     start_implicit(map_comm, NULL, setting)
   }

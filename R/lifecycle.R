@@ -2,6 +2,7 @@
   cpp_load(supervisor_path())
   register_cluster_type()
   announce_classes()
+  begin_own_session()
   reg.finalizer(pools, join_before_exit, onexit = TRUE)
 }
 

@@ -1,46 +1,44 @@
 #' lapply() on the cluster
 #'
-#' `mpi_map()` applies `FUN` to each element of `X` on the slaves. It finds and ships the global
-#' variables and attached packages that `FUN` uses, balances the load, gives each element its own
-#' random numbers, and runs an element again if its slave dies.
+#' `mpi_map()` applies `FUN` to each element of `X` on the slaves, which see your session as
+#' `lapply()` would. It balances the load, gives each element its own random numbers, and runs an
+#' element again if its slave dies.
 #'
 #' @section Slaves:
 #' It uses the slaves on communicator 1, and leaves their global variables and random streams as it
 #' found them. If there are none it starts its own, as many as [mpi.spawn.Rslaves()] would.
 #'
 #' Those are kept for the next map, out of the script's way: `mpi.comm.size(1)` stays 0, and they
-#' end when anything else starts slaves, at [mpi.close.Rslaves()], or with R. A change of the
-#' working directory or the library paths replaces them. [mpi_status()] and [tailslave.log()] show
-#' them. To choose their number, or to command them, spawn the slaves yourself.
+#' end when anything else starts slaves, at [mpi.close.Rslaves()], or with R. [mpi_status()] and
+#' [tailslave.log()] show them. To choose their number, or to command them, spawn them yourself.
 #'
-#' @section Global variables:
-#' `mpi_map()` reads the code of `FUN`, of the functions and formulas in `X` and `...`, and of those
-#' that these use, also inside lists, environments and R6 objects. It ships an S3 method if it meets
-#' the method's generic or class.
+#' @section What a task sees:
+#' Code that works with [parallel::mclapply()] works here. These follow the master:
 #'
-#' Some variables are only perhaps needed: one that the code assigns on some paths before it reads
-#' it, or one that is named in a string, in quoted code or in the call of a fitted model. A slave
-#' that has a variable of that name keeps its own, except for quoted code in a map that calls
-#' `eval()`. Other slaves get the master's if it can travel, is smaller than 32 MiB and is not lazy
-#' (an active binding, or a promise that has yet to run). Otherwise reading it is an error.
+#' * Global variables and attached lists, however the code reaches them. A variable crosses to a
+#'   host when a task there needs it, and not again while it is unchanged.
+#' * Loaded and attached packages, in order. They stay on the slaves. One that a slave cannot load
+#'   is a warning, and one from `pkgload::load_all()` is loaded from its source or is an error.
+#' * Your S4 and reference classes, S4 methods, and methods from [.S3method()].
+#' * The working directory, library paths, locale, environment variables that you have set, and
+#'   options that hold plain data, apart from those about the host or console, such as `mc.cores`.
 #'
-#' The packages that the code uses are attached on the slaves, and stay so. During the map, a name
-#' from a package that you attached means what it does on the master, whatever the order of a
-#' slave's packages.
+#' What a slave has been given or has set itself, as in [mpi_setup()], stays its own, with two
+#' exceptions. Options that change results, such as `digits` and `contrasts`, are the master's. So
+#' is a variable that the code names, unless the master's cannot travel, or both hold a connection
+#' or pointer.
 #'
-#' Names that are computed or inside text, as in `get(name)`, `parse(text = )` and `glue()`, are
-#' missed, and so is code in an attribute or an S4 slot. Give such variables in `.globals`.
-#'
-#' @section Options and other state:
-#' While an element runs, these options have the master's values: `contrasts`, `na.action`,
-#' `digits`, `digits.secs`, `OutDec`, `scipen`, `width`, `useFancyQuotes`, `matprod`, `ts.eps` and
-#' `ts.S.compat`. Other options do not travel. Nor do the locale, environment variables, methods
-#' registered with [.S3method()], or S4 and reference classes. Set those up with [mpi_setup()].
+#' The variables that the code names are sent ahead, and a process that a task forks can read no
+#' others: name those in `.globals`. Do that too for a variable that is reached only by a computed
+#' name and holds an environment of another variable, if the two must go on sharing it.
 #'
 #' @section Random numbers:
 #' Element `i` gets the `i`th `"L'Ecuyer-CMRG"` stream after `set.seed(.seed)`, as made by
 #' [parallel::nextRNGStream()]. So the results do not depend on the number of slaves, on timing or
 #' on deaths. A `set.seed()` inside `FUN` keeps that generator, unless it names a `kind`.
+#'
+#' With `.seed = FALSE` there are no streams, and tasks use the master's kind of generator. A
+#' `set.seed(i)` inside `FUN` then gives the numbers that it gives in `lapply()`.
 #'
 #' @section Errors:
 #' With `.on_error = "stop"`, the first failure stops the map. Elements that are still running get
@@ -68,7 +66,7 @@
 #'
 #' @inheritParams mpi.apply
 #' @param .seed A whole number, or `NULL` to draw one from the master's stream, so that
-#'   [set.seed()] makes the map repeatable.
+#'   [set.seed()] makes the map repeatable. `FALSE` turns the streams off.
 #' @param .retries How often to run an element again after it has killed its slave or run out of
 #'   time; a whole number. An error in `FUN` is never retried.
 #' @param .timeout How long one element may take: a number of seconds, or a [difftime]. It needs
@@ -77,9 +75,12 @@
 #'   element and go on, with one warning for them all and one for each death.
 #' @param .progress `TRUE` to show a progress bar. In a log it is a line for each tenth of the work,
 #'   and at least one line a minute while results arrive.
-#' @param .globals `TRUE` to find the global variables. A character vector names more of them to
-#'   ship. A named list ships those values and no others. `FALSE` ships nothing, which suits large
-#'   data that [mpi.bcast.Robj2slave()] has already sent.
+#' @param .globals `TRUE` for all global variables. A character vector names some to send ahead,
+#'   which may be the caller's own. A named list gives the slaves those variables and no others,
+#'   and `FALSE` none.
+#' @param .packages A character vector: the only packages to load and attach, besides R's default
+#'   ones. `NULL` means all of the master's.
+#' @param .noexport A character vector: variables never to take from the master.
 #' @return The list that `lapply(X, FUN, ...)` gives.
 #' @export
 #' @examples
@@ -95,7 +96,8 @@
 #' mpi.close.Rslaves()
 #' }
 mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
-                    .on_error = c("stop", "collect"), .progress = interactive(), .globals = TRUE) {
+                    .on_error = c("stop", "collect"), .progress = interactive(), .globals = TRUE,
+                    .packages = NULL, .noexport = NULL) {
   fun <- match.fun(FUN)
   elements <- as_elements(X)
   args <- dots_values(...)
@@ -103,8 +105,10 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
   limit <- check_seconds(.timeout)
   stop_on_error <- check_on_error(.on_error) == "stop"
   show_progress <- check_flag(.progress)
-  needs <- map_needs(.globals, fun, args, elements, parent.frame())
-  seed <- if (is.null(.seed)) sample.int(.Machine$integer.max, 1L) else check_seed(.seed)
+  given <- given_globals(.globals, parent.frame())
+  packages <- check_names(.packages)
+  noexport <- check_names(.noexport)
+  seed <- map_seed(.seed)
   if (length(elements) == 0L) {
     return(lapply(elements, identity))
   }
@@ -116,13 +120,18 @@ mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
       details = "Start the slaves without options(rmpipp.supervise = FALSE)."
     )
   }
+  mirror <- new_mirror(only = packages, given = given)
+  home <- environment(fun)
+  if (is.null(home) || isNamespace(home)) home <- globalenv()
+  is_lazy <- isTRUE(.globals) || is.character(.globals)
+  variables <- plan_variables(mirror, list(fun, args), elements, home, noexport, is_lazy)
   job <- new_job(
-    fun, args, needs,
-    seed = first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
-    limit = limit, is_map = TRUE, stop_on_error = stop_on_error
+    fun, args, route_variables(mirror, variables, list(fun, args)),
+    seed = if (!is.null(seed)) first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
+    generator = if (is.null(seed)) RNGkind(), limit = limit, stop_on_error = stop_on_error
   )
   plan <- balanced_plan(length(elements), pool_size(comm))
-  run <- new_run(job, elements, plan, comm, "mpi_map", retries = retries)
+  run <- new_run(job, elements, plan, comm, "mpi_map", retries = retries, mirror = mirror)
   on_progress <- if (show_progress) progress_reporter(length(elements), environment())
   withCallingHandlers(
     tryCatch(finish_run(run, on_progress), error = function(e) stop(with_results(e, run))),
@@ -141,24 +150,33 @@ check_on_error <- function(value) {
   value
 }
 
-map_needs <- function(globals, fun, args, elements, caller) {
-  if (isFALSE(globals)) {
-    return(list(globals = list(), packages = character()))
+# NULL for no streams.
+map_seed <- function(seed) {
+  if (is.null(seed)) {
+    return(sample.int(.Machine$integer.max, 1L))
   }
-  is_named_list <- is.list(globals) && sum(nzchar(unique(names(globals)))) == length(globals)
-  if (!isTRUE(globals) && !is.character(globals) && !is_named_list) {
+  if (!isFALSE(seed)) check_seed(seed, ".seed", "NULL, FALSE")
+}
+
+check_names <- function(value, name = deparse(substitute(value))) {
+  if (!is.null(value) && (!is.character(value) || anyNA(value) || !all(nzchar(value)))) {
+    refuse(name, "NULL or a character vector of names", value)
+  }
+  unname(value)
+}
+
+# The values that `.globals` gives or names.
+given_globals <- function(globals, caller) {
+  if (isTRUE(globals) || isFALSE(globals)) {
+    return(list())
+  }
+  if (is.character(globals)) {
+    return(get_named(globals, caller, ".globals"))
+  }
+  if (!is.list(globals) || sum(nzchar(unique(names(globals)))) != length(globals)) {
     refuse(".globals", "TRUE, FALSE, a character vector or a list with distinct names", globals)
   }
-  home <- environment(fun)
-  if (is.null(home) || isNamespace(home)) home <- globalenv()
-  needs <- new_needs(home, ignore = if (is_named_list) names(globals))
-  given <- if (is.character(globals)) get_named(globals, caller, ".globals") else list()
-  if (is_named_list) given <- as.list(globals)
-  needs$globals <- given
-  if (identical(fun, eval)) needs$words <- "eval"
-  need_value(needs, list(fun, given, args, elements))
-  resolve_needs(needs)
-  if (is_named_list) c(list(globals = given), mget(c("packages", "exports"), needs)) else needs
+  as.list(globals)
 }
 
 get_named <- function(names, env, argument) {

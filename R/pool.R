@@ -32,9 +32,11 @@ ensure_slaves <- function(n = NULL) {
 
 # Has the slaves `to` run this package's function `handler` on `data`. Gives the command's id.
 # `call` is the user's function, and `label` what reports show the slaves to be doing. Commands
-# with the same `queue`, a positive number, can be awaited without being listed.
-pool_submit <- function(comm, to, handler, data, call, label = call, queue = 0) {
-  cpp_give_task(comm, to, "ask", handler, data, call, label, queue)
+# with the same `queue`, a positive number, can be awaited without being listed. With the digest of
+# a `description` (mirror.R), the slave runs it in the session of the map with that number.
+pool_submit <- function(comm, to, handler, data, call, label = call, queue = 0,
+                        description = NULL) {
+  cpp_give_task(comm, to, "ask", handler, data, call, label, queue, description)
 }
 
 # The same without a reply.

@@ -31,9 +31,9 @@ mpi.setup.rngstream <- function(iseed = NULL, comm = 1) {
 }
 
 # Like set.seed(), this drops a fraction.
-check_seed <- function(value, name = deparse(substitute(value))) {
+check_seed <- function(value, name = deparse(substitute(value)), others = "NULL") {
   if (!is_number(value) || abs(value) > .Machine$integer.max) {
-    refuse(name, "NULL or a number that fits an integer", value)
+    refuse(name, paste(others, "or a number that fits an integer"), value)
   }
   as.integer(value)
 }

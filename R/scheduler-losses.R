@@ -135,27 +135,24 @@ with_earlier_failure <- function(error, run) {
 # The path to a value that cannot travel starts at a batch or a job, which the user never sees.
 with_users_path <- function(error, run) {
   route <- error$route
-  if (is.null(route)) {
+  # A variable that is fetched has its own name.
+  if (is.null(route) || isTRUE(run$mirror$is_supplying)) {
     return(error)
   }
   enters <- function(label = route$steps$name[1L]) {
     identical(route$steps$move[1L], "element") && identical(route$steps$name[1L], label)
   }
   is_result <- route$name == "result" && enters("values")
-  is_global <- FALSE
   if (is_result) route <- start_further(route, "result")
   if ((is_result || route$name == "X") && enters()) {
     batch <- if (is.null(error$index)) run$in_transit else error$index
     route$steps$position[[1L]] <- error$index <- batch[[route$steps$position[[1L]]]]
   } else if (route$name %in% c("job", shipped_job) && enters()) {
     route <- start_further(route)
-    is_global <- route$name == "globals" && enters()
-    if (is_global) route <- start_further(route)
+    if (route$name == "globals" && enters()) route <- start_further(route)
   }
   error$route <- route
   error$path <- route_path(route)
-  error$message <- join_lines(route_message(route), if (is_global && inherits(error, "error")) {
-    "To leave this global out, give the others as a list in `.globals` (foreach has `.noexport`)."
-  })
+  error$message <- route_message(route)
   error
 }

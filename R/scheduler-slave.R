@@ -11,18 +11,14 @@ run_batch <- function(batch) {
     restore_seed <- save_random_state()
     on.exit(restore_seed())
   }
-  if (length(job$globals) + length(job$withheld) > 0L) {
-    restore_globals <- set_globals(job$globals, job$withheld)
-    on.exit(restore_globals(), add = TRUE)
-  }
-  if (job$is_map) {
-    own_options <- options(job$options)
-    on.exit(options(own_options), add = TRUE)
+  if (!is.null(job$locals)) {
+    unbind_locals <- bind_locals(job$locals$names, job$locals$env)
+    on.exit(unbind_locals(), add = TRUE)
   }
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
   cpp_mark_element(0, Inf)
-  if (job$is_map) result <- fail_unshippable(result, batch$index)
+  if (job$is_map) result <- with_session_news(fail_unshippable(result, batch$index))
   result$seconds <- cpp_steady_seconds() - started
   result
 }
@@ -33,8 +29,14 @@ job_of <- function(batch) {
     if (!identical(job$id, batch$id)) {
       return(NULL)
     }
-    if (length(job$packages) > 0L) attach_again(job$packages)
-    job <- settle_globals(job)
+    if (job$is_map) {
+      if (is.null(job$FUN)) job <- cpp_fetch(job$id, "session", "job")
+      # A slave that is interrupted here starts afresh with its next batch.
+      mirrored$entered <- NULL
+      bind_variables(job$variables, job$globals)
+      if (!is.null(job$generator)) use_generator(job$generator)
+      mirrored$entered <- job$id
+    }
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
     scheduler$current <- job
@@ -42,8 +44,15 @@ job_of <- function(batch) {
   scheduler$current
 }
 
+# The slave's own stream only gives the seed, so a set.seed() in a task leaves no mark on it.
+use_generator <- function(kinds) {
+  seed <- sample.int(.Machine$integer.max, 1L)
+  undo_later("map", save_random_state())
+  suppressWarnings(set.seed(seed, kinds[[1L]], kinds[[2L]], kinds[[3L]]))
+}
+
 forget_job <- function(nothing) {
-  scheduler$current <- NULL
+  leave_map()
   rm(list = intersect(shipped_job, names(globalenv())), envir = globalenv())
 }
 

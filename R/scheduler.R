@@ -10,23 +10,15 @@ scheduler$jobs <- 0
 # The global variable in which slaves hold a large job.
 shipped_job <- ".rmpipp_job"
 
-# The options that change what ordinary code computes. ?mpi_map lists them.
-travelling_options <- c(
-  "contrasts", "na.action", "digits", "digits.secs", "OutDec", "scipen", "width", "useFancyQuotes",
-  "matprod", "ts.eps", "ts.S.compat"
-)
-
-# `args` come from dots_values(). `needs` (find-globals.R) are put in place on the slave. `seed` is
-# a .Random.seed from which element i gets stream i. `limit` is the seconds an element may take.
-# With `is_map`, options travel, messages are relayed too, and a result that cannot travel fails
-# only its element.
-new_job <- function(fun, args = list(), needs = NULL, seed = NULL, limit = Inf, is_map = FALSE,
-                    stop_on_error = FALSE) {
+# `args` come from dots_values(). `seed` is a .Random.seed from which element i gets stream i, and
+# `generator` else the RNGkind() to use. `limit` is the seconds an element may take. A job with
+# `variables` (mirror-ahead.R) is a map: messages are relayed too, and a result that cannot travel
+# fails only its element.
+new_job <- function(fun, args = list(), variables = NULL, seed = NULL, generator = NULL,
+                    limit = Inf, stop_on_error = FALSE) {
   list(
-    FUN = fun, `...` = args, globals = needs$globals, guessed = needs$guessed,
-    withheld = needs$withheld, packages = needs$packages, exports = needs$exports, seed = seed,
-    limit = limit, is_map = is_map, stop_on_error = stop_on_error,
-    options = if (is_map) do.call(options, as.list(travelling_options))
+    FUN = fun, `...` = args, variables = variables$routes, globals = variables$values, seed = seed,
+    generator = generator, limit = limit, is_map = !is.null(variables), stop_on_error = stop_on_error
   )
 }
 
@@ -53,7 +45,9 @@ as_elements <- function(x) {
 
 # In a run, `values` are the results, `ranks` says who made each (0 if unfinished), `order` lists
 # the finished elements and `failed` those that are errors. With `retries = NULL` a death is raised.
-new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL) {
+# A map has a `mirror` (mirror.R).
+new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL,
+                    mirror = NULL) {
   values <- vector("list", length(elements))
   names(values) <- names(elements)
   ranks <- order <- integer(length(elements))
@@ -108,6 +102,7 @@ finish_run <- function(run, on_progress = NULL) {
 }
 
 work_through <- function(run, on_progress) {
+  if (!is.null(run$mirror)) open_mirror(run)
   if (length(run$elements) > 0L) share_job(run)
   repeat {
     hand_out(run)
@@ -125,18 +120,27 @@ is_stopping <- function(run) run$job$stop_on_error && length(run$failed) > 0L
 
 end_run <- function(run) {
   pool_cancel(run$comm, running_commands(run$roster))
-  if (!run$is_shipped) {
-    return()
-  }
+  mirror <- run$mirror
+  if (!is.null(mirror)) close_mirror(run)
   # Until its death has been told, a slave takes shipments but no commands.
-  if (length(run$dead) > 0L) pool_ship(run$comm, shipped_job, NULL, run$call, to = run$dead)
-  pool_post(run$comm, seq_len(run$slaves), "forget_job", NULL, run$call)
+  if (run$is_shipped && length(run$dead) > 0L) {
+    pool_ship(run$comm, shipped_job, NULL, run$call, to = run$dead)
+  }
+  if (run$is_shipped || isTRUE(mirror$has_supplied)) {
+    pool_post(run$comm, seq_len(run$slaves), "forget_job", NULL, run$call)
+  }
 }
 
-# A small job rides along with each slave's first batch. A large one is shipped by name, so that
-# a host holds one copy.
+# A small job rides along with each slave's first batch. Of a large one a host holds one copy, which
+# is shipped by name, or for a map fetched once the slave has the master's packages.
 share_job <- function(run) {
-  if (!is_smaller(run$job, max(2^13, 2^18 / run$slaves))) {
+  if (is_smaller(run$job, max(2^13, 2^18 / run$slaves))) {
+    return()
+  }
+  if (run$job$is_map) {
+    run$mirror$parts$job <- run$job
+    run$job[c("FUN", "...", "variables", "globals", "locals")] <- NULL
+  } else {
     pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_len(run$slaves))
     run$is_shipped <- TRUE
     run$roster$set_has_job(seq_len(run$slaves), TRUE)
@@ -161,7 +165,10 @@ hand_out <- function(run) {
     run$in_transit <- index
     roster$set_batch(rank, index)
     sent_at <- cpp_steady_seconds()
-    command <- pool_submit(run$comm, rank, "run_batch", batch, run$call, queue = run$job$id)
+    command <- pool_submit(
+      run$comm, rank, "run_batch", batch, run$call,
+      queue = run$job$id, description = run$mirror$digest
+    )
     roster$begin(rank, command, sent_at)
   }
 }
@@ -181,10 +188,16 @@ take_replies <- function(run, patience = Inf) {
     switch(reply$outcome,
       overdue = NULL,
       interim = relay_conditions(list(reply$value), reply$rank),
-      value = relay_conditions(reply$value$conditions, reply$rank),
+      value = relay_result(run, reply$rank, reply$value),
       take_loss(run, run$roster$batches[[reply$rank]], reply)
     )
   }
+}
+
+relay_result <- function(run, rank, result) {
+  if (!is.null(result$lacks)) warn_of_lacks(run$comm, rank, result$lacks)
+  relay_conditions(result$conditions, rank)
+  if (!is.null(result$refusal)) stop(result$refusal)
 }
 
 # The slave is still on `element`, and will not begin those behind it.
@@ -207,6 +220,9 @@ shorten_batch <- function(run, rank, count) {
 }
 
 take_values <- function(run, rank, result) {
+  if (!is.null(result$refusal)) {
+    return()
+  }
   count <- length(result$values)
   index <- shorten_batch(run, rank, count)
   if (count == 0L) {

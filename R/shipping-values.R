@@ -1,17 +1,22 @@
 # What src/r/codec asks of R about the values that it ships.
 
-# False if that raises an error, which is left for the code that needs the value. That also goes
-# for R's warning about a promise that has failed before.
+# False if that raises an error, which is left for the code that needs the value.
 try_to_force <- function(symbol, env) {
-  again <- gettext("restarting interrupted promise evaluation", domain = "R")
-  muffle <- function(w) if (identical(conditionMessage(w), again)) invokeRestart("muffleWarning")
   tryCatch(
     {
-      withCallingHandlers(get(as.character(symbol), env, inherits = FALSE), warning = muffle)
+      without_restart_warning(get(as.character(symbol), env, inherits = FALSE))
       TRUE
     },
     error = function(e) FALSE
   )
+}
+
+# R warns when it evaluates a promise that has failed before.
+without_restart_warning <- function(code) {
+  withCallingHandlers(code, warning = function(w) {
+    again <- gettext("restarting interrupted promise evaluation", domain = "R")
+    if (identical(conditionMessage(w), again)) invokeRestart("muffleWarning")
+  })
 }
 
 # A list of a hash table's keys, and one of its values, named by those keys that are strings.

@@ -21,6 +21,8 @@ plan_launch <- function(comm, daemon, supervised, needlog) {
 
 # Slaves on other hosts inherit nothing, so all that R depends on is passed on.
 slave_environment <- function(supervised) {
+  # A map will then know to unset what the script sets now and unsets later.
+  scripts_variables()
   current <- unclass(Sys.getenv())
   passed <- "^(R_|RMPIPP_|LC_|LANG|TZ$|PATH$|LD_LIBRARY_PATH$)|_NUM_THREADS$"
   # These belong to this very R.

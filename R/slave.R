@@ -11,6 +11,7 @@ serve_master <- function() {
   restore_options()
   list2env(list(.comm = 1, .intercomm = 2, .nonblock = TRUE, .sleep = 0.1), globalenv())
   seed_from_system()
+  begin_own_session()
   mpi.hostinfo(1)
   withRestarts(serve_commands(1L, 0L, hands_over = FALSE), rmpipp_leave = function() NULL)
   cpp_leave()

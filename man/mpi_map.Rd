@@ -13,7 +13,9 @@ mpi_map(
   .timeout = Inf,
   .on_error = c("stop", "collect"),
   .progress = interactive(),
-  .globals = TRUE
+  .globals = TRUE,
+  .packages = NULL,
+  .noexport = NULL
 )
 }
 \arguments{
@@ -24,7 +26,7 @@ mpi_map(
 \item{...}{Further arguments of \code{FUN}. They are evaluated on the master and sent once.}
 
 \item{.seed}{A whole number, or \code{NULL} to draw one from the master's stream, so that
-\code{\link[=set.seed]{set.seed()}} makes the map repeatable.}
+\code{\link[=set.seed]{set.seed()}} makes the map repeatable. \code{FALSE} turns the streams off.}
 
 \item{.retries}{How often to run an element again after it has killed its slave or run out of
 time; a whole number. An error in \code{FUN} is never retried.}
@@ -38,17 +40,22 @@ element and go on, with one warning for them all and one for each death.}
 \item{.progress}{\code{TRUE} to show a progress bar. In a log it is a line for each tenth of the work,
 and at least one line a minute while results arrive.}
 
-\item{.globals}{\code{TRUE} to find the global variables. A character vector names more of them to
-ship. A named list ships those values and no others. \code{FALSE} ships nothing, which suits large
-data that \code{\link[=mpi.bcast.Robj2slave]{mpi.bcast.Robj2slave()}} has already sent.}
+\item{.globals}{\code{TRUE} for all global variables. A character vector names some to send ahead,
+which may be the caller's own. A named list gives the slaves those variables and no others,
+and \code{FALSE} none.}
+
+\item{.packages}{A character vector: the only packages to load and attach, besides R's default
+ones. \code{NULL} means all of the master's.}
+
+\item{.noexport}{A character vector: variables never to take from the master.}
 }
 \value{
 The list that \code{lapply(X, FUN, ...)} gives.
 }
 \description{
-\code{mpi_map()} applies \code{FUN} to each element of \code{X} on the slaves. It finds and ships the global
-variables and attached packages that \code{FUN} uses, balances the load, gives each element its own
-random numbers, and runs an element again if its slave dies.
+\code{mpi_map()} applies \code{FUN} to each element of \code{X} on the slaves, which see your session as
+\code{lapply()} would. It balances the load, gives each element its own random numbers, and runs an
+element again if its slave dies.
 }
 \section{Slaves}{
 
@@ -56,37 +63,31 @@ It uses the slaves on communicator 1, and leaves their global variables and rand
 found them. If there are none it starts its own, as many as \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}} would.
 
 Those are kept for the next map, out of the script's way: \code{mpi.comm.size(1)} stays 0, and they
-end when anything else starts slaves, at \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}}, or with R. A change of the
-working directory or the library paths replaces them. \code{\link[=mpi_status]{mpi_status()}} and \code{\link[=tailslave.log]{tailslave.log()}} show
-them. To choose their number, or to command them, spawn the slaves yourself.
+end when anything else starts slaves, at \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}}, or with R. \code{\link[=mpi_status]{mpi_status()}} and
+\code{\link[=tailslave.log]{tailslave.log()}} show them. To choose their number, or to command them, spawn them yourself.
 }
 
-\section{Global variables}{
+\section{What a task sees}{
 
-\code{mpi_map()} reads the code of \code{FUN}, of the functions and formulas in \code{X} and \code{...}, and of those
-that these use, also inside lists, environments and R6 objects. It ships an S3 method if it meets
-the method's generic or class.
-
-Some variables are only perhaps needed: one that the code assigns on some paths before it reads
-it, or one that is named in a string, in quoted code or in the call of a fitted model. A slave
-that has a variable of that name keeps its own, except for quoted code in a map that calls
-\code{eval()}. Other slaves get the master's if it can travel, is smaller than 32 MiB and is not lazy
-(an active binding, or a promise that has yet to run). Otherwise reading it is an error.
-
-The packages that the code uses are attached on the slaves, and stay so. During the map, a name
-from a package that you attached means what it does on the master, whatever the order of a
-slave's packages.
-
-Names that are computed or inside text, as in \code{get(name)}, \code{parse(text = )} and \code{glue()}, are
-missed, and so is code in an attribute or an S4 slot. Give such variables in \code{.globals}.
+Code that works with \code{\link[parallel:mclapply]{parallel::mclapply()}} works here. These follow the master:
+\itemize{
+\item Global variables and attached lists, however the code reaches them. A variable crosses to a
+host when a task there needs it, and not again while it is unchanged.
+\item Loaded and attached packages, in order. They stay on the slaves. One that a slave cannot load
+is a warning, and one from \code{pkgload::load_all()} is loaded from its source or is an error.
+\item Your S4 and reference classes, S4 methods, and methods from \code{\link[=.S3method]{.S3method()}}.
+\item The working directory, library paths, locale, environment variables that you have set, and
+options that hold plain data, apart from those about the host or console, such as \code{mc.cores}.
 }
 
-\section{Options and other state}{
+What a slave has been given or has set itself, as in \code{\link[=mpi_setup]{mpi_setup()}}, stays its own, with two
+exceptions. Options that change results, such as \code{digits} and \code{contrasts}, are the master's. So
+is a variable that the code names, unless the master's cannot travel, or both hold a connection
+or pointer.
 
-While an element runs, these options have the master's values: \code{contrasts}, \code{na.action},
-\code{digits}, \code{digits.secs}, \code{OutDec}, \code{scipen}, \code{width}, \code{useFancyQuotes}, \code{matprod}, \code{ts.eps} and
-\code{ts.S.compat}. Other options do not travel. Nor do the locale, environment variables, methods
-registered with \code{\link[=.S3method]{.S3method()}}, or S4 and reference classes. Set those up with \code{\link[=mpi_setup]{mpi_setup()}}.
+The variables that the code names are sent ahead, and a process that a task forks can read no
+others: name those in \code{.globals}. Do that too for a variable that is reached only by a computed
+name and holds an environment of another variable, if the two must go on sharing it.
 }
 
 \section{Random numbers}{
@@ -94,6 +95,9 @@ registered with \code{\link[=.S3method]{.S3method()}}, or S4 and reference class
 Element \code{i} gets the \code{i}th \code{"L'Ecuyer-CMRG"} stream after \code{set.seed(.seed)}, as made by
 \code{\link[parallel:RngStream]{parallel::nextRNGStream()}}. So the results do not depend on the number of slaves, on timing or
 on deaths. A \code{set.seed()} inside \code{FUN} keeps that generator, unless it names a \code{kind}.
+
+With \code{.seed = FALSE} there are no streams, and tasks use the master's kind of generator. A
+\code{set.seed(i)} inside \code{FUN} then gives the numbers that it gives in \code{lapply()}.
 }
 
 \section{Errors}{

@@ -23,9 +23,10 @@ It uses the slaves on communicator 1, or starts them. Those that it started end 
 \code{\link[=mpi.close.Rslaves]{mpi.close.Rslaves()}} or with R, and give way to a later \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}} or to a
 \code{registerDoRmpipp()} with another number.
 
-The variables, S3 methods and attached packages that a loop uses are found and shipped, and a few
-options travel, all as for \code{\link[=mpi_map]{mpi_map()}}; \code{.export}, \code{.noexport} and \code{.packages} adjust that. For
-repeatable random numbers use \pkg{doRNG}. Results are combined in order, when all have arrived.
+The body sees the variables around the loop, and your session as \code{\link[=mpi_map]{mpi_map()}} describes it.
+\code{.export} names variables to send ahead, \code{.noexport} those never to take from the master, and
+\code{.packages} more packages to attach. For repeatable random numbers use \pkg{doRNG}.
+Results are combined in order, when all have arrived.
 }
 \examples{
 \donttest{

@@ -114,8 +114,8 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_give_task
-double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label, double queue);
-RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP, SEXP queueSEXP) {
+double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler, SEXP data, std::string call, std::string label, double queue, SEXP description);
+RcppExport SEXP _rmpipp_cpp_give_task(SEXP commSEXP, SEXP toSEXP, SEXP kindSEXP, SEXP handlerSEXP, SEXP dataSEXP, SEXP callSEXP, SEXP labelSEXP, SEXP queueSEXP, SEXP descriptionSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
@@ -126,7 +126,8 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
     Rcpp::traits::input_parameter< std::string >::type label(labelSEXP);
     Rcpp::traits::input_parameter< double >::type queue(queueSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label, queue));
+    Rcpp::traits::input_parameter< SEXP >::type description(descriptionSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_give_task(comm, to, kind, handler, data, call, label, queue, description));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -650,6 +651,125 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_digest
+SEXP cpp_digest(SEXP value);
+RcppExport SEXP _rmpipp_cpp_digest(SEXP valueSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_digest(value));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_supply
+SEXP cpp_supply(SEXP comm, SEXP want, SEXP value, std::string name, std::string call);
+RcppExport SEXP _rmpipp_cpp_supply(SEXP commSEXP, SEXP wantSEXP, SEXP valueSEXP, SEXP nameSEXP, SEXP callSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type want(wantSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_supply(comm, want, value, name, call));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_discard
+void cpp_discard(SEXP comm, SEXP place, SEXP name, std::string call);
+RcppExport SEXP _rmpipp_cpp_discard(SEXP commSEXP, SEXP placeSEXP, SEXP nameSEXP, SEXP callSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    cpp_discard(comm, place, name, call);
+    return R_NilValue;
+END_BINDING
+}
+// cpp_fetch_obstacle
+std::string cpp_fetch_obstacle();
+RcppExport SEXP _rmpipp_cpp_fetch_obstacle() {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_fetch_obstacle());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_fetch
+SEXP cpp_fetch(double map, SEXP place, SEXP name);
+RcppExport SEXP _rmpipp_cpp_fetch(SEXP mapSEXP, SEXP placeSEXP, SEXP nameSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type map(mapSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fetch(map, place, name));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_drop_fetched
+void cpp_drop_fetched();
+RcppExport SEXP _rmpipp_cpp_drop_fetched() {
+BEGIN_BINDING
+    cpp_drop_fetched();
+    return R_NilValue;
+END_BINDING
+}
+// cpp_bind_lazily
+void cpp_bind_lazily(SEXP names, SEXP environment, SEXP read);
+RcppExport SEXP _rmpipp_cpp_bind_lazily(SEXP namesSEXP, SEXP environmentSEXP, SEXP readSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type read(readSEXP);
+    cpp_bind_lazily(names, environment, read);
+    return R_NilValue;
+END_BINDING
+}
+// cpp_value_addresses
+SEXP cpp_value_addresses(SEXP names, SEXP environment);
+RcppExport SEXP _rmpipp_cpp_value_addresses(SEXP namesSEXP, SEXP environmentSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_value_addresses(names, environment));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_scripts_methods
+SEXP cpp_scripts_methods(SEXP tables);
+RcppExport SEXP _rmpipp_cpp_scripts_methods(SEXP tablesSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type tables(tablesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scripts_methods(tables));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_environment_variables
+SEXP cpp_environment_variables();
+RcppExport SEXP _rmpipp_cpp_environment_variables() {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_environment_variables());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_named_variables
+SEXP cpp_named_variables(SEXP values, SEXP home, SEXP places, SEXP ignored);
+RcppExport SEXP _rmpipp_cpp_named_variables(SEXP valuesSEXP, SEXP homeSEXP, SEXP placesSEXP, SEXP ignoredSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type home(homeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type places(placesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type ignored(ignoredSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_named_variables(values, home, places, ignored));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_call_node
 void cpp_call_node(int cluster, int comm, int rank, SEXP call, SEXP tag);
 RcppExport SEXP _rmpipp_cpp_call_node(SEXP clusterSEXP, SEXP commSEXP, SEXP rankSEXP, SEXP callSEXP, SEXP tagSEXP) {
@@ -999,6 +1119,17 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_references
+SEXP cpp_references(SEXP values, SEXP other);
+RcppExport SEXP _rmpipp_cpp_references(SEXP valuesSEXP, SEXP otherSEXP) {
+BEGIN_BINDING
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type other(otherSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_references(values, other));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_begin_slave
 void cpp_begin_slave();
 RcppExport SEXP _rmpipp_cpp_begin_slave() {
@@ -1089,15 +1220,13 @@ RcppExport SEXP mpi_finalize();
 RcppExport SEXP mpi_initialize();
 
 static const R_CallMethodDef CallEntries[] = {
-    {"_rmpipp_cpp_is_lazy", (DL_FUNC) &_rmpipp_cpp_is_lazy, 2},
-    {"_rmpipp_cpp_find_code", (DL_FUNC) &_rmpipp_cpp_find_code, 1},
     {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
     {"_rmpipp_cpp_broadcast", (DL_FUNC) &_rmpipp_cpp_broadcast, 4},
     {"_rmpipp_cpp_gather", (DL_FUNC) &_rmpipp_cpp_gather, 8},
     {"_rmpipp_cpp_scatter", (DL_FUNC) &_rmpipp_cpp_scatter, 7},
     {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
     {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
-    {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 8},
+    {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 9},
     {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
     {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 6},
     {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
@@ -1148,6 +1277,17 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_finalize", (DL_FUNC) &_rmpipp_cpp_finalize, 1},
     {"_rmpipp_cpp_join_before_exit", (DL_FUNC) &_rmpipp_cpp_join_before_exit, 1},
     {"_rmpipp_cpp_multiply", (DL_FUNC) &_rmpipp_cpp_multiply, 2},
+    {"_rmpipp_cpp_digest", (DL_FUNC) &_rmpipp_cpp_digest, 1},
+    {"_rmpipp_cpp_supply", (DL_FUNC) &_rmpipp_cpp_supply, 5},
+    {"_rmpipp_cpp_discard", (DL_FUNC) &_rmpipp_cpp_discard, 4},
+    {"_rmpipp_cpp_fetch_obstacle", (DL_FUNC) &_rmpipp_cpp_fetch_obstacle, 0},
+    {"_rmpipp_cpp_fetch", (DL_FUNC) &_rmpipp_cpp_fetch, 3},
+    {"_rmpipp_cpp_drop_fetched", (DL_FUNC) &_rmpipp_cpp_drop_fetched, 0},
+    {"_rmpipp_cpp_bind_lazily", (DL_FUNC) &_rmpipp_cpp_bind_lazily, 3},
+    {"_rmpipp_cpp_value_addresses", (DL_FUNC) &_rmpipp_cpp_value_addresses, 2},
+    {"_rmpipp_cpp_scripts_methods", (DL_FUNC) &_rmpipp_cpp_scripts_methods, 1},
+    {"_rmpipp_cpp_environment_variables", (DL_FUNC) &_rmpipp_cpp_environment_variables, 0},
+    {"_rmpipp_cpp_named_variables", (DL_FUNC) &_rmpipp_cpp_named_variables, 4},
     {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},
     {"_rmpipp_cpp_is_node_busy", (DL_FUNC) &_rmpipp_cpp_is_node_busy, 3},
     {"_rmpipp_cpp_read_node", (DL_FUNC) &_rmpipp_cpp_read_node, 3},
@@ -1176,6 +1316,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
     {"_rmpipp_cpp_reduce", (DL_FUNC) &_rmpipp_cpp_reduce, 5},
     {"_rmpipp_cpp_allreduce", (DL_FUNC) &_rmpipp_cpp_allreduce, 5},
+    {"_rmpipp_cpp_references", (DL_FUNC) &_rmpipp_cpp_references, 2},
     {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
     {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},
     {"_rmpipp_cpp_slave_stage", (DL_FUNC) &_rmpipp_cpp_slave_stage, 0},

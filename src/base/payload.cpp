@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <new>
+#include <string_view>
 
 namespace rmpipp {
 namespace {
@@ -33,6 +34,17 @@ std::size_t Payload::size() const {
   std::size_t total = 0;
   for (const Part& part : parts) total += part.size;
   return total;
+}
+
+Digest digest_of(const Payload& payload) {
+  const auto hash = [](const void* data, std::size_t size) -> std::uint64_t {
+    return std::hash<std::string_view>{}({static_cast<const char*>(data), size});
+  };
+  std::vector<std::uint64_t> hashes;
+  for (const Part& part : payload.parts) {
+    if (part.size > 0) hashes.push_back(hash(part.data, part.size));
+  }
+  return Digest{hash(hashes.data(), hashes.size() * sizeof(std::uint64_t)) | 1U};
 }
 
 std::size_t total_size(const Payloads& payloads) {

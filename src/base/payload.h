@@ -77,6 +77,11 @@ struct Payload {
   [[nodiscard]] std::size_t size() const;
 };
 
+// Equal for payloads with the same bytes, and all but surely different for others.
+enum class Digest : std::uint64_t {};
+constexpr Digest kNoDigest{};
+Digest digest_of(const Payload& payload);
+
 using Payloads = std::vector<Payload>;
 std::size_t total_size(const Payloads& payloads);
 

@@ -166,6 +166,13 @@ void Engine::dispatch(Request& request, Reply& reply) {
       [&](AwaitReplies& wanted) {
         return commanded(wanted.comm).commander().await_replies(wanted);
       },
+      [&](Supply& supply) {
+        auto [job, on] = comms_.commanded(supply.comm);
+        return job.commander().supplier().supply(on.group(), supply, std::move(payloads));
+      },
+      [&](Discard& discard) {
+        commanded(discard.comm).commander().supplier().discard(discard.value);
+      },
       [&](CancelCommands& cancel) {
         if (comms_.find(cancel.comm) == nullptr) return;
         commanded(cancel.comm)
@@ -189,6 +196,7 @@ void Engine::dispatch(Request& request, Reply& reply) {
         home.slave_pool().inbox().send_interim(std::move(payloads));
         loop_.advance();
       },
+      [&](Fetch& fetch) { return Items{home.slave_pool().fetch(fetch)}; },
       [&](Leave& /*leave*/) { home.slave_pool().leave_loop(); }};
 
   const auto answer = [&](auto& action) {

@@ -71,8 +71,9 @@ void Job::route(Delivery& delivery) {
     waiter_.forget_poll();
     return mailbox_.deliver(delivery);
   }
-  if (is_one_of<Completion>(message)) return commander_.accept(delivery);
-  if (is_one_of<Open, Directive, Cancel, Close>(message)) return slave_pool_.accept(delivery);
+  if (is_one_of<Completion, Want>(message)) return commander_.accept(delivery);
+  if (is_one_of<Open, Directive, Supplied, Cancel, Close>(message))
+    return slave_pool_.accept(delivery);
   if (is_one_of<Ready, News, Closed>(message)) return master_pool_.accept(delivery);
   if (is_one_of<Finished, Dismiss>(message)) return farewell_.accept(message);
   if (const auto* attend = std::get_if<Attend>(&message))
@@ -201,6 +202,7 @@ Job::PoolCommunicators Job::open_pool(const Open& open) {
 void Job::forget_pool() {
   membership_.pool_size = 0;
   deaths_.clear();
+  commander_.supplier().clear();
 }
 
 void Job::finish() {

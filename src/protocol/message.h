@@ -154,9 +154,9 @@ struct Receipt {
 };
 
 using Message = std::variant<Letter, Arrive, Withdraw, Confirm, Confirmed, Go, Fail, Piece,
-                             Directive, Completion, Cancel, News, Died, Revive, Open, Ready, Close,
-                             Closed, Finished, Dismiss, Attend, Query, Answer, Condemn, Condemned,
-                             Sentence, Pull, Located, Taken, AskRoom, Receipt>;
+                             Directive, Completion, Want, Supplied, Cancel, News, Died, Revive,
+                             Open, Ready, Close, Closed, Finished, Dismiss, Attend, Query, Answer,
+                             Condemn, Condemned, Sentence, Pull, Located, Taken, AskRoom, Receipt>;
 
 enum class Lane : std::uint8_t { ordered, detector, transport };
 

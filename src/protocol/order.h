@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "protocol/fingerprint.h"
+#include "protocol/supply.h"
 
 namespace rmpipp {
 
@@ -40,7 +41,8 @@ struct Order {
   Limits limits;
   bool replay = false;
   std::vector<std::string> packages;  // for CommandKind::restore
-  RMPIPP_FIELDS(kind, name, handler, limits, replay, packages)
+  std::optional<MapSession> session{};
+  RMPIPP_FIELDS(kind, name, handler, limits, replay, packages, session)
 
   [[nodiscard]] bool is_shipment() const { return kind == CommandKind::ship; }
   [[nodiscard]] bool has_reply() const {

@@ -50,7 +50,8 @@ struct SlaveReply {
   std::optional<Fault> death;  // with Outcome::died
   std::string problem;         // why there is no payload, naming the rank
   Payload payload;
-  RMPIPP_FIELDS(from, command_id, outcome, element, death, problem)
+  std::optional<Want> want{};  // this is then no reply, and all that the wait gives
+  RMPIPP_FIELDS(from, command_id, outcome, element, death, problem, want)
 };
 using SlaveReplies = std::vector<SlaveReply>;
 
@@ -116,6 +117,11 @@ struct Acknowledged {
   RMPIPP_FIELDS(was_pending)
 };
 
+struct Recipients {
+  std::vector<Rank> ranks;
+  RMPIPP_FIELDS(ranks)
+};
+
 using StatusRows = std::vector<StatusRow>;
 
 enum class NoticeKind : std::uint8_t {
@@ -141,7 +147,7 @@ struct Notice {
 struct Reply {
   // A Fault, or else the `Result` that the request's action names.
   std::variant<Done, Fault, Ticket, Items, CommandId, SlaveReplies, Task, std::optional<CommInfo>,
-               Universe, Grid, PoolOpened, PoolClosed, Acknowledged, StatusRows>
+               Universe, Grid, PoolOpened, PoolClosed, Acknowledged, Recipients, StatusRows>
       result;
   std::vector<Notice> notices;
   Seconds waited = 0;  // the part of the operation in which no data moved

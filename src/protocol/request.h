@@ -222,11 +222,13 @@ struct Command {
   std::string name;     // of a shipment, else the command as reports show it
   std::string handler;  // the package's function that takes the payload; empty if that is code
   ReplyQueue queue = kNoQueue;
-  RMPIPP_FIELDS(comm, kind, to, name, handler, queue)
+  std::optional<MapSession> session{};
+  RMPIPP_FIELDS(comm, kind, to, name, handler, queue, session)
 };
 
 // With `Quorum::all`, a death is a fault and any fault cancels the commands. Otherwise a death is
-// a reply, and the wait ends without any after `patience`.
+// a reply, and the wait ends without any after `patience`. A slave that waits for a value ends
+// either kind early, whichever command it runs: supply that, and wait again.
 struct AwaitReplies {
   using Result = SlaveReplies;
   CommNumber comm{};
@@ -235,6 +237,22 @@ struct AwaitReplies {
   Seconds patience = kForever;
   ReplyQueue queue = kNoQueue;  // in place of `commands`, with Quorum::some
   RMPIPP_FIELDS(comm, commands, quorum, patience, queue)
+};
+
+// Takes the wanted value as one payload, which goes only where it is not held already.
+struct Supply {
+  using Result = Recipients;
+  CommNumber comm{};
+  Want want;
+  Digest digest = kNoDigest;
+  RMPIPP_FIELDS(comm, want, digest)
+};
+
+// The slaves need not keep this value any longer.
+struct Discard {
+  CommNumber comm{};
+  ValueName value;
+  RMPIPP_FIELDS(comm, value)
 };
 
 struct CancelCommands {
@@ -261,6 +279,14 @@ struct AskStatus {
 // A slave sends one payload ahead of the reply to its command, as Outcome::interim.
 struct Interim {};
 
+// Gives a slave one item: a value of its master's, as it is in `map`.
+struct Fetch {
+  using Result = Items;
+  MapId map{};
+  ValueName value;
+  RMPIPP_FIELDS(map, value)
+};
+
 // A slave ends its command, with one payload if that replies, and waits for the next from `from`.
 struct NextCommand {
   using Result = Task;
@@ -278,11 +304,12 @@ struct NextCommand {
 // A slave's loop has ended, so the end of its R is no death.
 struct Leave {};
 
-using Action = std::variant<Send, StartSend, Receive, StartReceive, Probe, Complete, CancelTicket,
-                            Collect, Forfeit, Describe, Duplicate, CreateGrid, Release, GetParent,
-                            Merge, SpawnProgram, CountSlots, BalanceGrid, Abort, Finalize, OpenPool,
-                            Adopt, ClosePool, Command, AwaitReplies, CancelCommands,
-                            AcknowledgeDeath, AskStatus, NextCommand, Interim, Leave>;
+using Action =
+    std::variant<Send, StartSend, Receive, StartReceive, Probe, Complete, CancelTicket, Collect,
+                 Forfeit, Describe, Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram,
+                 CountSlots, BalanceGrid, Abort, Finalize, OpenPool, Adopt, ClosePool, Command,
+                 AwaitReplies, Supply, Discard, CancelCommands, AcknowledgeDeath, AskStatus,
+                 NextCommand, Interim, Fetch, Leave>;
 
 template <class Asked, class = void>
 struct ResultOf {

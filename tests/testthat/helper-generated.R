@@ -40,3 +40,13 @@ expect_programs_run <- function(seeds, mode, size, steps = 30, ...) {
   job <- if (is_spmd) list(ranks = size) else list(slaves = size - 1, mode = mode)
   do.call(expect_in_job, c(list(code, limit = 60 + 20 * length(seeds), ...), job))
 }
+
+# Runs the sessions that generated/sessions.R makes.
+expect_sessions_mirrored <- function(seeds, slaves, ...) {
+  seeds <- chosen_seeds(seeds)
+  code <- bquote({
+    source(.(normalizePath(testthat::test_path("generated", "sessions.R"))))
+    for (seed in .(seeds)) run_session(seed, .(slaves))
+  })
+  do.call(expect_in_job, list(code, limit = 60 + 60 * length(seeds), ...))
+}

@@ -28,6 +28,7 @@ test_that("%dopar% gives what %do% gives", {
         foreach(i = 1:3, .errorhandling = "pass") %op% picky(i),
         tryCatch(foreach(i = 1:3) %op% picky(i), error = conditionMessage),
         foreach(i = 1:2, .export = c("k", "offset")) %op% (get("k") + get("offset")),
+        foreach(i = 1:2) %op% c(get(paste("k")), match.fun(paste("times_k"))(i)),
         foreach(i = "a.txt", .packages = "tools") %op% file_ext(i),
         foreach(i = 1) %op% format(structure(i, class = "near")),
         foreach(i = 1) %op% (function(pi) pi^2)(pi),
@@ -57,7 +58,7 @@ test_that("%dopar% gives what %do% gives", {
       }
     }
     expect_identical(unsure(1), list(1))
-    expect_says(raised(unsure(2)), "`pi` was not shipped", "`.export`")
+    expect_identical(raised(unsure(2), "rmpipp_unshippable")$path, "pi")
     escaping <- function() unsure(1, return("escaped"))
     expect_identical(escaping(), list(1))
     expect_identical(unsure(2, offset), list(100))
@@ -67,6 +68,8 @@ test_that("%dopar% gives what %do% gives", {
       offset + own_offset()
     }
     expect_identical(guessing, list(0))
+    makers <- function(c = stop("not needed")) foreach(i = 1) %dopar% function() ls(parent.env(parent.env(environment())))
+    expect_identical(makers()[[1]](), character())
     twice <- function(x) 2 * x
     expect_identical(foreach(twice = 2) %dopar% twice(twice), list(4))
     passing <- function(...) foreach(i = 1) %dopar% sapply(i, ...)

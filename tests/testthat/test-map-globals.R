@@ -1,4 +1,4 @@
-test_that("mpi_map() finds the globals that FUN needs, and no others get in the way", {
+test_that("mpi_map() gives tasks the master's variables, and no others get in the way", {
   has_data_table <- requireNamespace("data.table", quietly = TRUE)
   expect_in_job(slaves = 1, data = list(has_data_table = has_data_table), {
     library(tools)
@@ -72,7 +72,7 @@ test_that("mpi_map() finds the globals that FUN needs, and no others get in the 
     )
     for (f in tricky) expect_identical(mpi_map(1:2, f), lapply(1:2, f))
 
-    # What is only perhaps needed neither stops a map nor is quietly replaced.
+    # What is not read stops no map, and what is read is never quietly replaced.
     letters <- double(5e6)
     logger <- function() isOpen(connection)
     unsure <- function(i) {
@@ -80,28 +80,52 @@ test_that("mpi_map() finds the globals that FUN needs, and no others get in the 
       length(c(connection, logger, letters))
     }
     expect_identical(mpi_map(1, unsure), list(3L))
-    expect_says(raised(mpi_map(2, unsure)), "`connection` was not shipped", "`.globals`")
-    count <- function(i) length(eval(quote(letters)))
-    expect_says(raised(mpi_map(1, count)), "`letters` was not shipped")
-    expect_identical(mpi_map(1, count, .globals = "letters"), list(5000000L))
-    expect_identical(mpi_map(1, function(i) sum(sapply(1, function(letters) 0), letters)), list(0))
+    expect_identical(raised(mpi_map(2, unsure), "rmpipp_unshippable")$path, "connection")
+    careless <- function(i) tryCatch(logger(), error = function(e) NA)
+    error <- raised(mpi_map(1, careless, .on_error = "collect"), "rmpipp_unshippable")
+    expect_false(error$finished)
+    expect_identical(mpi_map(1, function(i) length(eval(quote(letters)))), list(5000000L))
+    expect_identical(mpi_map(1, function(i) length(letters), .noexport = "letters"), list(26L))
     expect_identical(on_slaves(length(letters)), list(26L))
     rm(letters)
+    log <- connection
+    expect_identical(mpi_map(1, function(i) log(i) + eval(str2lang("log(i)"))), list(0))
+    raised(mpi_map(1, function(i) isOpen(log)), "rmpipp_unshippable")
+    rm(log)
 
-    own_contrasts <- function(n, ...) contr.sum(n)
-    old <- options(
-      contrasts = c("own_contrasts", "contr.poly"), na.action = "na.exclude", digits = 3,
-      OutDec = ",", scipen = 20
-    )
-    affected <- function(i) {
-      gaps <- lm(Ozone ~ factor(Month), airquality)
-      list(coef(gaps), length(resid(gaps)), format(c(exp(1), 1e10)), format(exp(1)))
+    # A slave's own connection stays, whether the master's is open or not.
+    mpi_setup({
+      connection <- file("slave.txt", "w")
+      handle <- list(connection)
+    })
+    handle <- list(file("master.txt", "w"))
+    close(handle[[1]])
+    whose <- function(i) c(summary(connection)$description, summary(handle[[1]])$description)
+    expect_identical(expect_silent(mpi_map(1, whose)), list(rep("slave.txt", 2)))
+    handle <- "no connection"
+    expect_identical(mpi_map(1, function(i) handle), list(handle))
+
+    # Variables that share an environment go on sharing it.
+    for (size in c(1, 1e4)) {
+      tally <- same <- also <- list2env(list(n = 0, ballast = double(size)))
+      bump <- local(function() n <<- n + 1, tally)
+      sharing <- function(i, given = tally) {
+        bump()
+        c(tally$n, same$n, get(paste("also"))$n, given$n)
+      }
+      expect_identical(mpi_map(1, sharing), list(rep(1, 4)))
+      expect_identical(mpi_map(1, sharing, tally), list(rep(1, 4)))
     }
-    expect_identical(mpi_map(1, affected), lapply(1, affected))
-    options(old)
-    expect_identical(on_slaves(format(exp(1))), list("2.718282"))
 
-    # A guess yields to the slave's own variable.
+    secret <- 4
+    open <- double(1e4)
+    forking <- function(i) {
+      parallel::mccollect(parallel::mcparallel(length(open) + get(paste("secret"))))[[1]]
+    }
+    expect_says(attr(mpi_map(1, forking)[[1]], "condition"), "forked", "`secret`", "`.globals`")
+    expect_identical(mpi_map(1, forking, .globals = "secret"), list(10004))
+
+    # A variable that the code does not name yields to the slave's own.
     mpi.bcast.cmd({
       n <- 1000
       lockBinding("n", globalenv())
@@ -122,17 +146,21 @@ test_that("mpi_map() finds the globals that FUN needs, and no others get in the 
       function(i) per_n(length(quote(n)))
     )
     for (f in guessing) expect_identical(mpi_map(1, f), list(0.001))
+    expect_identical(mpi_map(1, function(i) n), list(5))
+    expect_identical(on_slaves(bindingIsLocked("n", globalenv()) && n == 1000), list(TRUE))
     expect_identical(mpi_map(list(quote(scale + 1)), eval), list(11))
 
-    # Nor does it run the user's code.
+    # The master's promises and active bindings run only if a task reads them.
     runs <- 0
     delayedAssign("lazy", runs <- runs + 1)
     delayedAssign("format.lazy", runs <- runs + 1)
     makeActiveBinding("active", function() runs <<- runs + 1, globalenv())
     idle <- function(i) format(c("lazy", "active", quote(lazy), quote(active)))
     expect_identical(mpi_map(1, idle), lapply(1, idle))
-    expect_says(raised(mpi_map(1, function(i) eval(quote(lazy)))), "`lazy` was not shipped")
     expect_identical(runs, 0)
+    expect_identical(mpi_map(1, function(i) c(eval(quote(lazy)), active)), list(c(2, 1)))
+    delayedAssign("broken", stop("no value"))
+    expect_says(raised(mpi_map(1, function(i) broken), "rmpipp_slave_error"), "no value")
 
     mine <- function(x) x + 7
     t <- double(5e6)
@@ -155,9 +183,6 @@ test_that("mpi_map() finds the globals that FUN needs, and no others get in the 
       function(i) coef(wide)
     )
     for (f in unusual) expect_identical(mpi_map(1:2, f), lapply(1:2, f))
-    deep <- function(i) NULL
-    for (level in 1:4000) body(deep) <- call("(", body(deep))
-    expect_says(raised(mpi_map(1, deep)), "nested too deeply", "`.globals = FALSE`")
 
     if (has_data_table) {
       table <- data.table::data.table(x = 1, y = 2)
@@ -168,28 +193,66 @@ test_that("mpi_map() finds the globals that FUN needs, and no others get in the 
   })
 })
 
-test_that("packages mask each other as on the master, whichever a map needed first", {
-  skip_if_not_installed("snow")
-  expect_in_job(slaves = 1, {
-    library(parallel)
-    library(snow, warn.conflicts = FALSE)
-    owner <- function(i) environmentName(environment(splitIndices))
-    expect_identical(mpi_map(1, owner), list("snow"))
-    expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
-    expect_identical(mpi_map(1, owner), list("snow"))
+for (mode in c("supervised", "direct")) {
+  test_that(paste("a variable moves when it is read and has changed, to", mode, "slaves"), {
+    has_data_table <- requireNamespace("data.table", quietly = TRUE)
+    expect_in_job(slaves = 2, mode = mode, data = list(has_data_table = has_data_table), {
+      moved <- function(code) {
+        calls <- mpi_profile(code)$calls
+        sort(intersect(calls$object, c("big", "unread", "box", "table")))
+      }
+      big <- runif(1e5)
+      unread <- runif(1e5)
+      total <- function(i) sum(get(paste("big")))
+      check <- function(f) expect_identical(mpi_map(1:2, f), lapply(1:2, f))
+      expect_identical(moved(check(total)), "big")
+      expect_identical(moved(check(total)), character())
+      expect_identical(moved(check(function(i) sum(big))), character())
+      big[[5]] <- 2
+      expect_identical(moved(check(total)), "big")
+      mpi_map(1:2, function(i) big[[1]] <<- -1)
+      check(total)
 
-    # The slave's own order outlasts a map.
-    expect_identical(on_slaves(environmentName(environment(splitIndices))), list("parallel"))
-    detach("package:snow")
-    library(snow, exclude = "splitIndices", warn.conflicts = FALSE)
-    mpi.bcast.cmd({
-      detach("package:snow")
-      detach("package:parallel")
-      library(parallel, include.only = "splitIndices")
-      library(snow, warn.conflicts = FALSE)
+      big <- runif(1e5)
+      mpi.bcast.Robj2slave(big)
+      mpi.bcast.cmd(big[[1]] <- -1)
+      is_supervised <- getOption("rmpipp.supervise", TRUE)
+      expect_identical(moved(check(function(i) sum(big))), if (is_supervised) character() else "big")
+      expect_identical(on_slaves(big[[1]]), list(-1, -1))
+      mpi.bcast.cmd(rm(big))
+
+      box <- list2env(list(content = runif(1e5)))
+      mpi_map(1:2, function(i) box$content <- 0)
+      check(function(i) sum(box$content))
+      box$content[[1]] <- 2
+      check(function(i) sum(box$content))
+      is_freed <- FALSE
+      reg.finalizer(box, function(box) is_freed <<- TRUE)
+      rm(box)
+      gc()
+      expect_true(is_freed)
+
+      if (has_data_table) {
+        table <- data.table::data.table(x = runif(1e5))
+        mpi_map(1:2, function(i) nrow(data.table::set(table, 1L, "x", -1)))
+        check(function(i) sum(table$x))
+        data.table::set(table, 2L, "x", 5)
+        check(function(i) sum(table$x))
+      }
+
+      # The master supplies a running map from whichever call it waits in.
+      late <- function(i) {
+        if (i == 1) message("first") else while (!file.exists("go")) Sys.sleep(0.01)
+        if (i == 2) sum(get(paste("unread")))
+      }
+      meddle <- function(message) {
+        file.create("go")
+        expect_slaves_answer()
+        check(total)
+        invokeRestart("muffleMessage")
+      }
+      values <- withCallingHandlers(mpi_map(1:2, late), message = meddle)
+      expect_identical(values, list(NULL, sum(unread)))
     })
-    expect_identical(mpi_map(1, owner), list("parallel"))
-    expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
-    expect_identical(on_slaves(exists("nextRNGStream")), list(FALSE))
   })
-})
+}

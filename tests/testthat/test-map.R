@@ -23,7 +23,7 @@ test_that("mpi_map() starts slaves, checks its arguments and shows progress", {
 
     bad <- list(
       .seed = "a", .retries = -1, .timeout = 0, .on_error = "skip", .progress = NA, .globals = 1,
-      .globals = "nowhere"
+      .globals = "nowhere", .seed = TRUE, .packages = NA, .noexport = ""
     )
     for (i in seq_along(bad)) {
       expect_says(raised(do.call(mpi_map, c(list(1, identity), bad[i]))), names(bad)[[i]])

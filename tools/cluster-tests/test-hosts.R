@@ -167,34 +167,49 @@ test_that("generated programs give the right values across hosts", {
   expect_no_leftovers()
 })
 
-test_that("a shipped object crosses each host's link once, and so does a compiled library", {
+test_that("maps in generated sessions give what lapply() gives across hosts", {
+  expect_sessions_mirrored(3:4, slaves = 4, slots = c(1, 2, 1, 1))
+})
+
+test_that("a shipped or fetched object, or a compiled library, crosses each host's link once", {
   expect_in_job(slaves = 9, slots = c(1, 3, 3, 3), data = list(agent = agent), {
     received <- function(host) {
       lines <- system2(agent, c("--enter", host, "cat /proc/net/dev"), stdout = TRUE)
       as.double(sub(".*eth0: *([0-9]+).*", "\\1", grep("eth0:", lines, value = TRUE)))
     }
+    copies <- function(code) {
+      before <- vapply(paste0("node", 2:4), received, 0)
+      code
+      round(unname(vapply(paste0("node", 2:4), received, 0) - before) / 2^25, 1)
+    }
     big <- runif(2^22)
-    before <- vapply(paste0("node", 2:4), received, 0)
-    mpi.bcast.Robj2slave(big)
+    expect_identical(copies(mpi.bcast.Robj2slave(big)), c(1, 1, 1))
     expect_identical(unlist(on_slaves(sum(big))), rep(sum(big), 9))
-    copies <- (vapply(paste0("node", 2:4), received, 0) - before) / 2^25
-    expect_identical(round(unname(copies), 1), c(1, 1, 1))
+
+    map <- function(f, count = 9) expect_identical(mpi_map(1:count, f), lapply(1:count, f))
+    other <- runif(2^22)
+    expect_identical(copies(map(function(i) sum(big))), c(0, 0, 0))
+    expect_identical(copies(map(function(i) sum(.GlobalEnv$other), 1)), c(1, 0, 0))
+    expect_identical(copies(map(function(i) sum(.GlobalEnv$other))), c(0, 1, 1))
+    expect_identical(copies(map(function(i) sum(other))), c(0, 0, 0))
+    other[[1]] <- 2
+    expect_identical(copies(map(function(i) sum(other))), c(1, 1, 1))
 
     Rcpp::sourceCpp(code = c(
       "#include <Rcpp/Lightest>", "double table[1 << 22] = {1, 2, 3};",
       "// [[Rcpp::export]]", "double entry(int i) { return table[i % 3]; }",
       "// [[Rcpp::export]]", "double twice(double x) { return 2 * x; }"
     ))
-    before <- vapply(paste0("node", 2:4), received, 0)
-    expect_identical(unlist(mpi_map(0:17, function(i) twice(entry(i)))), rep(c(2, 4, 6), 6))
-    # From here on the master's file is no help.
-    unlink(dir(tempdir(), "^sourceCpp", full.names = TRUE), recursive = TRUE)
-    expect_identical(mpi.parSapply(0:8, entry), rep(c(1, 2, 3), 3))
-    mpi.bcast.Robj2slave(twice)
-    raised(on_slaves(tools::pskill(Sys.getpid(), tools::SIGKILL)), "rmpipp_slave_died")
-    expect_identical(unlist(on_slaves(twice(4))), rep(8, 9))
-    copies <- (vapply(paste0("node", 2:4), received, 0) - before) / 2^25
-    expect_identical(round(unname(copies)), c(1, 1, 1))
+    moved <- copies({
+      expect_identical(unlist(mpi_map(0:17, function(i) twice(entry(i)))), rep(c(2, 4, 6), 6))
+      # From here on the master's file is no help.
+      unlink(dir(tempdir(), "^sourceCpp", full.names = TRUE), recursive = TRUE)
+      expect_identical(mpi.parSapply(0:8, entry), rep(c(1, 2, 3), 3))
+      mpi.bcast.Robj2slave(twice)
+      raised(on_slaves(tools::pskill(Sys.getpid(), tools::SIGKILL)), "rmpipp_slave_died")
+      expect_identical(unlist(on_slaves(twice(4))), rep(8, 9))
+    })
+    expect_identical(round(moved), c(1, 1, 1))
 
     new_handle <- function(n) structure(list(n, getLoadedDLLs()$base[["info"]]), class = "handle")
     mpi_register_class("handle", function(handle) twice(handle[[1]]), new_handle)

@@ -52,9 +52,14 @@ CommandId Commander::give(Group group, Command command, Payloads payloads) {
   }
   const CommandId command_id = last_given_ = after(last_given_);
   if (job_.has_master && job_.rank == 0) wire_.stamp.command_id = command_id;
-  Directive directive{
-      command_id,
-      {command.kind, std::move(command.name), std::move(command.handler), call_.limits, false, {}}};
+  Directive directive{command_id,
+                      {command.kind,
+                       std::move(command.name),
+                       std::move(command.handler),
+                       call_.limits,
+                       false,
+                       {},
+                       command.session}};
   const bool has_reply = directive.order.has_reply();
   const Serial mark = wire_.mark();
   if (payloads.size() > 1) {
@@ -77,6 +82,11 @@ CommandId Commander::give(Group group, Command command, Payloads payloads) {
   return command_id;
 }
 
+void Commander::accept(Delivery& delivery) {
+  if (auto* want = std::get_if<Want>(&delivery.message)) return supplier_.accept(std::move(*want));
+  replies_.accept(delivery);
+}
+
 void Commander::review_deaths() {
   for (const auto& [rank, death] : deaths_.pending()) replies_.write_off(death);
 }
@@ -95,7 +105,7 @@ void Commander::cancel(const std::vector<CommandId>& commands, Fault why) {
 void Commander::await_all(const std::vector<CommandId>& commands) {
   const auto is_settled = [&] {
     const PendingReplies::Tally now = replies_.tally(commands);
-    return now.owed == 0 || !now.deaths.empty();
+    return now.owed == 0 || !now.deaths.empty() || supplier_.has_want();
   };
   try {
     waiter_.await(is_settled, [&] { return replies_.describe(commands, Quorum::all); });
@@ -112,6 +122,7 @@ void Commander::await_all(const std::vector<CommandId>& commands) {
 void Commander::await_some(const AwaitReplies& wanted) {
   const bool is_queued = wanted.queue != kNoQueue;
   const auto has_news = [&] {
+    if (supplier_.has_want()) return true;
     if (is_queued) return replies_.has_news(wanted.queue);
     const PendingReplies::Tally now = replies_.tally(wanted.commands);
     return now.replies > 0 || now.owed == 0;
@@ -129,6 +140,11 @@ void Commander::await_some(const AwaitReplies& wanted) {
 
 SlaveReplies Commander::await_replies(const AwaitReplies& wanted) {
   wanted.quorum == Quorum::all ? await_all(wanted.commands) : await_some(wanted);
+  if (supplier_.has_want()) {
+    SlaveReplies plea(1);
+    plea[0].want = supplier_.take_want();
+    return plea;
+  }
   SlaveReplies replies = wanted.queue == kNoQueue ? replies_.take(wanted.commands)
                                                   : replies_.take(replies_.answered(wanted.queue));
   for (SlaveReply& reply : replies) {

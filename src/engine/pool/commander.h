@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/pool/pending_replies.h"
+#include "engine/pool/supplier.h"
 #include "engine/waiting/waiter.h"
 
 namespace rmpipp {
@@ -11,13 +12,21 @@ namespace rmpipp {
 class Commander {
  public:
   Commander(Call& call, const Membership& job, Wire& wire, const Deaths& deaths, Waiter& waiter)
-      : call_(call), job_(job), wire_(wire), deaths_(deaths), waiter_(waiter) {}
+      : call_(call),
+        job_(job),
+        wire_(wire),
+        deaths_(deaths),
+        waiter_(waiter),
+        supplier_(job, wire, waiter) {}
 
   CommandId give(Group group, Command command, Payloads payloads);
   SlaveReplies await_replies(const AwaitReplies& wanted);
   void cancel(const std::vector<CommandId>& commands, Fault why);
 
-  void accept(Delivery& completion) { replies_.accept(completion); }
+  Supplier& supplier() { return supplier_; }
+
+  // Completion or Want.
+  void accept(Delivery& delivery);
   void review_deaths();
 
  private:
@@ -32,6 +41,7 @@ class Commander {
   const Deaths& deaths_;
   Waiter& waiter_;
   PendingReplies replies_;
+  Supplier supplier_;
   CommandId last_given_{};
 };
 

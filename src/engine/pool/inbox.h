@@ -39,6 +39,10 @@ class Inbox {
   void begin_restore() { replays_ = journal_.replay(limits_); }
 
   [[nodiscard]] const Task* running() const { return running_ ? &running_->task : nullptr; }
+  // As it was last shipped, if a supervisor has that.
+  [[nodiscard]] const Payload* shipment(const std::string& name) const {
+    return journal_.shipment(name);
+  }
   [[nodiscard]] Seconds running_since() const { return running_since_; }
   [[nodiscard]] const std::optional<Stop>& stop() const { return stop_; }
   [[nodiscard]] const std::optional<SlaveError>& error() const { return error_; }

@@ -28,6 +28,13 @@ class Journal {
         [&name](const Task& task) { return is_shipment(task) && task.order.name == name; });
   }
 
+  [[nodiscard]] const Payload* shipment(const std::string& name) const {
+    for (const Task& task : tasks_) {
+      if (is_shipment(task) && task.order.name == name) return &task.payload;
+    }
+    return nullptr;
+  }
+
   // Setup code finds every object, and what was shipped after it overrides what it assigned.
   [[nodiscard]] std::deque<Task> replay(const Limits& limits) const {
     std::deque<Task> tasks(1);

@@ -12,10 +12,12 @@ SlavePool::SlavePool(Context& context, const Membership& job, Wire& wire, Deaths
       deaths_(deaths),
       mailbox_(mailbox),
       waiter_(waiter),
-      inbox_(std::in_place, context, job, wire, deaths) {}
+      inbox_(std::in_place, context, job, wire, deaths),
+      kept_(context, job, wire, waiter) {}
 
 void SlavePool::accept(Delivery& delivery) {
   if (is_one_of<Directive>(delivery.message)) return inbox_->accept(delivery);
+  if (is_one_of<Supplied>(delivery.message)) return kept_.accept(delivery);
   if (auto* open = std::get_if<Open>(&delivery.message)) {
     invitation_ = std::move(*open);
   } else if (const auto* cancel = std::get_if<Cancel>(&delivery.message)) {
@@ -63,6 +65,9 @@ Task SlavePool::next_command(CommId comm, Group group, const NextCommand& report
   const bool is_idle = job_.is_slave() && from == 0;
   waiter_.await(std::cref(has_task), std::cref(describe),
                 is_idle ? WaitRules{Activity::idle, is_supervisor} : WaitRules{});
+  if (task->order.is_shipment() && !task->order.replay) {
+    kept_.drop({kGlobalPlace, task->order.name});
+  }
   return std::move(*task);
 }
 
@@ -81,6 +86,7 @@ void SlavePool::leave() {
   wire_.stamp.command_id = {};
   context_.stop.reset();
   inbox_.emplace(context_, job_, wire_, deaths_);
+  kept_.clear();
   has_said_ready_ = has_left_loop_ = false;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/messages/mailbox.h"
 #include "engine/pool/inbox.h"
+#include "engine/pool/kept_values.h"
 #include "engine/waiting/waiter.h"
 
 namespace rmpipp {
@@ -14,7 +15,7 @@ class SlavePool {
   SlavePool(Context& context, const Membership& job, Wire& wire, Deaths& deaths, Mailbox& mailbox,
             Waiter& waiter);
 
-  // Open, Directive, Cancel or Close.
+  // Open, Directive, Supplied, Cancel or Close.
   void accept(Delivery& delivery);
 
   // Waits to be called into a pool. Nothing if `is_dismissed` first.
@@ -22,6 +23,7 @@ class SlavePool {
   void say_ready(std::int32_t pid, std::optional<Death> failure = {});
   [[nodiscard]] bool has_said_ready() const { return has_said_ready_; }
   Task next_command(CommId comm, Group group, const NextCommand& report, Payloads payloads);
+  Item fetch(const Fetch& wanted) { return kept_.fetch(wanted, *inbox_); }
   // The slave's loop has ended, so the end of its R is no death.
   void leave_loop();
   [[nodiscard]] bool has_left_loop() const { return has_left_loop_; }
@@ -48,6 +50,7 @@ class SlavePool {
   Waiter& waiter_;
   std::optional<Inbox> inbox_;      // a new one for each pool
   std::optional<Open> invitation_;  // not yet followed
+  KeptValues kept_;
   bool has_said_ready_ = false;
   bool has_left_loop_ = false;
 };

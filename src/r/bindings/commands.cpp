@@ -9,6 +9,7 @@
 #include "r/session/fault_value.h"
 #include "r/session/replies.h"
 #include "r/session/session.h"
+#include "r/session/supplies.h"
 
 using namespace rmpipp;
 
@@ -72,7 +73,7 @@ CommandId give_code(const char* call, CommNumber comm, CommandKind kind, SEXP co
 SEXP cpp_remote_exec(SEXP command, SEXP comm, bool simplify) {
   const CommNumber number = commanded(comm);
   const CommandId command_id = give_code("mpi.remote.exec", number, CommandKind::ask, command);
-  SlaveReplies replies = session::perform("mpi.remote.exec", AwaitReplies{number, {command_id}});
+  SlaveReplies replies = session::await_replies("mpi.remote.exec", {number, {command_id}});
   const Rcpp::Shield<SEXP> values(session::values_of(replies));
   return session::shape_values(values, simplify);
 }
@@ -82,11 +83,16 @@ double cpp_give_code(SEXP command, SEXP comm, std::string kind, std::string call
   return static_cast<double>(give_code(call.c_str(), commanded(comm), kind_named(kind), command));
 }
 
+// With the digest of a session's `description`, the command is one of the map numbered `queue`.
 // [[Rcpp::export(rng = false)]]
 double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::string handler,
-                     SEXP data, std::string call, std::string label, double queue = 0) {
+                     SEXP data, std::string call, std::string label, double queue = 0,
+                     SEXP description = R_NilValue) {
   Command order{commanded(comm),  kind_named(kind),   std::move(to),
                 std::move(label), std::move(handler), to_queue(queue)};
+  if (description != R_NilValue) {
+    order.session = {session::map_from_r(queue), session::digest_from_r(description)};
+  }
   Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data", order.comm);
   return static_cast<double>(
       session::perform(call.c_str(), std::move(order), {std::move(payload)}));
@@ -110,7 +116,7 @@ SEXP cpp_ship(SEXP comm, std::vector<int> to, SEXP names, SEXP values, std::stri
     wanted.commands.push_back(
         session::perform(call.c_str(), std::move(order), {std::move(payloads[i])}));
   }
-  SlaveReplies items = session::perform(call.c_str(), std::move(wanted));
+  SlaveReplies items = session::await_replies(call.c_str(), wanted);
   const auto is_fine = [](const SlaveReply& item) {
     return item.outcome == Outcome::value && item.problem.empty();
   };
@@ -123,7 +129,7 @@ SEXP cpp_await(SEXP comm, std::vector<double> commands, bool all, double patienc
                double queue = 0) {
   AwaitReplies wanted{commanded(comm), to_command_ids(commands), all ? Quorum::all : Quorum::some,
                       patience, to_queue(queue)};
-  SlaveReplies replies = session::perform(call.c_str(), std::move(wanted));
+  SlaveReplies replies = session::await_replies(call.c_str(), wanted);
   return session::replies_to_r(replies);
 }
 

@@ -10,6 +10,7 @@
 #include "r/codec/codec.h"
 #include "r/session/replies.h"
 #include "r/session/session.h"
+#include "r/session/supplies.h"
 
 using namespace rmpipp;
 
@@ -50,7 +51,7 @@ std::list<NodeCall>::iterator await_node_call(int cluster, CommNumber comm,
     }
     const bool has_calls = !wanted.commands.empty();
     SlaveReplies items;
-    if (has_calls) items = session::perform(kNodeCall, std::move(wanted));
+    if (has_calls) items = session::await_replies(kNodeCall, wanted);
     if (items.empty() && has_calls && patience != kForever) return calls.end();
     if (items.empty()) throw Error("No node of this cluster has a call to answer.");
     for (SlaveReply& item : items) {

@@ -47,6 +47,11 @@ class Router {
     }
   }
 
+  void supply(const ValueName& value, const Recipients& recipients) {
+    if (value.place == kGlobalPlace) usage_.name = value.name;
+    for (const Rank rank : recipients.ranks) to_one(rank, given_[0]);
+  }
+
   template <class Other>
   void operator()(const Other& /*unused*/) {}
 
@@ -72,12 +77,16 @@ Usage measure(const Action& action, const std::vector<std::uint64_t>& given, con
   Usage usage;
   const auto* send = as_kind<Send>(action);
   if (reply.fault() != nullptr || (send != nullptr && send->to == kNoRank)) return usage;
+  const auto* recipients = std::get_if<Recipients>(&reply.result);
+  if (recipients != nullptr && recipients->ranks.empty()) return usage;
   usage.gave = std::accumulate(given.begin(), given.end(), std::uint64_t{0});
   for_each_carrier(reply, [&usage](const auto& carrier) { usage.got += carrier.payload.size(); });
   usage.same_data = std::holds_alternative<Collect>(action);
   // The far side of an intercommunicator has no ranks in this job.
   if (!given.empty() && comm != nullptr && comm->remote_size == 0) {
-    std::visit(Router(given, *comm, usage), action);
+    Router router(given, *comm, usage);
+    std::visit(router, action);
+    if (recipients != nullptr) router.supply(std::get<Supply>(action).want.value, *recipients);
   }
   return usage;
 }

@@ -69,6 +69,8 @@ std::vector<std::string> removed_shipments() {
   return names;
 }
 
+void note_dropped(std::size_t bytes) { dropped += bytes; }
+
 void collect_dropped_shipments(bool is_idle) {
   if (dropped < (is_idle ? kWorthCollectingWhenIdle : kWorthCollectingAtOnce)) return;
   dropped = 0;

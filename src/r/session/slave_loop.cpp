@@ -10,6 +10,7 @@
 #include "r/session/limits.h"
 #include "r/session/session.h"
 #include "r/session/shipments.h"
+#include "r/session/supplies.h"
 
 namespace rmpipp::session {
 namespace {
@@ -22,6 +23,8 @@ constexpr Seconds kIdleEnough = 0.02;
 SlaveStage stage = SlaveStage::between;
 CommandKind running = CommandKind::run;
 bool is_replay = false;
+// From a command of a map until one that is not, this R mirrors its master's session.
+bool is_mirroring = false;
 Seconds idle_since = 0;
 
 bool replies(CommandKind kind) { return kind == CommandKind::ask || kind == CommandKind::setup; }
@@ -112,7 +115,8 @@ Task next_command(const Shift& shift, Ending ending) {
   ending.report.from = shift.from;
   if (supervisor_link() != nullptr) {
     note_packages(ending.report);
-    ending.report.removed = removed_shipments();
+    // A map may have set a shipment aside.
+    if (!is_mirroring) ending.report.removed = removed_shipments();
     if (running != CommandKind::ship) collect_dropped_shipments(false);
   }
   stage = SlaveStage::between;
@@ -125,6 +129,21 @@ Task next_command(const Shift& shift, Ending ending) {
   stage = SlaveStage::receiving;
   if (is_slave() && running != CommandKind::leave) follow_limits(task.order.limits);
   return task;
+}
+
+// This comes before the payload is decoded, which may load packages.
+void follow_session(const Order& order) {
+  if (order.session) {
+    stage = SlaveStage::running;
+    is_mirroring = true;
+    const Rcpp::Shield<SEXP> map(Rcpp::wrap(static_cast<double>(order.session->map)));
+    call_package("enter_session",
+                 {map, Rcpp::Shield<SEXP>(digest_to_r(order.session->description))});
+    stage = SlaveStage::receiving;
+  } else if (is_mirroring && order.handler != "forget_job") {
+    is_mirroring = false;
+    call_package("leave_session");
+  }
 }
 
 SEXP run(const Order& order, SEXP data) {
@@ -154,9 +173,10 @@ SEXP serve_commands(const Shift& shift, SEXP failure) {
   for (;;) {
     Task task = next_command(shift, std::exchange(ending, {}));
     const Order& order = task.order;
+    follow_session(order);
     if (order.kind == CommandKind::leave) return R_NilValue;
     if (order.kind == CommandKind::restore) {
-      call_package("attach_again", {Rcpp::CharacterVector(Rcpp::wrap(order.packages))});
+      call_package("restore_packages", {Rcpp::CharacterVector(Rcpp::wrap(order.packages))});
       continue;
     }
     // A shipment with a handler is the package's own, and no variable.

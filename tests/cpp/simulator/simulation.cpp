@@ -4,6 +4,7 @@
 
 #include "engine/pool/launch_code.h"
 #include "simulator/actor.h"
+#include "simulator/maps.h"
 
 namespace rmpipp::sim {
 namespace {
@@ -21,7 +22,10 @@ std::uint64_t reply_key(const Turn& turn) { return 77 * turn.act + 13 * turn.ran
 class Master {
  public:
   Master(const Program& program, Referee& referee, RSession& session)
-      : program_(program), referee_(referee), actor_(program, referee, session, 0) {}
+      : program_(program),
+        referee_(referee),
+        actor_(program, referee, session, 0),
+        maps_(program, actor_) {}
 
   void run() {
     if (program_.shape == Shape::adopted) actor_.perform(Adopt{});
@@ -45,6 +49,7 @@ class Master {
     actor_.perform(OpenPool{
         kPoolComm, program_.ranks - 1, {}, program_.shape != Shape::direct, "", {}, false});
     shipped_ = -1;
+    maps_.forget_slaves();
   }
 
   void close() {
@@ -72,7 +77,7 @@ class Master {
     for (Rank slave = 1; slave < program_.ranks; ++slave) referee_.note_sent(slave, id, size, true);
   }
 
-  SlaveReplies await_replies() { return actor_.perform(AwaitReplies{kPoolComm, {last_}}); }
+  SlaveReplies await_replies() { return maps_.await_replies(last_); }
 
   // Once all have answered, none is still at an earlier command.
   void call_roll(const Turn& turn) {
@@ -108,15 +113,34 @@ class Master {
       if (has_told_referee_) throw Signalled{};
       check_payload(reply.payload, reply_key({turn.act, turn.attempt, reply.from}), act.reply_size);
     }
+    last_ = maps_.begin(turn.act, shipped_, shipped_ < 0 ? 0 : -shipment_of(shipped_));
+    for (const SlaveReply& reply : await_replies()) {
+      has_told_referee_ = reply.outcome != Outcome::value;
+      world().require(!has_told_referee_ || !program_.must_succeed(), "a fetch has failed");
+      if (has_told_referee_) throw Signalled{};
+    }
   }
 
   const Program& program_;
   Referee& referee_;
   Actor actor_;
+  MapMaster maps_;
   CommandId last_{};
   int shipped_ = -1;  // the act of the last shipment
   bool has_told_referee_ = false;
 };
+
+template <class Body>
+void run_command(NextCommand& report, Body body) {
+  try {
+    body();
+  } catch (const Signalled& signalled) {
+    const FaultKind kind = signalled.fault.kind;
+    report.outcome = kind == FaultKind::interrupted ? Outcome::cancelled : Outcome::error;
+    if (kind != FaultKind::interrupted) report.error = {{}, false, signalled.fault.headline, {}};
+    report.error_is_verdict = kind != FaultKind::interrupted && kind != FaultKind::usage;
+  }
+}
 
 // A slave's loop, as the package's R code has it.
 void serve(const Program& program, Referee& referee, RSession& session, Rank rank) {
@@ -132,6 +156,10 @@ void serve(const Program& program, Referee& referee, RSession& session, Rank ran
     if (task.order.kind == CommandKind::restore) continue;
     result = {make_payload(0, 0)};
     if (task.order.name == kRollCall) continue;
+    if (task.order.session) {
+      run_command(report, [&] { fetch_values(program, actor, task.order, rank); });
+      continue;
+    }
     Turn turn{0, 0, rank};
     int shipped = -1;
     std::istringstream(task.order.name) >> turn.act >> turn.attempt >> shipped;
@@ -145,15 +173,10 @@ void serve(const Program& program, Referee& referee, RSession& session, Rank ran
       continue;
     }
     world().require(shipped < 0 || shipments.count(shipped) > 0, "a slave lacks a shipment");
-    try {
+    run_command(report, [&] {
       actor.play(turn);
       result = {make_payload(reply_key(turn), act.reply_size)};
-    } catch (const Signalled& signalled) {
-      const FaultKind kind = signalled.fault.kind;
-      report.outcome = kind == FaultKind::interrupted ? Outcome::cancelled : Outcome::error;
-      if (kind != FaultKind::interrupted) report.error = {{}, false, signalled.fault.headline, {}};
-      report.error_is_verdict = kind != FaultKind::interrupted && kind != FaultKind::usage;
-    }
+    });
   }
   actor.perform(Leave{});
 }
