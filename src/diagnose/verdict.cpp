@@ -4,11 +4,10 @@
 // This holds for states taken at different times. Suppose that a stuck rank did go on, and take the
 // first to do so. It was woken by a message from a stuck rank. That was either sent after the
 // sender's state was taken, and then the sender went on earlier, or before, and then the two
-// ranks' counts for that channel differ.
+// ranks' counts for that channel differ. For a collective, the members' rounds differ.
 #include "diagnose/verdict.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <utility>
 
@@ -168,44 +167,55 @@ class StuckSearch {
     return entry->second;
   }
 
-  // True if the states of `member` and of its coordinator show the same moment of their talk.
-  [[nodiscard]] bool in_step(Rank member, Rank coordinator) const {
-    return traffic_.quiet(member, coordinator) && traffic_.quiet(coordinator, member);
-  }
-
   Gate outcome_for(Rank rank) {
-    const Wait& wait = snapshot_.ranks[rank].wait;
-    const Rank coordinator = wait.group.first;
-    if (state_of(snapshot_, coordinator).answered && !in_step(rank, coordinator)) return open_;
-    const auto [entry, is_new] = all_arrive_.try_emplace(wait.comm);
+    const RankState& waiter = snapshot_.ranks[rank];
+    // The master's news of a restart may end the wait.
+    if (snapshot_.has_master && snapshot_.ranks[0].answered && !traffic_.quiet(0, rank)) {
+      return open_;
+    }
+    const auto [entry, is_new] =
+        all_arrive_.try_emplace({waiter.wait.comm, round_of(waiter, waiter.wait.comm)});
     if (is_new) {
-      const std::vector<Gate> missing = missing_from(wait);
+      const std::vector<Gate> missing = missing_from(waiter);
       entry->second = circuit_.add();
       circuit_.wire(entry->second, missing, missing.size());
     }
     return entry->second;
   }
 
-  // The members that are yet to come to a collective, as against those that have been through it.
-  // The coordinator's counts tell them apart. Without those, one that has been through has heard
-  // a later outcome than the waiters have.
-  [[nodiscard]] std::vector<Gate> missing_from(const Wait& wait) const {
-    const Group group = wait.group;
-    auto earliest = std::numeric_limits<std::uint64_t>::max();
-    for (Rank rank = group.first; group.contains(rank); ++rank) {
-      const RankState& member = state_of(snapshot_, rank);
-      if (attends(member, wait.comm)) earliest = std::min(earliest, round_of(member, wait.comm));
-    }
-    const bool has_counts = state_of(snapshot_, group.first).answered;
+  // The members that are yet to come to a collective, by their own account: an arrival that waits
+  // at an inner rank of the tree hides nothing. None if the outcome is on its way, because a member
+  // has heard it, has withdrawn or has died.
+  [[nodiscard]] std::vector<Gate> missing_from(const RankState& waiter) const {
+    const Wait& wait = waiter.wait;
+    const std::uint64_t number = round_of(waiter, wait.comm);
+    const bool has_round = find_round(waiter, wait.comm) != nullptr;
+    std::optional<bool> may_be_through;
     std::vector<Gate> missing;
-    for (Rank rank = group.first; group.contains(rank); ++rank) {
+    for (Rank rank = wait.group.first; wait.group.contains(rank); ++rank) {
       const RankState& member = state_of(snapshot_, rank);
+      const Round* round = find_round(member, wait.comm);
+      if (round != nullptr && (round->number > number || round->is_leaving)) return {};
+      if (snapshot_.has_master && activity_of(member) == Activity::dead) return {};
       if (attends(member, wait.comm)) continue;
-      if (has_counts ? in_step(rank, group.first) : round_of(member, wait.comm) <= earliest) {
-        missing.push_back(gate_of(rank));
+      // One that has freed the communicator does not tell whether it did so after the collective.
+      if (round == nullptr && has_round) {
+        if (!may_be_through) may_be_through = may_be_told(wait);
+        if (*may_be_through) continue;
       }
+      missing.push_back(gate_of(rank));
     }
     return missing;
+  }
+
+  // True if a message may be on its way to one of those that wait in a collective.
+  [[nodiscard]] bool may_be_told(const Wait& wait) const {
+    for (Rank rank = wait.group.first; wait.group.contains(rank); ++rank) {
+      const RankState& member = state_of(snapshot_, rank);
+      if (!member.answered) return true;
+      if (attends(member, wait.comm) && !traffic_.quiet(wait.group, rank)) return true;
+    }
+    return false;
   }
 
   const Snapshot& snapshot_;
@@ -213,7 +223,7 @@ class StuckSearch {
   Circuit circuit_;
   Gate open_;
   std::map<std::pair<Rank, Rank>, Gate> any_member_;
-  std::map<CommId, Gate> all_arrive_;
+  std::map<std::pair<CommId, std::uint64_t>, Gate> all_arrive_;  // by round
 };
 
 }  // namespace

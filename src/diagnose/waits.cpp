@@ -52,11 +52,16 @@ const RankState& state_of(const Snapshot& snapshot, Rank rank) {
   return held ? snapshot.ranks[rank] : unanswered;
 }
 
-std::uint64_t round_of(const RankState& state, CommId comm) {
+const Round* find_round(const RankState& state, CommId comm) {
   for (const Round& round : state.rounds) {
-    if (round.comm == comm) return round.number;
+    if (round.comm == comm) return &round;
   }
-  return 0;
+  return nullptr;
+}
+
+std::uint64_t round_of(const RankState& state, CommId comm) {
+  const Round* round = find_round(state, comm);
+  return round != nullptr ? round->number : 0;
 }
 
 const RankSet& Waits::targets(Rank rank) {

@@ -26,10 +26,11 @@ inline bool waits_in_collective(const RankState& state) {
   return is_waiting(state) && state.wait.kind == WaitKind::collective;
 }
 
+// Null if the rank does not have that communicator.
+const Round* find_round(const RankState& state, CommId comm);
 std::uint64_t round_of(const RankState& state, CommId comm);
 
 // Members that wait on one communicator are in the same collective, unless an outcome is in flight.
-// Their rounds do not tell, since a failed collective leaves each member with a round of its own.
 inline bool attends(const RankState& state, CommId comm) {
   return waits_in_collective(state) && state.wait.comm == comm;
 }

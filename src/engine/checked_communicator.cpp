@@ -30,9 +30,9 @@ CheckedCommunicator::~CheckedCommunicator() {
 }
 
 std::shared_ptr<Communicator> CheckedCommunicator::derive(Fingerprint print, Rank size) {
-  mpi::Comm handle = services_.collectives.construct(own_, std::move(print), size);
+  auto [handle, round] = services_.collectives.construct(own_, std::move(print), size);
   if (!handle) return nullptr;
-  return std::make_shared<CheckedCommunicator>(services_, child_of(id_, own_.round()),
+  return std::make_shared<CheckedCommunicator>(services_, child_of(id_, round),
                                                Group{group().first, size}, std::move(handle));
 }
 

@@ -46,14 +46,19 @@ Comm make_comm(const char* what, Call call) {
   return Comm(wrap(result_of<MPI_Comm>(what, call)));
 }
 
-// Only the size matters, since the operation is ours.
+// To an operation of ours, only the size matters.
 MPI_Datatype carrier_of(Fold fold) {
+  if (fold.builtin && fold.builtin->is_real) return MPI_DOUBLE;
   if (fold.element_size == sizeof(std::int32_t)) return MPI_INT32_T;
   return fold.element_size == sizeof(std::int64_t) ? MPI_INT64_T : MPI_C_DOUBLE_COMPLEX;
 }
 
-// There are few, and they end with MPI.
 MPI_Op operation_of(Fold fold) {
+  if (fold.builtin) {
+    const std::array<MPI_Op, 4> builtins{MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
+    return builtins.at(static_cast<std::size_t>(fold.builtin->operation));
+  }
+  // There are few, and they end with MPI.
   static std::map<decltype(fold.apply), MPI_Op> operations;
   const auto [known, is_new] = operations.try_emplace(fold.apply, MPI_OP_NULL);
   if (is_new) {
@@ -191,6 +196,23 @@ Pending Comm::reduce(const std::byte* from, std::byte* into, std::size_t size, F
   return begin(Pending::Kind::collective, std::move(buffers), "reduce", [&](MPI_Request* request) {
     return root ? MPI_Ireduce(operand, into, count, type, op, *root, native(*this), request)
                 : MPI_Iallreduce(operand, into, count, type, op, native(*this), request);
+  });
+}
+
+Pending Comm::broadcast(std::byte* data, std::size_t size, int root, Owner buffer) const {
+  return begin(Pending::Kind::collective, std::move(buffer), "broadcast", [&](auto* request) {
+    return MPI_Ibcast(data, static_cast<int>(size), MPI_BYTE, root, native(*this), request);
+  });
+}
+
+Pending Comm::gather(const std::byte* own, std::size_t size, Slices all, std::optional<int> root,
+                     Owner buffers) const {
+  const auto count = static_cast<int>(size);
+  return begin(Pending::Kind::collective, std::move(buffers), "gather", [&](MPI_Request* request) {
+    return root ? MPI_Igatherv(own, count, MPI_BYTE, all.data, all.sizes, all.offsets, MPI_BYTE,
+                               *root, native(*this), request)
+                : MPI_Iallgatherv(own, count, MPI_BYTE, all.data, all.sizes, all.offsets, MPI_BYTE,
+                                  native(*this), request);
   });
 }
 

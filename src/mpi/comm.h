@@ -84,10 +84,25 @@ class Pending {
 // Frees the buffers of dropped operations that have ended.
 void tend_abandoned();
 
+// One of MPI's own operations, which a fabric may do in hardware.
+struct Builtin {
+  enum class Operation : std::uint8_t { sum, product, max, min };
+  Operation operation;
+  bool is_real;  // else of signed integers
+};
+
 // A commutative operation on elements of 4, 8 or 16 bytes.
 struct Fold {
   void (*apply)(void* in, void* in_out, int* count, void* type);
   std::size_t element_size;
+  std::optional<Builtin> builtin{};  // to use in place of `apply`
+};
+
+// Where the bytes of each rank go in a gather.
+struct Slices {
+  std::byte* data;
+  const int* sizes;
+  const int* offsets;
 };
 
 // Those ranks of a spawn that have the same settings.
@@ -134,6 +149,10 @@ class Comm {
                                 Owner buffer) const;
   // To all ranks if there is no root. `from` may be `into`, which is null off the root.
   [[nodiscard]] Pending reduce(const std::byte* from, std::byte* into, std::size_t size, Fold fold,
+                               std::optional<int> root, Owner buffers) const;
+  [[nodiscard]] Pending broadcast(std::byte* data, std::size_t size, int root, Owner buffer) const;
+  // To all ranks if there is no root. `all` matters only to those that get it.
+  [[nodiscard]] Pending gather(const std::byte* own, std::size_t size, Slices all,
                                std::optional<int> root, Owner buffers) const;
 
   [[nodiscard]] Comm duplicate(Permit permit) const;

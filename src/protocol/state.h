@@ -74,7 +74,7 @@ struct Wait {
   WaitKind kind = WaitKind::opaque;
   Quorum quorum = Quorum::all;  // `any` and `some` end with the first need that is met
   std::vector<Need> needs;
-  // For a collective. The group's first rank coordinates it.
+  // For a collective.
   CommId comm{};
   Group group;
   Fingerprint fingerprint;
@@ -91,11 +91,12 @@ struct Channel {
   RMPIPP_FIELDS(peer, sent, received)
 };
 
-// The last collective on a communicator whose outcome this rank has heard; 0 before the first.
+// How many collectives on a communicator this rank has heard the outcome of. All hear of each.
 struct Round {
   CommId comm{};
   std::uint64_t number = 0;
-  RMPIPP_FIELDS(comm, number)
+  bool is_leaving = false;  // it has given up a collective, and is yet to hear how that ends
+  RMPIPP_FIELDS(comm, number, is_leaving)
 };
 
 struct Unread {

@@ -53,6 +53,13 @@ class Wire {
     Frame frame{0, as_of, std::forward<Kind>(message), {}, {std::move(payloads), {}}};
     post(to, frame);
   }
+  // To another rank, and leaves `payloads` as they are without a copy.
+  template <class Kind>
+  void send_keeping(Rank to, Kind&& message, Payloads& payloads) {
+    Frame frame{0, stamp, std::forward<Kind>(message), {}, {std::move(payloads), {}}};
+    post(to, frame);
+    payloads = std::move(frame.contents.payloads);
+  }
   // `to` does not hold this rank.
   void multicast(const std::vector<Rank>& to, Message message, Payloads payloads, Fanout fanout);
   // To all other ranks below `size`.

@@ -118,3 +118,34 @@ test_that("collectives work in an SPMD job, and one rank's mistake raises on all
     expect_identical(mpi.allreduce(1, comm = 0), 3)
   })
 })
+
+test_that("collectives pass through the inner ranks of a tree", {
+  # Slices of the large pieces end in the middle of their parts.
+  expect_in_job(ranks = 10, env = c(RMPIPP_CHUNK_SIZE = "70001"), {
+    me <- mpi.comm.rank(0)
+    piece <- function(rank) list(rank, seq_len(rank %% 3 * 30000) + 0.5, letters[rank])
+    pieces <- lapply(0:9, piece)
+    expect_identical(mpi.allgather.Robj(list(piece(me)), 0), pieces)
+    expect_identical(mpi.gather.Robj(piece(me), 9, 0, simplify = FALSE), if (me == 9) pieces)
+    expect_identical(mpi.scatter(1:20, 1, integer(2), 8, 0), 2L * me + 1:2)
+    expect_identical(mpi.allgatherv(seq_len(me), 1, integer(45), 0:9, 0), sequence(0:9))
+    expect_identical(mpi.reduce(me %% 7L, 1, "maxloc", 4, 0), if (me == 4) c(6L, 6L) else c(0L, 0L))
+
+    # Too long to ride, and without NA: these are MPI's own operations.
+    operand <- function(rank) (seq_len(600) + rank) %% 5L - 7L
+    in_r <- list(sum = `+`, prod = `*`, max = pmax, min = pmin)
+    for (op in names(in_r)) {
+      wanted <- Reduce(in_r[[op]], lapply(0:9, operand))
+      expect_identical(mpi.allreduce(operand(me), 1, op, 0), wanted)
+      expect_identical(mpi.allreduce(operand(me), 2, op, 0), as.double(wanted))
+    }
+    zeros <- mpi.allreduce(rep(if (me == 8) -0 else 0, 600), 2, "min", 0)
+    expect_identical(1 / zeros, rep(-Inf, 600))
+
+    # Rank 8 reports through rank 7, which computes until that has raised.
+    if (me == 7) while (!file.exists("raised")) Sys.sleep(0.05)
+    expect_error(mpi.allreduce(if (me == 9) "text" else 1, comm = 0), class = "rmpipp_error")
+    if (me == 8) file.create("raised")
+    expect_identical(mpi.allreduce(1, comm = 0), 10)
+  })
+})

@@ -37,7 +37,7 @@ test_that("every stuck rank raises, and the communicator works afterwards", {
     expect_all_go_on()
 
     crossed_late <- function() if (me == 1) mpi.recv.Robj(2, 1, comm = 0) else mpi.barrier(0)
-    # The coordinator hears of the old collective and of the next one only when both are there.
+    # Rank 0 hears of the old collective and of the next one only when both are there.
     if (me %in% c(0, 3)) while (length(Sys.glob("raised-*")) < 2) Sys.sleep(0.05)
     if (me %in% 1:2) {
       raised(crossed_late(), "rmpipp_deadlock")

@@ -8,43 +8,63 @@
 namespace rmpipp {
 namespace {
 
-// The coordinator can still raise a timeout when the others can only end their process.
-constexpr Seconds kCoordinatorsHeadStart = 3;
+// The first rank can still raise a timeout when the others can only end their process.
+constexpr Seconds kFirstRanksHeadStart = 3;
+constexpr Seconds kLingering = 0.25;
+constexpr std::size_t kRetiredKept = 8;
 
 }  // namespace
 
 Participant& Collectives::add(CommId comm, Group group, mpi::Comm handle) {
-  std::unique_ptr<Roles>& entry = comms_[comm];
-  // NOLINTNEXTLINE(modernize-make-unique): it cannot make an aggregate before C++20
-  entry.reset(new Roles{{context_, job_, wire_, comm, group, std::move(handle)}});
-  if (job_.rank == group.first) {
-    entry->coordinator.emplace(wire_, deaths_, survey_, detector_, comm, group);
-  }
-  return entry->own;
+  return comms_.try_emplace(comm, services_, comm, group, std::move(handle)).first->second;
 }
 
 void Collectives::remove(CommId comm) {
-  const auto entry = comms_.find(comm);
-  // The others may still need this rank for a collective that it has left.
-  entry->second->is_removed = true;
-  if (!entry->second->own.is_busy()) comms_.erase(entry);
+  Participant& own = comms_.at(comm);
+  own.is_busy() ? closing_.push_back(&own) : retire(own);
+}
+
+void Collectives::retire(Participant& own) {
+  own.free_handle();
+  retired_.push_back(own.comm());
+  if (retired_.size() <= kRetiredKept) return;
+  latest_ = nullptr;
+  comms_.erase(retired_.front());
+  retired_.pop_front();
+}
+
+void Collectives::note_busy(Participant& own) {
+  latest_ = &own;
+  if (std::find(busy_.begin(), busy_.end(), &own) == busy_.end()) busy_.push_back(&own);
 }
 
 // Returns once the collective is over, or wants this rank to confirm.
 std::shared_ptr<Participation> Collectives::attend(Participant& own, Fingerprint print,
                                                    Payloads payloads) {
-  const Serial mark = wire_.mark();
+  const Wire& wire = services_.wire;
+  const Serial mark = wire.mark();
   auto part = own.join(std::move(print), std::move(payloads));
+  note_busy(own);
   survival_.enrol(own.handle(), part);
   try {
-    waiter_.await([&part] { return part->is_over() || part->is_to_confirm; },
-                  [&] { return own.describe(*part); });
+    const auto is_due = [&part] { return part->is_over() || part->is_to_confirm; };
+    waiter_.advance();
+    if (!is_due()) waiter_.await(is_due, [&own, &part] { return own.describe(*part); });
   } catch (const Raised& raised) {
-    own.withdraw(*part, raised);
-    waiter_.linger(mark);
+    own.withdraw(*part, raised.fault);
+    const auto is_done = [&] {
+      return !own.is_relied_on(*part) && wire.undelivered(wire.since(mark)).empty();
+    };
+    waiter_.await(is_done, {}, unwatched(kLingering));
     throw;
   }
-  if (part->is_over() && !context_.host->is_supervisor()) waiter_.deliver(wire_.since(mark));
+  if (!part->is_over() || services_.context.host->is_supervisor()) return part;
+  if (part->fault && part->fault->kind != FaultKind::mismatch) {
+    // The ranks that have not come are told too, and may not be listening.
+    waiter_.linger(mark);
+  } else {
+    waiter_.deliver(wire.since(mark));
+  }
   return part;
 }
 
@@ -53,9 +73,11 @@ void Collectives::raise_any_fault(const Participant& own, Participation& part) c
   Fault& fault = *part.fault;
   if (fault.headline.empty()) {
     // The first death has ended the collective. Any other would end the next attempt.
-    std::vector<Death> deaths = deaths_.among(own.group(), job_.rank, wire_.stamp.command_id);
-    if (job_.rank != 0 || deaths.empty()) deaths = fault.deaths;
-    fault = explain_deaths(context_.call.name, deaths);
+    const Rank rank = services_.job.rank;
+    std::vector<Death> deaths =
+        services_.deaths.among(own.group(), rank, services_.wire.stamp.command_id);
+    if (rank != 0 || deaths.empty()) deaths = fault.deaths;
+    fault = explain_deaths(services_.context.call.name, deaths);
   }
   const bool master_knows = own.group().contains(0) || !fault.deaths.empty();
   throw Raised{std::move(fault), {}, master_knows};
@@ -74,80 +96,82 @@ Items Collectives::collect(Participant& own, Fingerprint print, Payloads payload
     raise_any_fault(own, *part);
     return part;
   };
-  const auto part = survival_.is_on() ? survival_.end_alike(take_part) : take_part();
-  for (const Item& item : part->items) {
+  auto part = survival_.is_on() ? survival_.end_alike(take_part) : take_part();
+  Items items = std::move(part->items);
+  own.recycle(std::move(part));
+  for (const Item& item : items) {
     if (!item.problem.empty()) throw Error(item.problem);
   }
-  return std::move(part->items);
+  return items;
 }
 
-mpi::Comm Collectives::construct(Participant& own, Fingerprint print, Rank size) {
+Collectives::Constructed Collectives::construct(Participant& own, Fingerprint print, Rank size) {
+  const Wire& wire = services_.wire;
   const auto part = attend(own, std::move(print), {});
   raise_any_fault(own, *part);
-  const Serial mark = wire_.mark();
-  own.confirm();
+  const Serial mark = wire.mark();
+  part->has_confirmed = true;
   std::optional<SerialRange> outcome;
   const auto all_have_heard = [&] {
-    if (!outcome && part->is_over()) outcome = wire_.since(mark);
-    return outcome && wire_.undelivered(*outcome).empty();
+    if (!outcome && part->is_over()) outcome = wire.since(mark);
+    return outcome && wire.undelivered(*outcome).empty();
   };
-  const Door door(watch_over(context_.call, "Every rank has called it, but one has stopped since.",
-                             kCoordinatorsHeadStart),
-                  waiter_, all_have_heard);
+  const Door door(
+      watch_over(services_.context.call, "Every rank has called it, but one has stopped since.",
+                 kFirstRanksHeadStart),
+      waiter_, all_have_heard);
   raise_any_fault(own, *part);
-  if (job_.rank - own.group().first >= size) return {};
-  return size == own.group().size ? own.handle().duplicate(door.permit())
-                                  : own.handle().range(door.permit(), 0, size);
+  if (services_.job.rank - own.group().first >= size) return {};
+  return {size == own.group().size ? own.handle().duplicate(door.permit())
+                                   : own.handle().range(door.permit(), 0, size),
+          part->round};
 }
 
 void Collectives::forfeit(Participant& own, const std::string& reason) {
-  const Serial mark = wire_.mark();
+  const Serial mark = services_.wire.mark();
   own.forfeit(reason);
+  note_busy(own);
   waiter_.linger(mark);
 }
 
 void Collectives::accept(CommId comm, Delivery& delivery) {
-  const auto found = comms_.find(comm);
-  if (found == comms_.end()) return;
-  Roles& entry = *found->second;
-  const Message& message = delivery.message;
-  if (!is_one_of<Arrive, Confirmed, Withdraw>(message)) return entry.own.accept(delivery);
-  if (!entry.coordinator) throw Malformed("it is for the coordinator of a collective");
-  if (is_one_of<Arrive>(message)) return entry.coordinator->arrive(delivery);
-  if (is_one_of<Confirmed>(message)) return entry.coordinator->confirm(delivery.from);
-  entry.coordinator->withdraw(delivery.from, std::get<Withdraw>(message));
+  if (latest_ != nullptr && latest_->comm() == comm) return latest_->accept(delivery);
+  if (const auto found = comms_.find(comm); found != comms_.end()) found->second.accept(delivery);
 }
 
 bool Collectives::advance() {
+  if (busy_.empty()) return false;
   bool moved = false;
-  for (auto next = comms_.begin(); next != comms_.end();) {
-    auto& [own, coordinator, is_removed] = *next->second;
-    if (coordinator) coordinator->advance();
-    moved = own.advance() || moved;
-    next = is_removed && !own.is_busy() ? comms_.erase(next) : std::next(next);
-  }
+  for (Participant* own : busy_) moved = own->advance() || moved;
+  const auto is_busy = [](const Participant* own) { return own->is_busy(); };
+  busy_.erase(std::partition(busy_.begin(), busy_.end(), is_busy), busy_.end());
+  const auto closed = std::partition(closing_.begin(), closing_.end(), is_busy);
+  std::for_each(closed, closing_.end(), [this](Participant* own) { retire(*own); });
+  closing_.erase(closed, closing_.end());
   return moved;
 }
 
 void Collectives::review_deaths() {
-  for (const auto& [comm, entry] : comms_) {
-    if (entry->coordinator) entry->coordinator->review_deaths();
-  }
+  for (Participant* own : busy_) own->review_deaths();
 }
 
 void Collectives::note_verdict(const std::vector<Voided>& voided) {
-  for (const auto& [comm, entry] : comms_) entry->own.note_verdict(voided);
+  for (const auto& [comm, round] : voided) {
+    if (const auto found = comms_.find(comm); found != comms_.end()) {
+      found->second.note_voided(round);
+    }
+  }
 }
 
 std::vector<Round> Collectives::rounds() const {
   std::vector<Round> rounds;
-  for (const auto& [comm, entry] : comms_) rounds.push_back({comm, entry->own.round()});
+  rounds.reserve(comms_.size());
+  for (const auto& [comm, own] : comms_) rounds.push_back(own.round());
   return rounds;
 }
 
 bool Collectives::is_moving() const {
-  return std::any_of(comms_.begin(), comms_.end(),
-                     [](const auto& entry) { return entry.second->own.is_moving(); });
+  return std::any_of(busy_.begin(), busy_.end(), std::mem_fn(&Participant::is_moving));
 }
 
 }  // namespace rmpipp

@@ -1,10 +1,10 @@
 // The collectives of one job: this rank's part in them, and its caller's wait.
 #pragma once
 
+#include <deque>
 #include <map>
-#include <optional>
+#include <vector>
 
-#include "engine/collective/coordinator.h"
 #include "engine/collective/participant.h"
 #include "engine/collective/survival.h"
 
@@ -14,22 +14,20 @@ class Collectives {
  public:
   Collectives(const Context& context, const Membership& job, Wire& wire, const Deaths& deaths,
               Survey& survey, Detector& detector, Waiter& waiter, Survival& survival)
-      : context_(context),
-        job_(job),
-        wire_(wire),
-        deaths_(deaths),
-        survey_(survey),
-        detector_(detector),
+      : services_{context, job, wire, deaths, survey, detector},
         waiter_(waiter),
         survival_(survival) {}
 
   Participant& add(CommId comm, Group group, mpi::Comm handle);
   void remove(CommId comm);
-  void clear() { comms_.clear(); }
 
   Items collect(Participant& own, Fingerprint print, Payloads payloads);
-  // Makes a communicator of the first `size` members. Empty on the others.
-  mpi::Comm construct(Participant& own, Fingerprint print, Rank size);
+  struct Constructed {
+    mpi::Comm handle;
+    std::uint64_t round = 0;  // the same on all members
+  };
+  // Makes a communicator of the first `size` members. The others get no handle.
+  Constructed construct(Participant& own, Fingerprint print, Rank size);
   void forfeit(Participant& own, const std::string& reason);
 
   void accept(CommId comm, Delivery& delivery);
@@ -41,24 +39,19 @@ class Collectives {
   [[nodiscard]] bool is_moving() const;
 
  private:
-  struct Roles {
-    Participant own;
-    std::optional<Coordinator> coordinator{};
-    bool is_removed = false;
-  };
-
   std::shared_ptr<Participation> attend(Participant& own, Fingerprint print, Payloads payloads);
   void raise_any_fault(const Participant& own, Participation& part) const;
+  void note_busy(Participant& own);
+  void retire(Participant& own);
 
-  const Context& context_;
-  const Membership& job_;
-  Wire& wire_;
-  const Deaths& deaths_;
-  Survey& survey_;
-  Detector& detector_;
+  const CollectiveServices services_;
   Waiter& waiter_;
   Survival& survival_;
-  std::map<CommId, std::unique_ptr<Roles>> comms_;
+  std::map<CommId, Participant> comms_;
+  Participant* latest_ = nullptr;  // to have had a call, for which most messages are
+  std::vector<Participant*> busy_;
+  std::vector<Participant*> closing_;  // freed, but the others may need it for a part still
+  std::deque<CommId> retired_;         // the last few, which still answer a withdrawal
 };
 
 }  // namespace rmpipp

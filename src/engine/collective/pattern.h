@@ -13,6 +13,10 @@ inline bool is_scatter(const Fingerprint& print) {
   return print.operation == Collective::scatter || print.operation == Collective::scatterv;
 }
 
+inline bool is_gather(const Fingerprint& print) {
+  return print.operation == Collective::gather || print.operation == Collective::gatherv;
+}
+
 inline bool is_allgather(const Fingerprint& print) {
   return print.operation == Collective::allgather || print.operation == Collective::allgatherv;
 }
@@ -31,6 +35,11 @@ inline bool flows(const Fingerprint& print, Rank from, Rank to) {
     default:
       return is_allgather(print);
   }
+}
+
+inline bool gets_any(const Fingerprint& print, Rank rank) {
+  if (print.operation == Collective::broadcast) return rank != print.root;
+  return rank == print.root || !(is_gather(print) || print.operation == Collective::reduce);
 }
 
 // How many payloads `rank` has to give.

@@ -1,6 +1,6 @@
-// What an SPMD job does when Open MPI lets it outlive a lost rank. The coordinator may be the one
-// that is lost, so each collective ends with a vote on whether all survivors have its result. After
-// a loss, every further operation raises, and the job can only end.
+// What an SPMD job does when Open MPI lets it outlive a lost rank. The Go may be lost with it, so
+// each collective ends with a vote on whether all survivors have its result. After a loss,
+// every further operation raises, and the job can only end.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,7 @@ class Survival {
   [[nodiscard]] bool is_on() const { return mpi::survives_lost_ranks() && !job_.has_master; }
   [[nodiscard]] bool has_lost_rank() const { return has_lost_rank_; }
 
-  // This rank is to vote on `part` once the coordinator has let it proceed.
+  // This rank is to vote on `part` once it has been let proceed.
   void enrol(const mpi::Comm& comm, const SharedPart& part);
   // Casts and counts votes.
   void advance();

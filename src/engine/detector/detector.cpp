@@ -195,7 +195,10 @@ void Detector::condemn(const Snapshot& snapshot, const std::vector<Rank>& stuck)
   std::vector<Voided> voided;
   for (const Rank rank : waiting) {
     const Wait& wait = snapshot.ranks[rank].wait;
-    if (wait.kind == WaitKind::collective) voided.push_back({rank, wait.id});
+    const auto is_its = [&wait](const Voided& known) { return known.comm == wait.comm; };
+    if (wait.kind == WaitKind::collective && std::none_of(voided.begin(), voided.end(), is_its)) {
+      voided.push_back({wait.comm, round_of(snapshot.ranks[rank], wait.comm)});
+    }
   }
   Waits waits(snapshot);
   for (const Rank rank : waiting) {

@@ -200,15 +200,65 @@ Kernel kernel_of(Reduction reduction, Element element, decltype(Kernel::widen) w
   throw Error("A reduction needs an operation, such as \"sum\".");
 }
 
+template <class T, bool (*is_special)(T)>
+bool none_is(const std::byte* operand, std::size_t count) {
+  bool found = false;
+  for (std::size_t i = 0; i < count; ++i) found |= is_special(load<T>(operand, i));
+  return !found;
+}
+
+template <class T>
+bool is_missing(T value) {
+  return absence(value) != Absence::none;
+}
+
+// Which of two zeros MPI takes for the larger depends on their order.
+bool is_hard_to_rank(double value) {
+  return std::isnan(value) || (value == 0 && std::signbit(value));
+}
+
+Kernel with_builtin(Kernel kernel, const Fingerprint& fingerprint) {
+  using Operation = mpi::Builtin::Operation;
+  const bool is_real = fingerprint.type == Format::real;
+  const auto offer = [&](Operation operation, decltype(Kernel::are_ordinary) are_ordinary) {
+    kernel.builtin = {operation, is_real};
+    kernel.are_ordinary = are_ordinary;
+  };
+  const auto none_missing = is_real ? none_is<double, is_missing> : none_is<Integer, is_missing>;
+  const auto none_hard = none_is<double, is_hard_to_rank>;
+  switch (fingerprint.reduction) {
+    case Reduction::sum:
+      offer(Operation::sum, none_missing);
+      break;
+    case Reduction::prod:
+      // A product of integers would wrap round.
+      if (is_real) offer(Operation::product, none_missing);
+      break;
+    case Reduction::max:
+      offer(Operation::max, is_real ? none_hard : none_missing);
+      break;
+    case Reduction::min:
+      // NA is the smallest integer.
+      offer(Operation::min, is_real ? none_hard : nullptr);
+      break;
+    default:
+      break;
+  }
+  return kernel;
+}
+
 }  // namespace
 
 Kernel kernel_for(const Fingerprint& fingerprint) {
   if (fingerprint.type == Format::real) {
-    return kernel_of<double, double>(fingerprint.reduction, Element::real, nullptr, nullptr);
+    return with_builtin(
+        kernel_of<double, double>(fingerprint.reduction, Element::real, nullptr, nullptr),
+        fingerprint);
   }
   if (fingerprint.type == Format::integer) {
-    return kernel_of<Integer, Wide>(fingerprint.reduction, Element::integer, widen_integers,
-                                    narrow_integers);
+    return with_builtin(kernel_of<Integer, Wide>(fingerprint.reduction, Element::integer,
+                                                 widen_integers, narrow_integers),
+                        fingerprint);
   }
   throw Error("Only integers (type 1) and doubles (type 2) can be reduced.");
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "mpi/comm.h"
 #include "protocol/fingerprint.h"
@@ -20,6 +21,10 @@ struct Kernel {
   void (*widen)(const std::byte* operand, Rank rank, std::byte* lanes, std::size_t count);
   // Null if the lanes are the result.
   void (*narrow)(const std::byte* lanes, std::byte* result, std::size_t count);
+  // MPI's own operation on these lanes, which gives the same if all operands are ordinary.
+  std::optional<mpi::Builtin> builtin{};
+  // Null if any operand is.
+  bool (*are_ordinary)(const std::byte* operand, std::size_t count) = nullptr;
 
   [[nodiscard]] std::size_t result_size(std::size_t count) const {
     return count * (narrow != nullptr ? size_of(element) : lane_size);

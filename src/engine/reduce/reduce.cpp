@@ -18,6 +18,12 @@ const Part& values_of(const Payload& operand, const Kernel& kernel) {
   return operand.parts[0];
 }
 
+const std::byte* bytes_of(const Payload& operand, const Kernel& kernel, std::size_t size) {
+  const Part& values = values_of(operand, kernel);
+  if (values.size != size) throw Malformed("the operands of a reduction differ in length");
+  return values.data;
+}
+
 void to_lanes(const Kernel& kernel, const std::byte* values, std::size_t count, Rank rank,
               std::byte* lanes) {
   if (kernel.widen != nullptr) {
@@ -35,33 +41,43 @@ Payload as_payload(Format format, Part part) {
 
 }  // namespace
 
-Payload combine(const Fingerprint& fingerprint, const std::vector<Payload>& by_rank) {
-  const Kernel kernel = reduce::kernel_for(fingerprint);
-  const Part& first = values_of(by_rank.at(0), kernel);
-  const std::size_t count = first.size / size_of(kernel.element);
-  const std::size_t size = count * kernel.lane_size;
-  Part total = allocate_part(kernel.element, kernel.widen != nullptr ? 2 * size : size);
-  std::byte* widened = total.data + size;
-
-  to_lanes(kernel, first.data, count, 0, total.data);
-  for (std::size_t rank = 1; rank < by_rank.size(); ++rank) {
-    const Part& values = values_of(by_rank[rank], kernel);
-    if (values.size != first.size) throw Malformed("the operands of a reduction differ in length");
-    if (kernel.widen != nullptr) kernel.widen(values.data, static_cast<Rank>(rank), widened, count);
-    kernel.fold(total.data, kernel.widen != nullptr ? widened : values.data, total.data, count);
-  }
-  if (kernel.narrow != nullptr) kernel.narrow(total.data, total.data, count);
-  total.size = kernel.result_size(count);
-  return as_payload(fingerprint.type, std::move(total));
+Total::Total(const Fingerprint& fingerprint, const Payload& operand, Rank rank)
+    : type_(fingerprint.type),
+      kernel_(reduce::kernel_for(fingerprint)),
+      count_(values_of(operand, kernel_).size / size_of(kernel_.element)),
+      lanes_(allocate_part(kernel_.element,
+                           count_ * kernel_.lane_size * (kernel_.widen != nullptr ? 2 : 1))) {
+  lanes_.size = count_ * kernel_.lane_size;
+  to_lanes(kernel_, operand.parts[0].data, count_, rank, lanes_.data);
 }
 
-Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank, Rank size,
-                 const Allocator& allocate)
+void Total::fold(const std::byte* lanes) { kernel_.fold(lanes_.data, lanes, lanes_.data, count_); }
+
+void Total::add(const Payload& operand, Rank rank) {
+  if (kernel_.widen == nullptr) return add(operand);
+  std::byte* widened = lanes_.data + lanes_.size;
+  kernel_.widen(bytes_of(operand, kernel_, count_ * size_of(kernel_.element)), rank, widened,
+                count_);
+  fold(widened);
+}
+
+void Total::add(const Payload& lanes) { fold(bytes_of(lanes, kernel_, lanes_.size)); }
+
+Payload Total::take_lanes() { return as_payload(type_, std::move(lanes_)); }
+
+Payload Total::take_result() {
+  if (kernel_.narrow != nullptr) kernel_.narrow(lanes_.data, lanes_.data, count_);
+  lanes_.size = kernel_.result_size(count_);
+  return take_lanes();
+}
+
+Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank,
+                 std::vector<HostId> hosts, const Allocator& allocate)
     : type_(fingerprint.type),
       chosen_(fingerprint.algorithm),
       root_(fingerprint.operation == Collective::reduce ? fingerprint.root : kNoRank),
       rank_(rank),
-      size_(size),
+      hosts_(std::move(hosts)),
       gets_result_(root_ == kNoRank || root_ == rank) {
   const Kernel& kernel = lanes_.kernel = reduce::kernel_for(fingerprint);
   if (root_ != kNoRank && chosen_ == Algorithm::automatic) chosen_ = Algorithm::native;
@@ -95,17 +111,24 @@ std::unique_ptr<reduce::Run> Reducer::begin(const mpi::Comm& comm, Algorithm alg
                                             std::size_t count) const {
   reduce::Lanes some = lanes_;
   some.count = count;
-  if (size_ == 1 || lanes_.kernel.widen != nullptr) {
+  if (hosts_.size() == 1 || lanes_.kernel.widen != nullptr) {
     to_lanes(lanes_.kernel, buffers_->operand.data, count, rank_, lanes_.work);
   }
-  if (size_ == 1) return reduce::run_plan({}, some, comm);
+  if (hosts_.size() == 1) return reduce::run_plan({}, some, comm);
   if (algorithm == Algorithm::native && ring_beats_mpi(count)) algorithm = Algorithm::ring;
   if (algorithm == Algorithm::native) return reduce::run_native(some, comm, root_);
   return reduce::run_plan(reduce::make_plan(algorithm, count, rank_, root_, hosts_), some, comm);
 }
 
-void Reducer::start(const mpi::Comm& comm, std::vector<HostId> hosts, reduce::Choices& choices) {
-  hosts_ = std::move(hosts);
+bool Reducer::is_ordinary() const {
+  const Kernel& kernel = lanes_.kernel;
+  return chosen_ == Algorithm::native && kernel.builtin && !ring_beats_mpi(lanes_.count) &&
+         (kernel.are_ordinary == nullptr ||
+          kernel.are_ordinary(buffers_->operand.data, lanes_.count));
+}
+
+void Reducer::start(const mpi::Comm& comm, reduce::Choices& choices, bool all_are_ordinary) {
+  if (!all_are_ordinary) lanes_.kernel.builtin.reset();
   const auto begin_one = [this, &comm](Algorithm algorithm, std::size_t count) {
     return begin(comm, algorithm, count);
   };

@@ -25,7 +25,8 @@ class NativeRun final : public Run {
         window_[posted_ % kWindow] = comm_.reduce(
             lanes_.operand + offset, gets_result_ ? lanes_.work + offset : nullptr,
             std::min(kChunkBytes, size - offset),
-            {lanes_.kernel.fold_for_mpi, lanes_.kernel.lane_size}, root_, lanes_.owner);
+            {lanes_.kernel.fold_for_mpi, lanes_.kernel.lane_size, lanes_.kernel.builtin}, root_,
+            lanes_.owner);
       }
       if (!window_[chunks_done() % kWindow].test()) return false;
     }

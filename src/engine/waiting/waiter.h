@@ -33,6 +33,8 @@ class Waiter {
 
   // False if patience ran out. Throws Raised.
   bool await(const Condition& done, const Description& describe, WaitRules rules = {});
+  // A turn before a wait, which may make that needless. It reads no clock.
+  void advance() { loop_.advance(); }
   // One turn that never waits.
   bool poll(const Condition& done) { return await(done, {}, unwatched(0)); }
   // A poll for this has found nothing.

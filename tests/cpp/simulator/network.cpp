@@ -32,11 +32,14 @@ struct Meeting {
   std::vector<Process*> present;
 };
 
-struct Reducing {
-  std::vector<const std::byte*> operands;
-  std::vector<SharedOperation> parts;
-  int missing = 0;
+// One rank's part in a nonblocking collective.
+struct Share {
+  const std::byte* given = nullptr;
+  std::size_t size = 0;
+  mpi::Slices taken{};  // with sizes only in a gather
+  SharedOperation operation{};
 };
+using Shares = std::map<int, Share>;  // by rank
 
 // The members of a communicator. In an intercommunicator, the first is the parent of the others.
 struct Team {
@@ -44,13 +47,13 @@ struct Team {
     Process* process;
     std::list<SharedOperation> posted{};
     std::list<SharedOperation> unexpected{};
-    std::uint64_t reductions = 0;
+    std::uint64_t collectives = 0;
   };
 
   std::vector<Seat> seats;
   bool is_inter = false;
   std::map<std::pair<int, int>, std::shared_ptr<Meeting>> meetings;  // by their range of ranks
-  std::map<std::uint64_t, Reducing> reductions;
+  std::map<std::uint64_t, Shares> collectives;
 };
 
 struct Place {
@@ -194,6 +197,35 @@ std::shared_ptr<Meeting> meet(const Place& own, int first, int count, const char
   // What arrived meanwhile is yet to be seen.
   world().scheduler.wake(self());
   return meeting;
+}
+
+// The last rank to come calls `finish`, which moves the data of all.
+mpi::Pending take_part(const Place& own, Share share, mpi::Owner buffers,
+                       const std::function<void(const Shares&)>& finish) {
+  Team& team = *own.team;
+  const std::uint64_t number = team.seats[own.rank].collectives++;
+  Shares& shares = team.collectives[number];
+  const auto operation = std::make_shared<Operation>(Operation{&self(), {}, 0, own.rank, 1});
+  share.operation = operation;
+  shares[own.rank] = std::move(share);
+  if (shares.size() == team.seats.size()) {
+    finish(shares);
+    for (const auto& [rank, each] : shares) {
+      world().scheduler.at(arrival_time(*each.operation->owner, 0),
+                           [done = each.operation] { complete(*done); });
+    }
+    team.collectives.erase(number);
+  }
+  return pending(operation, mpi::Pending::Kind::collective, std::move(buffers));
+}
+
+void deliver_to_all(const Shares& shares, const Bytes& result) {
+  for (const auto& [rank, share] : shares) {
+    world().require(share.size == result.size(), "the parts of a collective differ in size");
+    if (share.taken.data != nullptr && share.size == result.size()) {
+      std::copy(result.begin(), result.end(), share.taken.data);
+    }
+  }
 }
 
 int size_of(const Place& own) { return static_cast<int>(own.team->seats.size()); }
@@ -354,28 +386,42 @@ Pending Comm::receive(std::byte* into, std::size_t size, int from, int tag, Owne
 
 Pending Comm::reduce(const std::byte* from, std::byte* into, std::size_t size, Fold fold,
                      std::optional<int> /*root*/, Owner buffers) const {
-  const auto& [team, rank] = behind<Place>(handle_);
-  const std::uint64_t number = team->seats[rank].reductions++;
-  sim::Reducing& reducing = team->reductions[number];
-  const auto own = std::make_shared<Operation>(Operation{&sim::self(), into, size, rank, 1});
-  reducing.operands.push_back(from);
-  reducing.parts.push_back(own);
-  if (reducing.parts.size() == team->seats.size()) {
+  const auto finish = [&](const sim::Shares& shares) {
     Bytes total(from, from + size);
     int count = static_cast<int>(size / fold.element_size);
-    reducing.operands.pop_back();
-    for (const std::byte* operand : reducing.operands) {
-      fold.apply(const_cast<std::byte*>(operand), total.data(), &count, nullptr);
+    for (const auto& [giver, share] : shares) {
+      if (giver == rank() || share.size != size) continue;
+      fold.apply(const_cast<std::byte*>(share.given), total.data(), &count, nullptr);
     }
-    for (const SharedOperation& part : reducing.parts) {
-      sim::world().require(part->size == size, "the parts of a reduction differ in size");
-      if (part->data != nullptr && part->size == size) std::memcpy(part->data, total.data(), size);
-      sim::world().scheduler.at(sim::arrival_time(*part->owner, 0),
-                                [part] { sim::complete(*part); });
+    sim::deliver_to_all(shares, total);
+  };
+  return sim::take_part(behind<Place>(handle_), {from, size, {into, nullptr, nullptr}},
+                        std::move(buffers), finish);
+}
+
+Pending Comm::broadcast(std::byte* data, std::size_t size, int root, Owner buffer) const {
+  const auto finish = [root](const sim::Shares& shares) {
+    const sim::Share& origin = shares.at(root);
+    sim::deliver_to_all(shares, {origin.given, origin.given + origin.size});
+  };
+  return sim::take_part(behind<Place>(handle_), {data, size, {data, nullptr, nullptr}},
+                        std::move(buffer), finish);
+}
+
+Pending Comm::gather(const std::byte* own, std::size_t size, Slices all, std::optional<int> root,
+                     Owner buffers) const {
+  const auto finish = [root](const sim::Shares& shares) {
+    for (const auto& [taker, share] : shares) {
+      if (root && taker != *root) continue;
+      const Slices into = share.taken;
+      for (const auto& [giver, slice] : shares) {
+        const bool fits = static_cast<std::size_t>(into.sizes[giver]) == slice.size;
+        sim::world().require(fits, "the sizes of a gather differ");
+        if (fits) std::copy_n(slice.given, slice.size, into.data + into.offsets[giver]);
+      }
     }
-    team->reductions.erase(number);
-  }
-  return sim::pending(own, Pending::Kind::collective, std::move(buffers));
+  };
+  return sim::take_part(behind<Place>(handle_), {own, size, all}, std::move(buffers), finish);
 }
 
 Comm Comm::duplicate(Permit /*permit*/) const {

@@ -90,4 +90,28 @@ TEST_CASE("a sum of doubles is the same in whole blocks and in the rest") {
   CHECK(bits_of(reduced<double>(Reduction::sum, {numbers, numbers})) == bits_of(doubled));
 }
 
+TEST_CASE("MPI's own operation is offered only where it gives R's answer") {
+  const auto suits = [](Reduction reduction, const auto& operand) {
+    Fingerprint print;
+    print.type = sizeof operand[0] == sizeof(double) ? Format::real : Format::integer;
+    print.reduction = reduction;
+    const reduce::Kernel kernel = reduce::kernel_for(print);
+    const auto* bytes = reinterpret_cast<const std::byte*>(operand.data());
+    return kernel.builtin &&
+           (kernel.are_ordinary == nullptr || kernel.are_ordinary(bytes, operand.size()));
+  };
+  using Reals = std::vector<double>;
+  for (const Reduction reduction :
+       {Reduction::sum, Reduction::prod, Reduction::max, Reduction::min}) {
+    const bool is_extreme = reduction == Reduction::max || reduction == Reduction::min;
+    CHECK(suits(reduction, Reals{1, 0, -HUGE_VAL}));
+    CHECK_FALSE(suits(reduction, Reals{1, real_na()}));
+    CHECK_FALSE(suits(reduction, Reals{std::nan(""), 1}));
+    CHECK(suits(reduction, Reals{-0.0}) == !is_extreme);
+    CHECK(suits(reduction, Integers{1, kMost}) == (reduction != Reduction::prod));
+    CHECK(suits(reduction, Integers{1, kNa}) == (reduction == Reduction::min));
+  }
+  CHECK_FALSE(suits(Reduction::maxloc, Reals{1}));
+}
+
 }  // namespace rmpipp::units

@@ -122,21 +122,26 @@ TEST_CASE("an idle, dead or finished slave is stuck only if the master is") {
   CHECK(stuck_in_pool({commanding, in_state(Activity::idle)}).empty());
 }
 
-TEST_CASE("a member that has been through a collective is not missing from it") {
-  // Rank 1's state is from after the barrier, and rank 0's from before the last arrival.
-  RankState ahead = with(receiving({0}), &RankState::channels, {{0, 1, 1}});
-  CHECK(find_stuck(spmd_job({collecting(), ahead})).empty());
-  ahead = with(receiving({2}), &RankState::rounds, {{{}, 1}});
-  CHECK(find_stuck(spmd_job({{}, ahead, collecting()})).empty());
-}
-
-TEST_CASE("members with different rounds meet in one collective") {
-  const auto waiter = [](std::uint64_t round) {
-    return with(collecting(), &RankState::rounds, {{{}, round}});
+TEST_CASE("a collective whose outcome is on its way is not stuck") {
+  const auto in_round = [](const RankState& state, std::uint64_t number, bool is_leaving = false) {
+    return with(state, &RankState::rounds, {{{}, number, is_leaving}});
   };
-  CHECK(stuck_in_pool({waiter(3), waiter(1), waiter(2), in_state(Activity::running)}).empty());
-  CHECK(stuck_in_pool({waiter(3), waiter(1), waiter(2), in_state(Activity::idle)}) ==
-        Ranks{0, 1, 2, 3});
+  const RankState waiter = in_round(collecting(), 3);
+  const auto stuck_with = [&](const RankState& member) {
+    return stuck_in_pool({waiter, waiter, member});
+  };
+  CHECK(stuck_with(in_round(receiving({0}), 3)) == Ranks{0, 1, 2});
+  // It has yet to hear of a collective that failed without it.
+  CHECK(stuck_with(in_round(receiving({0}), 2)) == Ranks{0, 1, 2});
+  CHECK(stuck_with(in_round(receiving({0}), 4)).empty());
+  CHECK(stuck_with(in_round(receiving({0}), 3, true)).empty());
+  CHECK(stuck_with(in_round(in_state(Activity::dead), 3)).empty());
+
+  // It has freed the communicator, before the collective or after it.
+  CHECK(stuck_with(receiving({0})) == Ranks{0, 1, 2});
+  const RankState relay = with(waiter, &RankState::channels, {{1, 1, 0}});
+  CHECK(find_stuck(spmd_job({receiving({1}), waiter, relay})).empty());
+  CHECK(find_stuck(spmd_job({receiving({1}), waiter, {}})).empty());
 }
 
 TEST_CASE("a verdict covers 10,000 ranks") {

@@ -41,18 +41,11 @@ void slip(std::vector<ToyJob::Step>& program, sim::Random& random) {
 }  // namespace
 
 // Steps that would run through if they were taken in the order made, and then a few slips.
-ToyJob::ToyJob(Rank size, bool has_master, sim::Random& random)
-    : size_(size), actors_(size), last_round_(size) {
+ToyJob::ToyJob(Rank size, bool has_master, sim::Random& random) : size_(size), actors_(size) {
   for (int events = random.between(2, 7); events > 0; --events) add_event(random);
   const Ranks order = in_any_order(size, random);
   for (int i = random.between(0, 2); i > 0; --i) slip(actors_[order[i - 1]].program, random);
   if (has_master) add_commands(random);
-  // A failed collective leaves each rank with a round of its own.
-  const bool has_failed = random.chance(0.5);
-  const Ranks rounds = in_any_order(size, random);
-  for (Rank rank = 0; rank < size; ++rank) {
-    actors_[rank].round = has_failed ? rounds[rank] + 1 : size;
-  }
 }
 
 void ToyJob::add_event(sim::Random& random) {

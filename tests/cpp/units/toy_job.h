@@ -2,7 +2,7 @@
 // and knows which ranks are stuck by running the programs to their end.
 //
 // With a master, a slave is idle until a command starts its program, and replies when that ends.
-// Rank 0's engine coordinates barriers, whatever its program does.
+// Rank 0's engine ends barriers, whatever its program does.
 #pragma once
 
 #include <cstdint>
@@ -65,7 +65,7 @@ class ToyJob {
   std::vector<Actor> actors_;
   std::vector<Packet> wire_;
   int arrivals_ = 0;
-  int last_round_;
+  int last_round_ = 0;
 };
 
 }  // namespace rmpipp::units
