@@ -22,8 +22,8 @@ std::string tag_note(const Wait& wait) {
 }
 
 const Need* only_need(const RankState& state) {
-  const bool has_one =
-      is_waiting(state) && !waits_in_collective(state) && state.wait.needs.size() == 1;
+  const bool has_one = is_waiting(state) && !waits_in_collective(state) &&
+                       state.wait.needs.size() == 1 && state.wait.needs[0].peers == 1;
   return has_one ? state.wait.needs.data() : nullptr;
 }
 

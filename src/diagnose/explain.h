@@ -16,13 +16,17 @@ Fault explain_stuck(const Snapshot& snapshot, const std::vector<Rank>& stuck, Ra
 
 // The fault of `explained`, for one more rank of a stuck set that is too large to explain it anew
 // to each, which takes quadratic time.
-Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits,
-                  const std::vector<Rank>& stuck, Rank explained, Rank rank);
+Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits, const RankSet& stuck,
+                  Rank explained, Rank rank);
 
 // The same text for every rank.
 Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch);
 
 Fault explain_timeout(const Snapshot& snapshot, Rank rank, Seconds limit);
+
+// A fault for each of `ranks`, which have exceeded their timeouts and are too many to explain one
+// by one. All name the same culprits.
+std::vector<Fault> share_timeout(const Snapshot& snapshot, const std::vector<Rank>& ranks);
 
 // The headline, details and culprits of a slow report. It is not meant to be raised.
 Fault explain_slow(const Snapshot& snapshot, Rank rank);

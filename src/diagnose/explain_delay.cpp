@@ -10,6 +10,8 @@ namespace rmpipp {
 namespace {
 
 constexpr std::size_t kCulpritsShown = 4;
+constexpr const char* kTimeoutAdvice =
+    "If the work needs longer, raise options(rmpipp.timeout) or RMPIPP_TIMEOUT.";
 
 std::string doing(const RankState& state) {
   const Activity activity = activity_of(state);
@@ -48,14 +50,23 @@ void add_culprits(Lines& details, const Snapshot& snapshot, const std::vector<Ra
   if (groups.size() > kCulpritsShown) details.emplace_back("More ranks are busy; see the report.");
 }
 
-// The part that a timeout and a slow report share. `verb` takes the ranks as its object.
+std::string timed_out_after(Seconds limit) {
+  return "timed out after " + format_seconds(limit) + " of waiting";
+}
+
+// `verb` takes the ranks as its object.
+std::string delay_headline(const RankState& waiter, const std::string& verb,
+                           const Party& culprits) {
+  return call_text(waiter.call) + " " + verb + " for " + culprits.name() + ".";
+}
+
+// The part that a timeout and a slow report share.
 Fault explain_delay(const Snapshot& snapshot, Rank rank, const std::string& verb) {
   std::vector<Rank> culprits = find_culprits(snapshot, rank);
   if (culprits.empty()) culprits = waits_for(snapshot, rank);
-  Fault fault = make_fault(FaultKind::timeout,
-                           call_text(state_of(snapshot, rank).call) + " " + verb + " for " +
-                               Party(snapshot, culprits).name() + ".",
-                           culprits);
+  Fault fault = make_fault(
+      FaultKind::timeout, delay_headline(state_of(snapshot, rank), verb, Party(snapshot, culprits)),
+      culprits);
   add_culprits(fault.details, snapshot, culprits);
   return fault;
 }
@@ -63,11 +74,29 @@ Fault explain_delay(const Snapshot& snapshot, Rank rank, const std::string& verb
 }  // namespace
 
 Fault explain_timeout(const Snapshot& snapshot, Rank rank, Seconds limit) {
-  Fault fault =
-      explain_delay(snapshot, rank, "timed out after " + format_seconds(limit) + " of waiting");
-  fault.details.emplace_back(
-      "If the work needs longer, raise options(rmpipp.timeout) or RMPIPP_TIMEOUT.");
+  Fault fault = explain_delay(snapshot, rank, timed_out_after(limit));
+  fault.details.emplace_back(kTimeoutAdvice);
   return fault;
+}
+
+std::vector<Fault> share_timeout(const Snapshot& snapshot, const std::vector<Rank>& ranks) {
+  const std::vector<Rank> culprits = find_culprits(snapshot, ranks);
+  Fault shared = make_fault(FaultKind::timeout, {}, culprits);
+  add_culprits(shared.details, snapshot, culprits);
+  Waits waits(snapshot);
+  std::vector<Fault> faults;
+  for (const Rank rank : ranks) {
+    const RankState& state = state_of(snapshot, rank);
+    Fault& fault = faults.emplace_back(shared);
+    if (culprits.empty()) fault.ranks = waits.targets(rank);
+    fault.headline = delay_headline(state, timed_out_after(state.exceeded.value_or(0)),
+                                    Party(snapshot.has_master, fault.ranks));
+    fault.details.push_back("So many ranks have timed out that this names all who hold them up. " +
+                            capitalize(name_rank(snapshot, rank)) + " waits for " +
+                            Party(snapshot.has_master, waits.targets(rank)).name() + ".");
+    fault.details.emplace_back(kTimeoutAdvice);
+  }
+  return faults;
 }
 
 Fault explain_slow(const Snapshot& snapshot, Rank rank) {

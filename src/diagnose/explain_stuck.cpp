@@ -1,6 +1,5 @@
 // Why a wait can never end.
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <set>
 
@@ -16,7 +15,7 @@ constexpr std::size_t kNearMatchesShown = 3;
 
 // How an unread message fails to meet a need, if it fails in just one way.
 std::string near_match(const Snapshot& snapshot, const Need& need, const Unread& unread) {
-  const bool source_fits = need.from == kAnySource || need.from == unread.from;
+  const bool source_fits = need.from == kAnySource || need.senders().contains(unread.from);
   const bool tag_fits = need.tag == kAnyTag || need.tag == unread.tag;
   const bool comm_fits = need.comm == unread.comm;
   if (source_fits && comm_fits && !tag_fits) return "but waits for tag " + std::to_string(need.tag);
@@ -35,7 +34,7 @@ class Deadlock {
       if (is_stuck(rank)) direct_.push_back(rank);
     }
     waiters_.push_back(caller);
-    for (const Rank rank : waits_.reach(caller, [this](Rank rank) { return is_stuck(rank); })) {
+    for (const Rank rank : waits_.reach({caller}, [this](Rank rank) { return is_stuck(rank); })) {
       if (rank == caller) {
         caller_is_awaited_ = true;
       } else {
@@ -104,7 +103,7 @@ class Deadlock {
   Fault explain_deadlock() {
     Fault fault = make_fault(FaultKind::deadlock, opening() + reason() + ".", direct_);
     // Ranks that wait for the caller in turn are not at fault if another has left.
-    if (caller_is_awaited_ && !left_.empty()) fault.ranks = RankSet(left_).list();
+    if (caller_is_awaited_ && !left_.empty()) fault.ranks = RankSet(left_);
     if (waiters_.size() > 1) add_waits(fault.details);
     const bool has_near_match = add_near_matches(fault.details);
     const auto in_collective = std::find_if(waiters_.begin(), waiters_.end(), [this](Rank rank) {
@@ -226,6 +225,7 @@ class Deadlock {
     const Wait& wait = state(caller_).wait;
     if (wait.kind != WaitKind::messages || wait.needs.size() != 1) return false;
     const Need& need = wait.needs.front();
+    if (need.peers != 1) return false;
     for (const Rank rank : stuck_) {
       for (const Unread& unread : state(rank).unread) {
         if (rank == caller_ || unread.from != need.from || unread.tag != need.tag) continue;
@@ -276,20 +276,17 @@ Fault explain_stuck(const Snapshot& snapshot, const std::vector<Rank>& stuck, Ra
   return Deadlock(snapshot, stuck, rank).explain();
 }
 
-Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits,
-                  const std::vector<Rank>& stuck, Rank explained, Rank rank) {
+Fault share_fault(Fault fault, const Snapshot& snapshot, Waits& waits, const RankSet& stuck,
+                  Rank explained, Rank rank) {
   const std::string call = call_text(state_of(snapshot, explained).call);
   fault.headline.replace(0, call.size(), call_text(state_of(snapshot, rank).call));
   if (fault.kind != FaultKind::deadlock) return fault;
-  const std::vector<Rank> awaited = waits.targets(rank).list();
-  fault.ranks.clear();
-  std::set_intersection(awaited.begin(), awaited.end(), stuck.begin(), stuck.end(),
-                        std::back_inserter(fault.ranks));
+  fault.ranks = waits.targets(rank).among(stuck);
   // What holds up the other rank may be another knot than this one's.
   fault.details.push_back("So many ranks are stuck that this explains the wait of " +
                           name_rank(snapshot, explained) + ". " +
                           capitalize(name_rank(snapshot, rank)) + " waits for " +
-                          Party(snapshot, fault.ranks).name() + ".");
+                          Party(snapshot.has_master, fault.ranks).name() + ".");
   return fault;
 }
 

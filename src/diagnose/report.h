@@ -24,6 +24,7 @@ struct Report {
   std::vector<Rank> culprits;
   Snapshot snapshot;
   Seconds snapshot_age = 0;
+  Seconds lease = 0;  // for how long after the snapshot its writer was to judge the job
 };
 
 // A line or three for each group of ranks that are alike, culprits first.
@@ -36,9 +37,6 @@ struct SavedReport {
   std::string path;     // of the text; empty if the folder cannot be written
   std::string unsaved;  // then: why, and the text, for standard error
 };
-
-// The seconds since any rank saved the slow or the terminated report; infinite if none has.
-Seconds report_age(Occasion occasion, const std::string& directory);
 
 // Creates `directory` if need be, and writes the text and the JSON beside it.
 SavedReport save_report(const Report& report, const std::string& directory);

@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
 #include <filesystem>
-#include <limits>
 #include <memory>
 #include <system_error>
 
@@ -69,7 +67,8 @@ bool yields_to_others(const Report& report) {
   constexpr Seconds kRecent = 2;
   if (report.occasion != Occasion::terminated || report.snapshot.has_master) return false;
   const std::vector<RankState>& ranks = report.snapshot.ranks;
-  return report.snapshot_age >= kRecent || std::none_of(ranks.begin(), ranks.end(), is_waiting);
+  return report.snapshot_age >= std::max(kRecent, report.lease) ||
+         std::none_of(ranks.begin(), ranks.end(), is_waiting);
 }
 
 std::string overwritten_stem(Occasion occasion, const std::string& directory) {
@@ -77,14 +76,6 @@ std::string overwritten_stem(Occasion occasion, const std::string& directory) {
 }
 
 }  // namespace
-
-Seconds report_age(Occasion occasion, const std::string& directory) {
-  std::error_code absent;
-  const std::string stem = overwritten_stem(occasion, find_run_folder(directory));
-  const auto saved = fs::last_write_time(stem + ".log", absent);
-  if (absent) return std::numeric_limits<Seconds>::infinity();
-  return std::chrono::duration<Seconds>(fs::file_time_type::clock::now() - saved).count();
-}
 
 SavedReport save_report(const Report& report, const std::string& directory) {
   const std::string text = report_text(report);

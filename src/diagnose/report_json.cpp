@@ -92,12 +92,23 @@ Json json(const PastOperation& past) {
                  {"failed", past.failed}});
 }
 
+std::vector<Need> one_for_each_rank(const std::vector<Need>& folded) {
+  std::vector<Need> needs;
+  for (const Need& need : folded) {
+    for (Rank i = 0; i < need.peers; ++i) {
+      needs.push_back({need.from + i, need.tag, need.comm, need.group});
+    }
+  }
+  return needs;
+}
+
 Json wait_json(const RankState& state, Waits& waits) {
   if (!is_waiting(state)) return {};
   const Wait& wait = state.wait;
   if (wait.kind != WaitKind::collective) {
-    return object(
-        {{"kind", name_of(wait.kind)}, {"quorum", name_of(wait.quorum)}, {"needs", wait.needs}});
+    return object({{"kind", name_of(wait.kind)},
+                   {"quorum", name_of(wait.quorum)},
+                   {"needs", one_for_each_rank(wait.needs)}});
   }
   const Fingerprint& print = wait.fingerprint;
   return object(

@@ -4,104 +4,56 @@
 // This holds for states taken at different times. Suppose that a stuck rank did go on, and take the
 // first to do so. It was woken by a message from a stuck rank. That was either sent after the
 // sender's state was taken, and then the sender went on earlier, or before, and then the two
-// ranks' counts for that channel differ. For a collective, the members' rounds differ.
+// ranks' counts for that channel differ, so that its route is not quiet. For a collective, the
+// members' rounds differ.
 #include "diagnose/verdict.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
+#include "diagnose/circuit.h"
 #include "diagnose/waits.h"
 
 namespace rmpipp {
 namespace {
 
-// The channels on which a message is, or may be, in flight.
+// Says on which routes no message is in flight. By default that holds for all.
 class Traffic {
  public:
-  explicit Traffic(const Snapshot& snapshot) : busy_senders_(snapshot.ranks.size()) {
-    for (Rank rank = 0; holds(rank); ++rank) {
-      for (const Channel& near : snapshot.ranks[rank].channels) {
-        if (!holds(near.peer) || near.peer == rank) continue;
-        const Channel far = channel_to(snapshot.ranks[near.peer], rank);
-        if (near.sent != far.received) busy_senders_[near.peer].push_back(rank);
-        if (near.received != far.sent) busy_senders_[rank].push_back(near.peer);
-      }
-    }
-    for (auto& senders : busy_senders_) std::sort(senders.begin(), senders.end());
-  }
+  Traffic() = default;
+  explicit Traffic(std::function<bool(Route)> is_quiet) : is_quiet_(std::move(is_quiet)) {}
 
-  [[nodiscard]] bool quiet(Group from, Rank to) const {
-    if (!holds(to)) return false;
-    const auto& senders = busy_senders_[to];
-    const auto first = std::lower_bound(senders.begin(), senders.end(), from.first);
-    return first == senders.end() || !from.contains(*first);
+  [[nodiscard]] bool is_still() const { return !is_quiet_; }
+  [[nodiscard]] bool quiet(Route route) const { return is_still() || is_quiet_(route); }
+  [[nodiscard]] bool quiet(Rank from, Rank to) const {
+    return from == to || quiet(Route{{from, 1}, {to, 1}});
   }
-  [[nodiscard]] bool quiet(Rank from, Rank to) const { return quiet(Group{from, 1}, to); }
 
  private:
-  [[nodiscard]] bool holds(Rank rank) const {
-    return rank >= 0 && static_cast<std::size_t>(rank) < busy_senders_.size();
-  }
-
-  static Channel channel_to(const RankState& state, Rank peer) {
-    const auto found =
-        std::lower_bound(state.channels.begin(), state.channels.end(), peer,
-                         [](const Channel& channel, Rank rank) { return channel.peer < rank; });
-    return found != state.channels.end() && found->peer == peer ? *found : Channel{peer, 0, 0};
-  }
-
-  std::vector<std::vector<Rank>> busy_senders_;  // by receiver
+  std::function<bool(Route)> is_quiet_;
 };
 
-// Gates, each of which opens once enough of its inputs have.
-class Circuit {
- public:
-  using Gate = std::size_t;
-
-  explicit Circuit(std::size_t gates) : gates_(gates) {}
-
-  Gate add() {
-    gates_.emplace_back();
-    return gates_.size() - 1;
-  }
-  void wire(Gate gate, const std::vector<Gate>& inputs, std::size_t enough) {
-    gates_[gate].lacking = enough;
-    for (const Gate input : inputs) gates_[input].outputs.push_back(gate);
-  }
-  void settle() {
-    std::vector<Gate> opened;
-    for (Gate gate = 0; gate < gates_.size(); ++gate) {
-      if (is_open(gate)) opened.push_back(gate);
-    }
-    while (!opened.empty()) {
-      const Gate gate = opened.back();
-      opened.pop_back();
-      for (const Gate output : gates_[gate].outputs) {
-        if (!is_open(output) && --gates_[output].lacking == 0) opened.push_back(output);
-      }
-    }
-  }
-  [[nodiscard]] bool is_open(Gate gate) const { return gates_[gate].lacking == 0; }
-
- private:
-  struct Wiring {
-    std::size_t lacking = 0;
-    std::vector<Gate> outputs;
-  };
-  std::vector<Wiring> gates_;
-};
+bool waits_for_messages(const RankState& state) {
+  return is_waiting(state) &&
+         (state.wait.kind == WaitKind::messages || state.wait.kind == WaitKind::results);
+}
 
 // A rank's gate is open if the rank may act again. The waiters of one collective share a gate, and
-// so do the any-source receives of one group, which keeps the circuit linear in size.
+// so do the any-source receives of one group, which keeps the circuit about linear in size.
 class StuckSearch {
  public:
-  explicit StuckSearch(const Snapshot& snapshot)
+  // All but the `suspects` are known to be able to go on.
+  StuckSearch(const Snapshot& snapshot, RankSet suspects, Traffic traffic)
       : snapshot_(snapshot),
-        traffic_(snapshot),
+        suspects_(std::move(suspects)),
+        traffic_(std::move(traffic)),
         circuit_(snapshot.ranks.size()),
-        open_(circuit_.add()) {
-    for (Rank rank = 0; rank < size(); ++rank) wire_rank(rank);
+        open_(circuit_.open()) {
+    const std::vector<Rank> ranks = suspects_.list();
+    for (const Rank rank : ranks) note_listener(rank);
+    for (const Rank rank : ranks) wire_rank(rank);
     circuit_.settle();
   }
 
@@ -121,7 +73,16 @@ class StuckSearch {
   using Gate = Circuit::Gate;
 
   [[nodiscard]] Rank size() const { return static_cast<Rank>(snapshot_.ranks.size()); }
-  [[nodiscard]] Gate gate_of(Rank rank) const { return rank >= 0 && rank < size() ? rank : open_; }
+  [[nodiscard]] Gate gate_of(Rank rank) const { return circuit_.gate_of(rank); }
+
+  void note_listener(Rank rank) {
+    if (!waits_for_messages(snapshot_.ranks[rank])) return;
+    for (const Need& need : snapshot_.ranks[rank].wait.needs) {
+      if (need.from != kAnySource) continue;
+      Group& listeners = listeners_.try_emplace(need.group, Group{rank, 1}).first->second;
+      listeners.size = rank + 1 - listeners.first;
+    }
+  }
 
   void wire_rank(Rank rank) {
     const RankState& state = snapshot_.ranks[rank];
@@ -134,37 +95,41 @@ class StuckSearch {
       circuit_.wire(rank, {message_from(0, rank)}, 1);
     } else if (waits_in_collective(state)) {
       circuit_.wire(rank, {outcome_for(rank)}, 1);
-    } else if (activity == Activity::waiting &&
-               (state.wait.kind == WaitKind::messages || state.wait.kind == WaitKind::results)) {
+    } else if (waits_for_messages(state)) {
       wire_needs(rank, state.wait);
     }
   }
 
   void wire_needs(Rank rank, const Wait& wait) {
+    const bool needs_all = wait.quorum == Quorum::all || wait.needs.empty();
     std::vector<Gate> inputs;
     inputs.reserve(wait.needs.size());
     for (const Need& need : wait.needs) {
-      inputs.push_back(need.from == kAnySource ? message_from_any(need.group, rank)
-                                               : message_from(need.from, rank));
+      inputs.push_back(need.from == kAnySource ? message_from_any(need.group)
+                                               : messages_from(need.senders(), rank, needs_all));
     }
-    const bool needs_all = wait.quorum == Quorum::all || inputs.empty();
     circuit_.wire(rank, inputs, needs_all ? inputs.size() : 1);
   }
 
   [[nodiscard]] Gate message_from(Rank from, Rank to) const {
-    return traffic_.quiet(from, to) ? gate_of(from) : open_;
+    return suspects_.contains(from) && traffic_.quiet(from, to) ? gate_of(from) : open_;
   }
 
-  Gate message_from_any(Group group, Rank to) {
-    if (!traffic_.quiet(group, to)) return open_;
-    const auto [entry, is_new] = any_member_.try_emplace({group.first, group.size});
-    if (is_new) {
-      std::vector<Gate> members;
-      for (Rank rank = group.first; group.contains(rank); ++rank) members.push_back(gate_of(rank));
-      entry->second = circuit_.add();
-      circuit_.wire(entry->second, members, 1);
+  Gate messages_from(Group senders, Rank to, bool needs_all) {
+    if (senders.size == 1) return message_from(senders.first, to);
+    if (traffic_.is_still()) return needs_all ? circuit_.all_of(senders) : circuit_.any_of(senders);
+    std::vector<Gate> inputs;
+    for (Rank from = senders.first; senders.contains(from); ++from) {
+      inputs.push_back(message_from(from, to));
     }
-    return entry->second;
+    return circuit_.add(inputs, needs_all ? inputs.size() : 1);
+  }
+
+  // One route serves all who listen to a group. They are stuck only if the whole group is, and then
+  // all of its channels fall quiet.
+  Gate message_from_any(Group group) {
+    const Gate any_member = circuit_.any_of(group);
+    return traffic_.quiet(Route{group, listeners_.at(group)}) ? any_member : open_;
   }
 
   Gate outcome_for(Rank rank) {
@@ -177,8 +142,7 @@ class StuckSearch {
         all_arrive_.try_emplace({waiter.wait.comm, round_of(waiter, waiter.wait.comm)});
     if (is_new) {
       const std::vector<Gate> missing = missing_from(waiter);
-      entry->second = circuit_.add();
-      circuit_.wire(entry->second, missing, missing.size());
+      entry->second = circuit_.add(missing, missing.size());
     }
     return entry->second;
   }
@@ -213,22 +177,35 @@ class StuckSearch {
     for (Rank rank = wait.group.first; wait.group.contains(rank); ++rank) {
       const RankState& member = state_of(snapshot_, rank);
       if (!member.answered) return true;
-      if (attends(member, wait.comm) && !traffic_.quiet(wait.group, rank)) return true;
+      if (attends(member, wait.comm) && !traffic_.quiet(Route{wait.group, {rank, 1}})) return true;
     }
     return false;
   }
 
   const Snapshot& snapshot_;
+  RankSet suspects_;
   Traffic traffic_;
   Circuit circuit_;
   Gate open_;
-  std::map<std::pair<Rank, Rank>, Gate> any_member_;
+  std::map<Group, Group> listeners_;  // from the first to the last that waits for any member
   std::map<std::pair<CommId, std::uint64_t>, Gate> all_arrive_;  // by round
 };
+
+bool is_shown_quiet(const Snapshot& snapshot, Route route) {
+  return std::binary_search(snapshot.quiet.begin(), snapshot.quiet.end(), route);
+}
+
+bool is_at_rest(const Snapshot& snapshot) {
+  return is_shown_quiet(snapshot, all_routes(static_cast<Rank>(snapshot.ranks.size())));
+}
 
 }  // namespace
 
 void assume_no_way_out(Snapshot& snapshot) {
+  std::vector<Rank> full;
+  for (const RankState& state : snapshot.ranks) {
+    if (!state.held_back.empty()) full.push_back(state.rank);
+  }
   for (RankState& state : snapshot.ranks) {
     if (state.polled && state.activity != Activity::dead) {
       state.activity = Activity::waiting;
@@ -236,18 +213,49 @@ void assume_no_way_out(Snapshot& snapshot) {
     }
     if (!is_waiting(state) || state.wait.kind != WaitKind::transfer) continue;
     std::vector<Need> needs;
+    bool any_moves = false;
     for (const Need& need : state.wait.needs) {
-      const std::vector<Rank>& held = state_of(snapshot, need.from).held_back;
-      if (!need.is_moving || std::binary_search(held.begin(), held.end(), state.rank)) {
+      if (!need.is_moving) {
         needs.push_back(need);
+        continue;
       }
+      const std::size_t before = needs.size();
+      for (auto peer = std::lower_bound(full.begin(), full.end(), need.from);
+           peer != full.end() && need.senders().contains(*peer); ++peer) {
+        if (snapshot.ranks[*peer].held_back.contains(state.rank)) {
+          needs.push_back(moving_with(*peer));
+        }
+      }
+      any_moves = any_moves || static_cast<Rank>(needs.size() - before) < need.peers;
     }
-    if (state.wait.quorum != Quorum::all && needs.size() < state.wait.needs.size()) continue;
+    if (state.wait.quorum != Quorum::all && any_moves) continue;
+    fold_needs(needs);
     state.wait.kind = WaitKind::messages;
     state.wait.needs = std::move(needs);
   }
 }
 
-std::vector<Rank> find_stuck(const Snapshot& snapshot) { return StuckSearch(snapshot).stuck(); }
+std::vector<Rank> find_suspects(const Snapshot& snapshot) {
+  const Group everybody{0, static_cast<Rank>(snapshot.ranks.size())};
+  return StuckSearch(snapshot, RankSet(std::vector{everybody}), {}).stuck();
+}
+
+std::vector<Route> find_routes(const Snapshot& snapshot) {
+  std::vector<Route> routes;
+  if (is_at_rest(snapshot)) return routes;
+  const Traffic noting([&routes](Route route) {
+    routes.push_back(route);
+    return true;
+  });
+  const StuckSearch search(snapshot, RankSet(find_suspects(snapshot)), noting);
+  return routes;
+}
+
+std::vector<Rank> find_stuck(const Snapshot& snapshot) {
+  std::vector<Rank> suspects = find_suspects(snapshot);
+  if (suspects.empty() || is_at_rest(snapshot)) return suspects;
+  const Traffic shown([&snapshot](Route route) { return is_shown_quiet(snapshot, route); });
+  return StuckSearch(snapshot, RankSet(std::move(suspects)), shown).stuck();
+}
 
 }  // namespace rmpipp

@@ -15,6 +15,13 @@ namespace rmpipp {
 // among them.
 std::vector<Rank> find_stuck(const Snapshot& snapshot);
 
+// Those that are stuck unless a message is in flight.
+std::vector<Rank> find_suspects(const Snapshot& snapshot);
+
+// The routes that have to be quiet for all suspects to be stuck: about one for each rank that a
+// suspect waits for by name. None if the snapshot shows the whole job to be quiet.
+std::vector<Route> find_routes(const Snapshot& snapshot);
+
 // Makes waits of all that could hold a rank for ever without being a deadlock: its polls, and its
 // sends to a rank whose budget is full.
 void assume_no_way_out(Snapshot& snapshot);
@@ -22,9 +29,15 @@ void assume_no_way_out(Snapshot& snapshot);
 // The ranks that `rank` waits for directly, in order.
 std::vector<Rank> waits_for(const Snapshot& snapshot, Rank rank);
 
-// The ranks that hold `rank` up in the end: those that are reached by following waits, and do not
+// The ranks that hold `ranks` up in the end: those that are reached by following waits, and do not
 // wait themselves. Idle ranks are left out if anybody else is reached. Empty if all of them wait.
-std::vector<Rank> find_culprits(const Snapshot& snapshot, Rank rank);
+std::vector<Rank> find_culprits(const Snapshot& snapshot, const std::vector<Rank>& ranks);
+inline std::vector<Rank> find_culprits(const Snapshot& snapshot, Rank rank) {
+  return find_culprits(snapshot, std::vector{rank});
+}
+
+// The ranks whose waits lead to `culprit`, if they end there.
+RankSet find_held_by(const Snapshot& snapshot, Rank culprit);
 
 // The `field` of a mismatch between `counts` and `own_count`. Each side's value then says both:
 // "3 elements to give, but a count of 2".

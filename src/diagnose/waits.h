@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "diagnose/rank_set.h"
 #include "protocol/state.h"
 
 namespace rmpipp {
@@ -35,6 +34,9 @@ inline bool attends(const RankState& state, CommId comm) {
   return waits_in_collective(state) && state.wait.comm == comm;
 }
 
+// Makes one need of those that differ only in their consecutive ranks.
+void fold_needs(std::vector<Need>& needs);
+
 // The waiters of one collective share their answer, so asking about all ranks takes linear time.
 class Waits {
  public:
@@ -43,9 +45,9 @@ class Waits {
   // Empty unless `rank` waits.
   const RankSet& targets(Rank rank);
 
-  // The ranks that are reached from `start` by following waits through ranks that `admits` lets
-  // in, nearest first. `start` is among them only if it lies on a cycle.
-  std::vector<Rank> reach(Rank start, const std::function<bool(Rank)>& admits);
+  // The ranks that are reached from `starts` by following waits through ranks that `admits` lets
+  // in, nearest first. A start is among them only if a wait leads to it.
+  std::vector<Rank> reach(const std::vector<Rank>& starts, const std::function<bool(Rank)>& admits);
 
   // Counts the collectives on the communicator of one that `waiter` waits in.
   std::uint64_t collective_number(const RankState& waiter) { return attendance_of(waiter).number; }

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "diagnose/rank_set.h"
 #include "protocol/state.h"
 
 namespace rmpipp {

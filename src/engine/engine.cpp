@@ -31,8 +31,7 @@ Waiter& start_home(Jobs& jobs, Communicators& comms, Origination origination) {
 // Without the errors that the reply's own fault quotes.
 std::vector<Notice> take_notices(std::vector<Notice>& notices, const Fault* fault) {
   const auto is_quoted = [fault](const Notice& notice) {
-    return notice.kind == NoticeKind::error &&
-           std::count(fault->ranks.begin(), fault->ranks.end(), notice.rank) > 0;
+    return notice.kind == NoticeKind::error && fault->ranks.contains(notice.rank);
   };
   if (fault != nullptr && fault->kind == FaultKind::slave_error) {
     notices.erase(std::remove_if(notices.begin(), notices.end(), is_quoted), notices.end());

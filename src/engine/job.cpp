@@ -39,7 +39,7 @@ Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Perm
       deaths_(membership_, wire_, [this] { on_deaths_changed(); }),
       survey_(context, membership_, wire_, [this](Detail detail) { return own_state(detail); }),
       detector_(context, membership_, wire_, survey_),
-      stall_watch_(context, membership_, loop, wire_.budget(), deaths_, survey_),
+      stall_watch_(context, membership_, loop, wire_, deaths_, survey_),
       waiter_(context, membership_, loop, wire_, survey_, detector_, stall_watch_),
       survival_(context, membership_, comm_, waiter_),
       collectives_(context, membership_, wire_, deaths_, survey_, detector_, waiter_, survival_),
@@ -58,8 +58,9 @@ void Job::disconnect(std::unique_ptr<Job> job, mpi::Permit permit) {
 
 void Job::route(Delivery& delivery) {
   const Message& message = delivery.message;
-  if (is_one_of<Query, Answer>(message)) return survey_.accept(delivery);
-  if (is_one_of<Condemn, Condemned, Sentence>(message)) {
+  if (is_one_of<Query, Answer, Update, Lease>(message)) return survey_.accept(delivery);
+  if (const auto* advice = std::get_if<GiveWay>(&message)) return stall_watch_.accept(*advice);
+  if (is_one_of<Condemn, Condemned, Sentence, Overdue>(message)) {
     if (detector_.accept(delivery)) collectives_.note_verdict(std::get<Condemn>(message).voided);
     return;
   }
@@ -142,6 +143,7 @@ RankState Job::own_state(Detail detail) {
     if (state.activity != Activity::idle) state.call = call.name;
     if (state.activity == Activity::waiting && &call.wait->job == &membership_) {
       state.wait = call.wait->describe();
+      if (detector_.is_overdue()) state.exceeded = call.limits.timeout;
     }
     state.wait.id = call.clock.id;
   }
@@ -152,8 +154,7 @@ RankState Job::own_state(Detail detail) {
   slave_pool_.describe(state);
   if (shadow_ && farewell_.has_finished()) state.activity = Activity::finished;
   if (shadow_ && shadow_->may_have_traffic()) state.activity = Activity::running;
-  state.held_back = wire_.budget().held_back();
-  state.channels = wire_.counts(membership_.size());
+  state.held_back = RankSet(wire_.budget().held_back());
   state.rounds = collectives_.rounds();
   state.unread = mailbox_.unread();
   if (detail == Detail::full) state.recent = history_.recent();

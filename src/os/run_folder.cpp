@@ -65,12 +65,8 @@ bool is_run_folder(const std::string& folder) {
   return fs::exists(fs::path(folder) / kOwnerMark / run_name(), absent);
 }
 
-std::string find_run_folder(const std::string& wanted) {
-  return is_run_folder(wanted) ? wanted : wanted + "-" + run_name();
-}
-
 std::string claim_run_folder(const std::string& wanted) {
-  std::string folder = find_run_folder(wanted);
+  std::string folder = is_run_folder(wanted) ? wanted : wanted + "-" + run_name();
   if (is_run_folder(folder)) return folder;
   if (take_folder(wanted)) return wanted;
   take_folder(folder);

@@ -15,8 +15,6 @@ void join_run(RunId id);
 // This run's folder: `wanted` if no other run has it, else that name with the run's id after it.
 // All ranks get the same answer. The folder exists afterwards, unless it cannot be made.
 std::string claim_run_folder(const std::string& wanted);
-// The same folder without making it. It does not exist until a rank has claimed one.
-std::string find_run_folder(const std::string& wanted);
 
 bool is_run_folder(const std::string& folder);
 // Removes this run's folder if nothing is left in it.

@@ -42,7 +42,7 @@ struct Fault {
   std::string
       headline;  // "mpi.bcast() can never finish: slaves 1-4 are idle and will not call it."
   std::vector<std::string> details;  // one line each, not indented
-  std::vector<Rank> ranks;           // at fault
+  RankSet ranks;                     // at fault
   std::vector<StatusRow> status;     // slaves only if there is a master
   std::string log;
   std::vector<Death> deaths;
@@ -53,7 +53,7 @@ inline Fault make_fault(FaultKind kind, std::string headline, std::vector<Rank> 
   Fault fault;
   fault.kind = kind;
   fault.headline = std::move(headline);
-  fault.ranks = std::move(ranks);
+  fault.ranks = RankSet(std::move(ranks));
   return fault;
 }
 

@@ -153,15 +153,19 @@ struct Receipt {
   RMPIPP_FIELDS(credit, has_room)
 };
 
-using Message = std::variant<Letter, Arrive, Withdraw, Confirm, Confirmed, Go, Fail, Piece,
-                             Directive, Completion, Want, Supplied, Cancel, News, Died, Revive,
-                             Open, Ready, Close, Closed, Finished, Dismiss, Attend, Query, Answer,
-                             Condemn, Condemned, Sentence, Pull, Located, Taken, AskRoom, Receipt>;
+using Message =
+    std::variant<Letter, Arrive, Withdraw, Confirm, Confirmed, Go, Fail, Piece, Directive,
+                 Completion, Want, Supplied, Cancel, News, Died, Revive, Open, Ready, Close, Closed, Finished,
+                 Dismiss, Attend, Query, Answer, Update, Lease, Condemn, Condemned, Sentence,
+                 Overdue, GiveWay, Pull, Located, Taken, AskRoom, Receipt>;
 
 enum class Lane : std::uint8_t { ordered, detector, transport };
 
 inline Lane lane_of(const Message& message) {
-  if (is_one_of<Query, Answer, Condemn, Condemned, Sentence>(message)) return Lane::detector;
+  if (is_one_of<Query, Answer, Update, Lease, Condemn, Condemned, Sentence, Overdue, GiveWay>(
+          message)) {
+    return Lane::detector;
+  }
   const bool is_transports = is_one_of<Pull, Located, Taken, AskRoom, Receipt>(message);
   return is_transports ? Lane::transport : Lane::ordered;
 }

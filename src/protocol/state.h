@@ -10,6 +10,7 @@
 #include "base/archive.h"
 #include "base/units.h"
 #include "protocol/fingerprint.h"
+#include "protocol/rank_set.h"
 
 namespace rmpipp {
 
@@ -20,14 +21,6 @@ enum class CommId : std::uint64_t {};
 enum class CommandId : std::uint64_t {};
 // Differs for each wait of one rank.
 enum class WaitId : std::uint64_t {};
-
-// The members of a communicator, which are always consecutive. Its own rank 0 is `first`.
-struct Group {
-  Rank first = 0;
-  Rank size = 0;
-  [[nodiscard]] bool contains(Rank rank) const { return rank >= first && rank < first + size; }
-  RMPIPP_FIELDS(first, size)
-};
 
 enum class Activity : std::uint8_t {
   starting,
@@ -64,7 +57,9 @@ struct Need {
   CommId comm{};
   Group group;
   bool is_moving = false;  // data is on its way to or from that rank, and no R code has to act
-  RMPIPP_FIELDS(from, tag, comm, group, is_moving)
+  Rank peers = 1;          // the same is needed of each of this many ranks, starting with `from`
+  [[nodiscard]] Group senders() const { return from == kAnySource ? group : Group{from, peers}; }
+  RMPIPP_FIELDS(from, tag, comm, group, is_moving, peers)
 };
 
 inline Need moving_with(Rank peer) { return {peer, kAnyTag, {}, {}, true}; }
@@ -85,11 +80,23 @@ struct Wait {
 // Messages handed to the transport for a peer, and whole messages taken in from it. The
 // detector's own are not counted, and neither are those that a rank sends to itself.
 struct Channel {
-  Rank peer = 0;
   std::uint64_t sent = 0;
   std::uint64_t received = 0;
-  RMPIPP_FIELDS(peer, sent, received)
 };
+
+// The channels from any rank of `from` to any of `to`.
+struct Route {
+  Group from;
+  Group to;
+  RMPIPP_FIELDS(from, to)
+  bool operator==(const Route& other) const { return fields() == other.fields(); }
+  bool operator<(const Route& other) const { return fields() < other.fields(); }
+};
+
+inline Route all_routes(Rank size) { return {{0, size}, {0, size}}; }
+
+// What a rank has sent and received on a route, as one number. See diagnose/audit.h.
+enum class Balance : std::uint64_t {};
 
 // How many collectives on a communicator this rank has heard the outcome of. All hear of each.
 struct Round {
@@ -180,8 +187,8 @@ struct RankState {
   Wait wait;  // if it is waiting
   // What it keeps polling for, or waits for among other things. No verdict can rest on that.
   std::optional<Wait> polled;
-  std::vector<Rank> held_back;    // who waits for room in its budget, in order
-  std::vector<Channel> channels;  // ordered by peer; absent means nothing sent or received
+  std::optional<Seconds> exceeded;  // the timeout that its wait has run past
+  RankSet held_back;                // who waits for room in its budget
   std::vector<Round> rounds;
   std::vector<Unread> unread;  // the oldest few
   std::optional<SlaveError> error;
@@ -193,7 +200,7 @@ struct RankState {
   std::vector<std::string> log_tail;
 
   RMPIPP_FIELDS(rank, answered, supervised, activity, host, pid, call, seconds, cpu, without_cpu,
-                rss, restarts, command_id, wait, polled, held_back, channels, rounds, unread, error,
+                rss, restarts, command_id, wait, polled, exceeded, held_back, rounds, unread, error,
                 death, where, recent, log_path, log_tail)
 };
 
@@ -201,6 +208,9 @@ struct RankState {
 struct Snapshot {
   bool has_master = false;  // rank 0 is a master and the others are slaves; else SPMD
   std::vector<RankState> ranks;
+  // The routes on which the receivers' states count all the messages that the senders' do, in
+  // order.
+  std::vector<Route> quiet{};
 };
 
 }  // namespace rmpipp

@@ -241,13 +241,4 @@ bool Wire::is_buffered(Rank to, Serial serial) const {
   return senders_.count({rank_, serial}) == 0 && channels_.backlog(to) < kShortQueue;
 }
 
-std::vector<Channel> Wire::counts(Rank size) const {
-  std::vector<Channel> channels;
-  for (Rank rank = 0; rank < size; ++rank) {
-    const Channel& count = counts_[rank];
-    if (count.sent + count.received > 0) channels.push_back({rank, count.sent, count.received});
-  }
-  return channels;
-}
-
 }  // namespace rmpipp

@@ -81,8 +81,7 @@ class Wire {
   // True if the message has left, or lies in a short queue and needs no more of its receiver.
   [[nodiscard]] bool is_buffered(Rank to, Serial serial) const;
 
-  // With the ranks below `size`.
-  [[nodiscard]] std::vector<Channel> counts(Rank size) const;
+  [[nodiscard]] const std::vector<Channel>& counts() const { return counts_; }  // by peer
   [[nodiscard]] Seconds heard_at(Rank of) const { return channels_.heard_at(of); }
   Budget& budget() { return budget_; }
 

@@ -77,9 +77,13 @@ struct Stop {
   Count element = 0;
 };
 
+// More ranks than this share surveys and explanations, since one for each costs O(P^2) in all.
+constexpr std::size_t kMostServedSingly = 128;
+
 struct Tuning {
   std::size_t chunk_size = std::size_t{1} << 20U;
   bool has_detector = true;
+  std::size_t most_served_singly = kMostServedSingly;
 
   // RMPIPP_CHUNK_SIZE reaches the paths for large data cheaply, and RMPIPP_DETECTOR=0 shows the
   // detector's cost.

@@ -30,6 +30,7 @@ struct Memory {
   Rank rank = 0;
   std::string directory;
   Seconds taken_at = 0;
+  Seconds lease = 0;
   std::string later_command;
 };
 
@@ -87,7 +88,8 @@ void report_termination(Memory& memory) {
   const SavedReport saved =
       save_report({Occasion::terminated, "terminated",
                    "The job got SIGTERM, as at a scheduler's time limit or after a rank failed.",
-                   details, find_culprits(memory.snapshot, memory.rank), memory.snapshot, age},
+                   details, find_culprits(memory.snapshot, memory.rank), memory.snapshot, age,
+                   waiting ? memory.lease : 0},
                   memory.directory);
   write_to_stderr(saved.path.empty()
                       ? saved.unsaved
@@ -174,9 +176,10 @@ void catch_sigterm() {
   });
 }
 
-void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory) {
+void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory,
+              Seconds lease) {
   const std::lock_guard lock(start().mutex);
-  Memory fresh{snapshot, rank, directory, monotonic_now(), {}};
+  Memory fresh{snapshot, rank, directory, monotonic_now(), lease, {}};
   if (!detailed && shared->memory) keep_details(*shared->memory, fresh.snapshot);
   refresh_at = fresh.taken_at + kBetweenRefreshes;
   shared->memory = std::move(fresh);

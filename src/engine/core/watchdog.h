@@ -31,8 +31,9 @@ void spare_this_process();
 void catch_sigterm();
 
 // The state to report on SIGTERM. Stacks and logs of an earlier, detailed one are kept for ranks
-// that are still in the same command.
-void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory);
+// that are still in the same command. For the length of its `lease`, this rank is the job's judge.
+void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::string& directory,
+              Seconds lease);
 // The slaves were given `command`, so the remembered state may call them idle when they are not.
 void note_command(const std::string& command);
 void forget();

@@ -1,10 +1,10 @@
 #include "engine/detector/stall_watch.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "diagnose/verdict.h"
 #include "diagnose/waits.h"
+#include "engine/detector/turns.h"
 
 namespace rmpipp {
 namespace {
@@ -16,6 +16,8 @@ constexpr Seconds kLongestBetweenStallLooks = 0.5;
 constexpr Seconds kShortestPolling = 0.25;
 constexpr Seconds kPollsValidFor = 1;
 constexpr Seconds kLongestUnserved = 60;
+// The turns of a large job's ranks are spread over a few times the length of a survey.
+constexpr Seconds kSpreadPerRank = 1e-4;
 
 }  // namespace
 
@@ -70,37 +72,61 @@ void StallWatch::tend() {
   }
   const Seconds now = context_.clock.now();
   if (!stalled_since_) stalled_since_ = next_look_ = now;
-  if (awaited_ == 0 && now >= next_look_) awaited_ = survey_.request(Detail::brief);
+  if (awaited_ == 0 && now >= turn(*stalled_since_)) {
+    awaited_ = survey_.request(Detail::brief, Errand::stall);
+  }
   if (awaited_ == 0 || !survey_.has_finished(awaited_)) return;
   awaited_ = 0;
   next_look_ = now + std::clamp(now - *stalled_since_, kFirstStallLook, kLongestBetweenStallLooks);
   consider(survey_.snapshot());
 }
 
+// In a large job, one rank looks for all.
+Seconds StallWatch::turn(Seconds stalled_since) const {
+  if (job_.rank == 0 || !is_large(context_, job_)) return next_look_;
+  const Seconds spread = kSpreadPerRank * job_.size();
+  const Seconds asked_at = survey_.respondent().asked_at(Errand::stall);
+  const Seconds pause =
+      std::max(spread / 4, std::min(asked_at - stalled_since, kLongestBetweenStallLooks));
+  return std::max(next_look_, asked_at + pause) + spread * lateness_of(job_.rank, job_.size());
+}
+
+void StallWatch::give_way(const RankSet& senders) {
+  stalled_since_.reset();
+  awaited_ = 0;
+  budget_.give_way(senders.list());
+}
+
+void StallWatch::accept(const GiveWay& advice) {
+  // It is out of date if anything has moved since the survey.
+  if (stalled_since_ && *stalled_since_ <= survey_.respondent().asked_at(Errand::stall)) {
+    give_way(advice.senders);
+  }
+}
+
+void StallWatch::advise_others(const Snapshot& snapshot, const RankSet& stuck) {
+  Waits waits(snapshot);
+  for (const Rank rank : stuck.list()) {
+    const RankSet senders = snapshot.ranks[rank].held_back.among(stuck);
+    if (rank == job_.rank || senders.empty()) continue;
+    const RankSet awaited = senders.among(waits.targets(rank));
+    wire_.send(rank, GiveWay{awaited.empty() ? senders : awaited});
+  }
+}
+
 void StallWatch::consider(Snapshot snapshot) {
   assume_no_way_out(snapshot);
-  const std::vector<Rank> stuck = find_stuck(snapshot);
-  const auto is_stuck = [&](Rank rank) {
-    return std::binary_search(stuck.begin(), stuck.end(), rank);
-  };
-  if (!is_stuck(job_.rank)) return;
-  std::vector<Rank> causes = Waits(snapshot).reach(job_.rank, is_stuck);
-  std::sort(causes.begin(), causes.end());
+  const RankSet stuck(find_stuck(snapshot));
+  if (is_large(context_, job_)) advise_others(snapshot, stuck);
+  if (!stuck.contains(job_.rank)) return;
+  const std::vector<Rank> causes =
+      Waits(snapshot).reach({job_.rank}, [&stuck](Rank rank) { return stuck.contains(rank); });
 
-  const std::vector<Rank> held_back = budget_.held_back();
-  const auto held_among = [&held_back](const std::vector<Rank>& ranks) {
-    std::vector<Rank> both;
-    std::set_intersection(held_back.begin(), held_back.end(), ranks.begin(), ranks.end(),
-                          std::back_inserter(both));
-    return both;
-  };
+  const RankSet held_back(budget_.held_back());
   // Those that this rank hangs on come first, since the others may then be able to go on waiting.
-  std::vector<Rank> senders = held_among(causes);
-  if (senders.empty()) senders = held_among(stuck);
-  if (!senders.empty()) {
-    stalled_since_.reset();
-    return budget_.give_way(senders);
-  }
+  RankSet senders = held_back.among(RankSet(causes));
+  if (senders.empty()) senders = held_back.among(stuck);
+  if (!senders.empty()) return give_way(senders);
   const auto is_dead = [this](Rank rank) { return deaths_.is_pending(rank); };
   // A slave may only be looking for news between the steps of its work.
   if (job_.rank == 0 && polled() != nullptr && std::any_of(causes.begin(), causes.end(), is_dead)) {

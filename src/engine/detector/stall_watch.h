@@ -14,17 +14,19 @@ namespace rmpipp {
 
 class StallWatch {
  public:
-  StallWatch(const Context& context, const Membership& job, const ProgressLoop& loop,
-             Budget& budget, const Deaths& deaths, Survey& survey)
+  StallWatch(const Context& context, const Membership& job, const ProgressLoop& loop, Wire& wire,
+             const Deaths& deaths, Survey& survey)
       : context_(context),
         job_(job),
         loop_(loop),
-        budget_(budget),
+        wire_(wire),
+        budget_(wire.budget()),
         deaths_(deaths),
         survey_(survey),
         senders_(job.members.size()) {}
 
   void tend();
+  void accept(const GiveWay& advice);
   // A poll for this has found nothing.
   void note_poll(const Wait& wanted);
   void note_received(Rank from) {
@@ -43,11 +45,15 @@ class StallWatch {
         kForever;  // while it was held back, and since its last message was received
   };
 
+  [[nodiscard]] Seconds turn(Seconds stalled_since) const;
   void consider(Snapshot snapshot);
+  void advise_others(const Snapshot& snapshot, const RankSet& stuck);
+  void give_way(const RankSet& senders);
 
   const Context& context_;
   const Membership& job_;
   const ProgressLoop& loop_;
+  Wire& wire_;
   Budget& budget_;
   const Deaths& deaths_;
   Survey& survey_;

@@ -1,56 +1,63 @@
-// Collects the states of all ranks, and answers others who do.
+// Collects the states of all ranks, and answers others who do. Each rank is asked directly: any
+// rank between could be computing or stopped, and the asker has to take in every state anyhow.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "engine/core/context.h"
-#include "transport/wire.h"
+#include "diagnose/audit.h"
+#include "engine/detector/lookout.h"
+#include "engine/detector/respondent.h"
 
 namespace rmpipp {
 
-enum class Detail : std::uint8_t { brief, full };  // full has R stacks, logs and past operations
-
 class Survey {
  public:
-  using OwnState = std::function<RankState(Detail)>;
-  Survey(const Context& context, const Membership& job, Wire& wire, OwnState own_state)
-      : context_(context), job_(job), wire_(wire), own_state_(std::move(own_state)) {}
+  Survey(const Context& context, const Membership& job, Wire& wire, Respondent::OwnState own_state)
+      : context_(context),
+        job_(job),
+        wire_(wire),
+        respondent_(context, job, wire, std::move(own_state)) {}
 
-  // The number of a survey that begins no earlier than now.
-  std::uint64_t request(Detail detail, bool judging = false);
+  // The number of a survey that begins no earlier than now. With an errand, its snapshot also shows
+  // which routes are quiet, as far as that matters to find_stuck().
+  std::uint64_t request(Detail detail, std::optional<Errand> errand = {}, Seconds lease = 0);
   [[nodiscard]] bool has_finished(std::uint64_t number) const { return finished_ >= number; }
   // Of the last survey that finished.
   [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
-  [[nodiscard]] RankState own_state() const { return own_state_(Detail::brief); }
+  [[nodiscard]] RankState own_state() const { return respondent_.own_state(Detail::brief); }
+  [[nodiscard]] const Respondent& respondent() const { return respondent_; }
+
+  // Under a lease: whether the last snapshot and the updates since call for another survey.
+  bool is_alarming() { return lookout_.is_alarming(snapshot_, own_state()); }
+  // Tells the others, unless the lease is about to end by itself.
+  void give_up_lease();
 
   void accept(Delivery& delivery);
   void tend();
 
-  // When a lower rank last asked in order to judge, by the active clock.
-  [[nodiscard]] Seconds superior_judged_at() const { return superior_judged_at_; }
-
  private:
-  struct Respondent {
+  struct Interviewee {
     std::optional<Seconds> asked_at;  // of the query that it has not answered
+    bool is_away = false;             // it has missed a survey since
     std::int32_t pid = 0;
     std::uint32_t restarts = 0;
   };
-  struct Question {
-    Rank from;
-    Query query;
-    Seconds asked_at;
-  };
   struct Census {
     Query query;
+    Audit audit;
+    bool is_repeat = false;
     Seconds last_news = 0;  // its start, or its latest answer
     Seconds began_really = 0;
     Rank missing = 0;
     std::vector<RankState> states;
   };
 
-  void begin();
+  [[nodiscard]] Seconds lease_left() const;
+  void begin(Query query, bool is_repeat);
   void ask(Rank rank);
+  void accept_answer(Rank from, Answer& answer);
+  void accept_update(Rank from, RankState state);
   void end();
   [[nodiscard]] RankState stand_in(Rank rank) const;
   void remember(const Snapshot& snapshot, bool detailed) const;
@@ -58,15 +65,17 @@ class Survey {
   const Context& context_;
   const Membership& job_;
   Wire& wire_;
-  OwnState own_state_;
-  std::vector<Respondent> peers_;
-  std::vector<Question> questions_;
+  Respondent respondent_;
+  Lookout lookout_;
+  std::vector<Interviewee> peers_;
   std::optional<Query> wanted_;
   std::optional<Census> run_;
+  std::uint64_t censuses_ = 0;  // a survey takes one or two
   std::uint64_t begun_ = 0;
   std::uint64_t finished_ = 0;
   Snapshot snapshot_;
-  Seconds superior_judged_at_ = -kForever;
+  std::vector<Route> routes_;  // that mattered to the last errand, and so may to the next
+  Seconds leased_until_ = 0;
 };
 
 }  // namespace rmpipp

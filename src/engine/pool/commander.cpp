@@ -95,6 +95,7 @@ void Commander::cancel(const std::vector<CommandId>& commands, Fault why) {
   auto by_slave = replies_.forget(commands);
   if (by_slave.empty()) return;
   if (why.kind == FaultKind::interrupted) why.details.clear();
+  if (by_slave.size() > kMostServedSingly) why.status.clear();
   const Serial mark = wire_.mark();
   for (auto& [rank, owed] : by_slave) {
     wire_.send(rank, Cancel{std::move(owed), why, call_.limits.grace});

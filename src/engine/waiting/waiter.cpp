@@ -57,7 +57,16 @@ void Waiter::check(CurrentWait& wait, WaitRules rules) {
 bool Waiter::await(const Condition& done, const Description& describe, WaitRules rules) {
   CurrentWait wait{job_, rules.activity, describe, {}};
   const auto check_wait = [this, &wait, &rules] { check(wait, rules); };
-  return loop_.run(wait, done, std::cref(check_wait), rules.patience);
+  const bool may_judge = rules.can_fail && rules.activity == Activity::waiting;
+  try {
+    // A caller whose patience has run out comes back to the same wait.
+    if (!loop_.run(wait, done, std::cref(check_wait), rules.patience)) return false;
+  } catch (const Raised&) {
+    if (may_judge) detector_.stand_down();
+    throw;
+  }
+  if (may_judge) detector_.stand_down();
+  return true;
 }
 
 void Waiter::note_poll(Wait wanted) {

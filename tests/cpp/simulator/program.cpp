@@ -142,6 +142,8 @@ void choose_cluster(Program& program, Random& random) {
   conditions.preemption = random.pick({0.0, 0.0, 0.002, 0.03});
   conditions.has_shortcuts = random.chance(program.shape == Shape::spmd ? 0.4 : 0.15);
   program.tuning.chunk_size = random.pick<std::size_t>({300, 2000, 20000, 1 << 20});
+  // Small jobs take the paths for large ones too.
+  program.tuning.most_served_singly = random.pick<std::size_t>({1, 3, 128, 128});
   if (random.chance(0.6)) program.limits.buffer = random.spread(1e3, 3e5);
   if (program.trouble != Trouble::slow_link) return;
   conditions.hosts = program.ranks;

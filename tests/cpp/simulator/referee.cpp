@@ -119,7 +119,7 @@ void Referee::note_fault(const Turn& turn, std::size_t step, const Fault& fault)
       refuse("the wrong verdict");
     }
   } else if (is(FaultKind::slave_died)) {
-    if (trouble != Trouble::death || fault.ranks != std::vector{program_.victim})
+    if (trouble != Trouble::death || fault.ranks.list() != std::vector{program_.victim})
       refuse("the wrong death");
   } else if (is(FaultKind::mismatch) || (is(FaultKind::timeout) && trouble != Trouble::timeout &&
                                          trouble != Trouble::long_stop)) {

@@ -65,7 +65,6 @@ void join_run(RunId /*id*/) {}
 void announce_failed_exit(const std::string& /*rank*/, int /*status*/,
                           const std::string& /*cause*/) {}
 
-Seconds report_age(Occasion /*occasion*/, const std::string& /*directory*/) { return kForever; }
 SavedReport save_report(const Report& report, const std::string& /*directory*/) {
   sim::world().reports.push_back(report);
   return {"report", {}};
@@ -77,7 +76,7 @@ Guard::Guard(Watch /*watch*/) {}
 Guard::~Guard() = default;
 void catch_sigterm() {}
 void remember(const Snapshot& /*snapshot*/, bool /*detailed*/, Rank /*rank*/,
-              const std::string& /*directory*/) {}
+              const std::string& /*directory*/, Seconds /*lease*/) {}
 void note_command(const std::string& /*command*/) {}
 void forget() {}
 // It comes once in seconds, and so is no part of what a call costs in a model.

@@ -1,11 +1,12 @@
 // Made-up states of ranks.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "protocol/state.h"
+#include "diagnose/verdict.h"
 
 namespace rmpipp::units {
 
@@ -49,7 +50,8 @@ Whole with(Whole whole, Field Whole::*field, std::common_type_t<Field> value) {
   return whole;
 }
 
-// Numbers the states, and lets all waits be on one communicator of all ranks.
+// Numbers the states, and lets all waits be on one communicator of all ranks. No message is in
+// flight.
 inline Snapshot spmd_job(std::vector<RankState> states) {
   const Group everybody{0, static_cast<Rank>(states.size())};
   for (Rank rank = 0; rank < everybody.size; ++rank) {
@@ -57,28 +59,33 @@ inline Snapshot spmd_job(std::vector<RankState> states) {
     states[rank].wait.group = everybody;
     for (Need& need : states[rank].wait.needs) need.group = everybody;
   }
-  return {false, std::move(states)};
+  return {false, std::move(states), {all_routes(everybody.size)}};
 }
 
 inline Snapshot pool_job(std::vector<RankState> states) {
-  return {true, spmd_job(std::move(states)).ranks};
+  return with(spmd_job(std::move(states)), &Snapshot::has_master, true);
 }
 
-// A deadlock of all, in a "ring", on "any source" or in a "collective". Every rank has talked with
-// rank 0 and with its neighbours.
+// Each route that matters is shown to be quiet by itself, apart from those that `busy` lies on.
+inline Snapshot with_message_in_flight(Snapshot job, std::pair<Rank, Rank> busy) {
+  job.quiet.clear();
+  std::vector<Route> quiet;
+  for (const Route route : find_routes(job)) {
+    if (!route.from.contains(busy.first) || !route.to.contains(busy.second)) quiet.push_back(route);
+  }
+  std::sort(quiet.begin(), quiet.end());
+  return with(std::move(job), &Snapshot::quiet, std::move(quiet));
+}
+
+// A deadlock of all, in a "ring", on "any source" or in a "collective". Its routes are shown to be
+// quiet one by one, which takes longest to judge.
 inline Snapshot stuck_job(Rank size, const std::string& shape) {
   std::vector<RankState> states;
   for (Rank rank = 0; rank < size; ++rank) {
     const Rank from = shape == "any source" ? kAnySource : (rank + 1) % size;
     states.push_back(shape == "collective" && rank != size - 1 ? collecting() : receiving({from}));
   }
-  const auto connect = [&states](Rank one, Rank other) {
-    states[one].channels.push_back({other, 3, 3});
-    states[other].channels.push_back({one, 3, 3});
-  };
-  for (Rank rank = 1; rank < size; ++rank) connect(0, rank);
-  for (Rank rank = 2; rank < size; ++rank) connect(rank - 1, rank);
-  return spmd_job(std::move(states));
+  return with_message_in_flight(spmd_job(std::move(states)), {kNoRank, kNoRank});
 }
 
 }  // namespace rmpipp::units

@@ -32,7 +32,7 @@ std::string expected(const std::string& name) {
 }
 
 Report report_of(const Snapshot& job, const Fault& fault, Occasion occasion = Occasion::hang) {
-  return {occasion, "timeout", fault.headline, fault.details, fault.ranks, job, 0};
+  return {occasion, "timeout", fault.headline, fault.details, fault.ranks.list(), job, 0};
 }
 
 Report timeout_in(const Snapshot& job, Occasion occasion = Occasion::hang) {
@@ -46,7 +46,7 @@ std::string summary(const Snapshot& job, const Fault& fault) {
   const std::size_t table = text.find("\n\n", headline) + 2;
   const std::string kind = choose_name(fault.kind, "usage", "spawn", "slave_error", "slave_died",
                                        "deadlock", "mismatch", "timeout", "interrupted");
-  return kind + " of " + Party(false, RankSet(fault.ranks)).name() + "\n" +
+  return kind + " of " + Party(false, fault.ranks).name() + "\n" +
          text.substr(headline, text.find("\n\n", table) + 1 - headline);
 }
 
@@ -147,7 +147,7 @@ TEST_CASE("deadlocks are explained") {
   CHECK(contains(stuck_summary(pool_job({awaiting_replies({1}), finished})), "has left its loop"));
   const Fault deserted = why_stuck(spmd_job({listening, receiving({0}), finished}));
   CHECK(contains(deserted.headline, "rank 2 has finished, and ranks 0-1 wait for each other"));
-  CHECK(deserted.ranks == Ranks{2});
+  CHECK(deserted.ranks.list() == Ranks{2});
 }
 
 TEST_CASE("a rank that shares another's explanation keeps its own call and culprits") {
@@ -156,8 +156,8 @@ TEST_CASE("a rank that shares another's explanation keeps its own call and culpr
   pairs[77].call = "mpi.probe";
   const Snapshot job = spmd_job(pairs);
   Waits waits(job);
-  const Fault fault = share_fault(why_stuck(job), job, waits, find_stuck(job), 0, 77);
-  CHECK(fault.ranks == Ranks{76});
+  const Fault fault = share_fault(why_stuck(job), job, waits, RankSet(find_stuck(job)), 0, 77);
+  CHECK(fault.ranks.list() == Ranks{76});
   CHECK(fault.headline.find("mpi.probe() can never") == 0);
   CHECK(contains(join(fault.details, "\n"), "Rank 77 waits for rank 76"));
 }

@@ -2,7 +2,9 @@
 #include <map>
 #include <numeric>
 
+#include "diagnose/audit.h"
 #include "diagnose/explain.h"
+#include "diagnose/report.h"
 #include "units/checks.h"
 #include "units/toy_job.h"
 
@@ -11,14 +13,27 @@ namespace {
 
 constexpr int kNever = -1;
 
-// The states when each rank's is taken at its own moment.
+// The states when each rank's is taken at its own moment. `at_once` also asks whether the whole job
+// is quiet.
 Snapshot taken_at(const std::vector<ToyJob>& history, const std::vector<int>& moments,
-                  bool has_master) {
+                  bool has_master, bool at_once) {
   std::vector<RankState> states(moments.size());
   for (Rank rank = 0; rank < static_cast<Rank>(moments.size()); ++rank) {
     if (moments[rank] != kNever) states[rank] = history[moments[rank]].state_of(rank);
   }
-  return has_master ? pool_job(states) : spmd_job(states);
+  Snapshot job = has_master ? pool_job(states) : spmd_job(states);
+  const auto size = static_cast<Rank>(moments.size());
+  job.quiet.clear();
+  std::vector<Route> routes = find_routes(job);
+  if (at_once) routes.push_back(all_routes(size));
+  Audit audit(routes, size);
+  for (Rank rank = 0; rank < size; ++rank) {
+    if (moments[rank] == kNever) continue;
+    const std::vector<Channel> channels = history[moments[rank]].channels_of(rank);
+    audit.add(rank, balances_of(rank, channels, audit.routes_of(rank)));
+  }
+  job.quiet = audit.quiet();
+  return job;
 }
 
 // All at once, each at any time, or close together. Now and then a rank does not answer.
@@ -55,7 +70,7 @@ TEST_CASE("random programs give no miss and no false alarm") {
     const int last = static_cast<int>(history.size()) - 1;
 
     // At the end nothing moves, so all are stuck if any waits.
-    const Snapshot end = taken_at(history, std::vector<int>(size, last), has_master);
+    const Snapshot end = taken_at(history, std::vector<int>(size, last), has_master, false);
     const bool is_deadlocked =
         std::any_of(end.ranks.begin(), end.ranks.end(),
                     [](const RankState& state) { return state.activity == Activity::waiting; });
@@ -66,7 +81,7 @@ TEST_CASE("random programs give no miss and no false alarm") {
 
     for (int trial = 1; trial <= 16; ++trial) {
       const std::vector<int> moments = draw_moments(trial, size, last, random);
-      const Ranks stuck = find_stuck(taken_at(history, moments, has_master));
+      const Ranks stuck = find_stuck(taken_at(history, moments, has_master, trial % 3 == 0));
       // A rank that is called stuck never gets past the step at which its state was taken.
       const auto is_wronged = [&](Rank rank) {
         return !is_deadlocked || moments[rank] == kNever ||
@@ -118,8 +133,8 @@ TEST_CASE("an idle, dead or finished slave is stuck only if the master is") {
     CHECK(stuck_in_pool({awaiting_replies({1}), receiving({2}), in_state(activity)}) ==
           Ranks{0, 1, 2});
   }
-  const RankState commanding = with(receiving({1}), &RankState::channels, {{1, 1, 0}});
-  CHECK(stuck_in_pool({commanding, in_state(Activity::idle)}).empty());
+  const Snapshot commanding = pool_job({receiving({1}), in_state(Activity::idle)});
+  CHECK(find_stuck(with_message_in_flight(commanding, {0, 1})).empty());
 }
 
 TEST_CASE("a collective whose outcome is on its way is not stuck") {
@@ -139,9 +154,61 @@ TEST_CASE("a collective whose outcome is on its way is not stuck") {
 
   // It has freed the communicator, before the collective or after it.
   CHECK(stuck_with(receiving({0})) == Ranks{0, 1, 2});
-  const RankState relay = with(waiter, &RankState::channels, {{1, 1, 0}});
-  CHECK(find_stuck(spmd_job({receiving({1}), waiter, relay})).empty());
+  const Snapshot freed = spmd_job({receiving({1}), waiter, waiter});
+  CHECK(find_stuck(with_message_in_flight(freed, {2, 1})).empty());
   CHECK(find_stuck(spmd_job({receiving({1}), waiter, {}})).empty());
+}
+
+TEST_CASE("a message in flight hides no deadlock of other ranks") {
+  const Snapshot pairs = spmd_job({receiving({1}), receiving({0}), receiving({3}), receiving({2})});
+  CHECK(find_stuck(with_message_in_flight(pairs, {0, 1})) == Ranks{2, 3});
+  CHECK(find_stuck(with_message_in_flight(pairs, {0, 2})) == Ranks{0, 1, 2, 3});
+}
+
+TEST_CASE("a surplus on one channel does not make up for a lack on another") {
+  // Rank 0 has a message under way to rank 1, and rank 2's state is from before it sent one there.
+  const std::vector<std::vector<Channel>> channels{
+      {{}, {1, 0}, {}}, {{0, 0}, {}, {0, 1}}, {{}, {0, 0}, {}}};
+  const Route back{{1, 1}, {0, 1}};
+  Audit audit({all_routes(3), back}, 3);
+  for (Rank rank = 0; rank < 3; ++rank) {
+    CHECK(audit.quiet().size() == (rank < 2 ? 0 : 1));
+    audit.add(rank, balances_of(rank, channels[rank], audit.routes_of(rank)));
+  }
+  CHECK(audit.quiet() == std::vector{back});
+}
+
+TEST_CASE("folded needs give the verdicts and culprits of those that they stand for") {
+  int deadlocks = 0;
+  for (int seed = 1; seed <= 300; ++seed) {
+    CAPTURE(seed);
+    sim::Random random(seed);
+    const Rank size = random.between(2, 40);
+    std::vector<RankState> states{in_state(Activity::running)};
+    while (static_cast<Rank>(states.size()) < size) {
+      const Rank first = random.between(0, size - 1);
+      Ranks from(random.between(1, std::min(size - first, seed % 2 == 0 ? 3 : size)));
+      std::iota(from.begin(), from.end(), first);
+      states.push_back(receiving(from, 1, random.chance(0.9) ? Quorum::any : Quorum::all));
+    }
+    const Snapshot plain = spmd_job(states);
+    Snapshot folded = plain;
+    for (RankState& state : folded.ranks) fold_needs(state.wait.needs);
+    CHECK(folded.ranks[1].wait.needs.size() == 1);
+    const Ranks stuck = find_stuck(plain);
+    deadlocks += stuck.empty() ? 0 : 1;
+    CHECK(find_stuck(folded) == stuck);
+    CHECK(find_stuck(with_message_in_flight(folded, {1, size - 1})) ==
+          find_stuck(with_message_in_flight(plain, {1, size - 1})));
+    Ranks held;
+    for (Rank rank = 1; rank < size; ++rank) {
+      if (find_culprits(plain, rank) == Ranks{0}) held.push_back(rank);
+    }
+    CHECK(find_held_by(folded, 0).list() == held);
+    CHECK(report_json({{}, "", "", {}, {}, folded}) == report_json({{}, "", "", {}, {}, plain}));
+  }
+  CHECK(deadlocks > 50);
+  CHECK(deadlocks < 290);
 }
 
 TEST_CASE("a verdict covers 10,000 ranks") {

@@ -162,11 +162,15 @@ RankState ToyJob::state_of(Rank rank) const {
     if (step.tag == kReplyTag) return awaiting_replies(actor.needs);
     return receiving(actor.needs, step.tag, step.quorum);
   }();
-  for (const auto& [peer, channel] : actor.channels) {
-    state.channels.push_back({peer, channel.sent, channel.received});
-  }
+  fold_needs(state.wait.needs);
   state.rounds = {{{}, static_cast<std::uint64_t>(actor.round)}};
   return state;
+}
+
+std::vector<Channel> ToyJob::channels_of(Rank rank) const {
+  std::vector<Channel> channels(actors_.size());
+  for (const auto& [peer, channel] : actors_[rank].channels) channels[peer] = channel;
+  return channels;
 }
 
 }  // namespace rmpipp::units

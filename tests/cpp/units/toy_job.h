@@ -9,6 +9,7 @@
 #include <map>
 #include <vector>
 
+#include "diagnose/waits.h"
 #include "simulator/random.h"
 #include "units/states.h"
 
@@ -31,6 +32,7 @@ class ToyJob {
   bool tick(sim::Random& random);
 
   [[nodiscard]] RankState state_of(Rank rank) const;
+  [[nodiscard]] std::vector<Channel> channels_of(Rank rank) const;
   [[nodiscard]] std::size_t steps_done(Rank rank) const { return actors_[rank].at; }
   [[nodiscard]] bool has_message_in_flight() const { return !wire_.empty(); }
 
