@@ -1,5 +1,6 @@
 #include "engine/job.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "diagnose/wording.h"
@@ -22,7 +23,8 @@ Wire::Setup plan_wire(const Context& context, mpi::Permit permit, const mpi::Com
   // Ranks that were started together have Open MPI's own shared memory, which is as quick.
   return {job.hosts,
           job.is_spawned ? connect_rings(permit, comm, job.members) : std::vector<SharedRing>(),
-          context.allocator(), context.tuning.chunk_size, context.call.limits.buffer};
+          context.allocator(), context.tuning.chunk_size, context.call.limits.buffer,
+          meet_neighbours(permit, comm, job.members)};
 }
 
 }  // namespace
@@ -48,7 +50,11 @@ Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Perm
       commander_(context.call, membership_, wire_, deaths_, waiter_),
       master_pool_(context, membership_, wire_, deaths_, mailbox_, detector_, waiter_),
       slave_pool_(context, membership_, wire_, deaths_, mailbox_, waiter_),
-      farewell_(membership_, wire_, waiter_) {}
+      farewell_(membership_, wire_, waiter_) {
+  const std::vector<HostId>& hosts = membership_.hosts;
+  loop.share_host(std::count(hosts.begin(), hosts.end(), hosts[membership_.rank]),
+                  wire_.is_crowded());
+}
 
 void Job::disconnect(std::unique_ptr<Job> job, mpi::Permit permit) {
   mpi::Comm parent = std::move(job->parent_);
@@ -106,6 +112,10 @@ void Job::tend() {
 
 bool Job::is_needed() const {
   return collectives_.is_moving() || !wire_.undelivered(wire_.since()).empty();
+}
+
+bool Job::needs_polling() const {
+  return wire_.needs_polling() || collectives_.is_moving() || survival_.is_on() || shadow_;
 }
 
 void Job::on_deaths_changed() {

@@ -29,6 +29,7 @@ class Job final : public ProgressLoop::Client {
   bool advance() override;
   void tend() override;
   [[nodiscard]] bool is_needed() const override;
+  [[nodiscard]] bool needs_polling() const override;
 
   std::shared_ptr<Communicator> make_communicator(CommId id, Group group, mpi::Comm handle);
   void become_shadow() {

@@ -1,6 +1,8 @@
 #include "mpi/quirks.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +18,7 @@
 #include "mpi/orphan_reaper.h"
 #include "os/connection.h"
 #include "os/descriptor.h"
+#include "os/limits.h"
 
 namespace rmpipp::mpi {
 namespace {
@@ -37,6 +40,36 @@ std::optional<Port> launchers_port() {
   return static_cast<Port>(std::strtol(colon + 1, nullptr, 10));
 }
 
+// Open MPI's setting for this takes effect only at the end of MPI_Init().
+void yield_when_idle() {
+  using Setter = bool (*)(bool);
+  if (void* set = dlsym(RTLD_DEFAULT, "opal_progress_set_yield_when_idle")) {
+    reinterpret_cast<Setter>(set)(true);
+  }
+}
+
+// The launcher may have bound a rank to one CPU of many, but never a spawned one.
+double ranks_per_cpu() {
+  const auto cpus = was_spawned() ? usable_cpus() : sysconf(_SC_NPROCESSORS_ONLN);
+  return launched_ranks_on_host().value_or(1) / static_cast<double>(cpus);
+}
+
+// A rank waits for the others in MPI_Init() by spinning, and by naps of 100 microseconds. Where
+// ranks outnumber CPUs, that starves those that it waits for. The timer slack stretches the naps.
+int init_politely() {
+  constexpr double kNapNanoseconds = 100e3;
+  const double crowding = ranks_per_cpu();
+  if (crowding <= 1) return MPI_Init(nullptr, nullptr);
+  const auto usual_slack = static_cast<std::uintptr_t>(prctl(PR_GET_TIMERSLACK));
+  prctl(PR_SET_TIMERSLACK, static_cast<std::uintptr_t>(2 * crowding * kNapNanoseconds));
+  yield_when_idle();
+  const int code = MPI_Init(nullptr, nullptr);
+  prctl(PR_SET_TIMERSLACK, usual_slack);
+  // Open MPI goes by slots, of which a host file may claim more than there are CPUs.
+  if (std::getenv("OMPI_MCA_mpi_yield_when_idle") == nullptr) yield_when_idle();
+  return code;
+}
+
 }  // namespace
 
 void start(Permit /*permit*/) {
@@ -52,7 +85,7 @@ void start(Permit /*permit*/) {
   const Descriptor input(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   if (input && nothing) dup2(nothing.get(), STDIN_FILENO);
-  const int code = MPI_Init(nullptr, nullptr);
+  const int code = init_politely();
   if (input) dup2(input.get(), STDIN_FILENO);
   check(code, "start");
 }

@@ -34,12 +34,12 @@ class ActiveClock {
   Seconds now_ = 0;
 };
 
-// How long to sleep when nothing has moved for `quiet`; 0 means to spin. A sleep adds at most a
-// sixteenth to the wait so far, and the longest keeps an idle rank under 1% of a core.
-inline Seconds backoff(Seconds quiet) {
-  constexpr Seconds kSpin = 300e-6;
-  constexpr Seconds kLongestSleep = 10e-3;
-  return quiet < kSpin ? 0 : std::min(quiet / 16, kLongestSleep);
+constexpr Seconds kLongestBackoff = 10e-3;
+
+// How long to sleep between polls when nothing has moved for `quiet`. It adds at most a sixteenth
+// to the wait so far.
+inline Seconds backoff(Seconds quiet, Seconds longest = kLongestBackoff) {
+  return std::min(quiet / 16, longest);
 }
 
 }  // namespace rmpipp

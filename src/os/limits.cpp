@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -92,15 +91,19 @@ std::uint64_t memory_left_in(const std::string& group) {
   return kUnlimited;
 }
 
-using CpuMask = std::bitset<8192>;
+constexpr std::size_t kMostCpus = 8192;
+using CpuMask = std::array<cpu_set_t, kMostCpus / CPU_SETSIZE>;
 
 // Pid 0 is this process.
 std::optional<CpuMask> affinity_of(pid_t pid) {
-  std::array<cpu_set_t, CpuMask().size() / CPU_SETSIZE> set{};
-  if (sched_getaffinity(pid, sizeof set, set.data()) != 0) return std::nullopt;
-  CpuMask mask;
-  for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = CPU_ISSET_S(i, sizeof set, set.data());
+  CpuMask mask{};
+  if (sched_getaffinity(pid, sizeof mask, mask.data()) != 0) return std::nullopt;
   return mask;
+}
+
+bool overlap(CpuMask one, const CpuMask& other) {
+  CPU_AND_S(sizeof one, one.data(), one.data(), other.data());
+  return CPU_COUNT_S(sizeof one, one.data()) > 0;
 }
 
 // What all of the job's processes on this host may use together. Slurm need not enforce its part.
@@ -114,22 +117,27 @@ double cpu_allowance() {
   return cpus;
 }
 
+double exact_cpu_share(const std::vector<pid_t>& sharers) {
+  const std::optional<CpuMask> own = affinity_of(0);
+  const auto rivals = std::count_if(sharers.begin(), sharers.end(), [&own](pid_t pid) {
+    const std::optional<CpuMask> other = affinity_of(pid);
+    return !own || !other || overlap(*own, *other);
+  });
+  const auto cpus = static_cast<double>(own ? CPU_COUNT_S(sizeof *own, own->data())
+                                            : sysconf(_SC_NPROCESSORS_ONLN));
+  return std::min(cpus / std::max(1.0, static_cast<double>(rivals)),
+                  cpu_allowance() / static_cast<double>(sharers.size()));
+}
+
 }  // namespace
 
 int usable_cpus() { return cpu_share({getpid()}); }
 
 int cpu_share(const std::vector<pid_t>& sharers) {
-  const std::optional<CpuMask> own = affinity_of(0);
-  const auto rivals = std::count_if(sharers.begin(), sharers.end(), [&own](pid_t pid) {
-    const std::optional<CpuMask> other = affinity_of(pid);
-    return !own || !other || (*own & *other).any();
-  });
-  const double cpus =
-      own ? static_cast<double>(own->count()) : static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
-  const double share = std::min(cpus / std::max(1.0, static_cast<double>(rivals)),
-                                cpu_allowance() / static_cast<double>(sharers.size()));
-  return std::max(1, static_cast<int>(share));
+  return std::max(1, static_cast<int>(exact_cpu_share(sharers)));
 }
+
+bool outnumber_cpus(const std::vector<pid_t>& sharers) { return exact_cpu_share(sharers) < 1; }
 
 std::uint64_t available_memory() {
   std::uint64_t left = kUnlimited;

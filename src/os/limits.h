@@ -13,6 +13,8 @@ int usable_cpus();
 // This process's part of those among `sharers`, which include it; at least 1. It divides its own
 // CPUs only with the sharers that may run on them too.
 int cpu_share(const std::vector<pid_t>& sharers);
+// True if that part is less than one CPU.
+bool outnumber_cpus(const std::vector<pid_t>& sharers);
 
 // The bytes that can still be filled without calling the out-of-memory killer.
 std::uint64_t available_memory();

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "os/descriptor.h"
+#include "os/doorbell.h"
 
 namespace rmpipp {
 namespace {
@@ -40,7 +41,7 @@ bool Supervisor::interrupted() {
 
 void Supervisor::sleep(Seconds duration) {
   if (worker_ && !worker_->has_exited()) return worker_->process().sleep(duration);
-  sleep_for(duration);
+  own_doorbell().bell->sleep(duration);
 }
 
 bool Supervisor::locate(Seconds asked_at) {

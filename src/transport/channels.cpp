@@ -20,9 +20,10 @@ constexpr Seconds kBetweenSignsOfLife = 0.25;
 }  // namespace
 
 Channels::Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts,
-                   std::vector<SharedRing> rings, const ActiveClock& clock)
+                   std::vector<SharedRing> rings, const ActiveClock& clock, Neighbourhood near)
     : comm_(comm),
       clock_(clock),
+      near_(std::move(near)),
       rings_(std::move(rings)),
       peers_(comm.size()),
       buffer_(allocate_part(Element::bytes, kFragmentSize)) {
@@ -31,6 +32,7 @@ Channels::Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts,
     peers_[rank].fragment_size = is_near ? kNearFragmentSize : kFragmentSize;
   }
   for (const SharedRing& shared : rings_) peers_[shared.peer].ring = shared.ring;
+  for (const auto& [rank, doorbell] : near_.doorbells) peers_[rank].doorbell = doorbell.get();
 }
 
 void Channels::send(Rank to, Serial serial, Frame& frame) {
@@ -56,13 +58,24 @@ bool Channels::send_at_once(Rank to, Serial serial) {
   if (peer.ring) {
     peer.ring->write(written_->data(), size);
     peer.ring->publish_writes();
+    peer.wake();
     return true;
   }
-  mpi::Pending pending = comm_.send(written_->data(), size, to, kFrameTag, written_);
+  mpi::Pending pending = hand_to_mpi(to, written_, 0, size);
   if (pending.test()) return true;
   peer.outgoing.push_back({std::move(written_), serial, size});
   peer.under_way.push_back({std::move(pending), true});
   return true;
+}
+
+mpi::Pending Channels::hand_to_mpi(Rank to, std::shared_ptr<const Bytes> bytes, std::size_t offset,
+                                   std::size_t size) {
+  const Peer& peer = peers_[to];
+  const std::byte* const first = bytes->data() + offset;
+  if (peer.doorbell != nullptr) peer.doorbell->announce();
+  mpi::Pending pending = comm_.send(first, size, to, kFrameTag, std::move(bytes));
+  peer.wake();
+  return pending;
 }
 
 void Channels::tell(Rank to, Message message) {
@@ -87,7 +100,7 @@ bool Channels::push(Rank to) {
     moved = moved || serial != kUnawaited;
     if (handed == bytes->size()) peer.outgoing.pop_front();
   }
-  peer.ring->publish_writes();
+  if (peer.ring->publish_writes()) peer.wake();
   return moved;
 }
 
@@ -98,8 +111,8 @@ bool Channels::push_through_mpi(Rank to) {
     while (next != peer.outgoing.end() && peer.under_way.size() < kMostUnderWay) {
       auto& [bytes, serial, handed] = *next;
       if (const std::size_t size = std::min(peer.fragment_size, bytes->size() - handed); size > 0) {
-        peer.under_way.push_back({comm_.send(bytes->data() + handed, size, to, kFrameTag, bytes),
-                                  handed + size == bytes->size()});
+        peer.under_way.push_back(
+            {hand_to_mpi(to, bytes, handed, size), handed + size == bytes->size()});
         handed += size;
       }
       if (handed == bytes->size()) ++next;
@@ -131,6 +144,11 @@ std::optional<Rank> Channels::poll_mpi() {
       now - mpi_polled_at_ < kBetweenQuietPolls) {
     return std::nullopt;
   }
+  // On a crowded host, a poll in vain makes Open MPI give the CPU away.
+  if (near_.is_crowded && near_.is_whole_job && !doorbell_.expects_message() &&
+      now - mpi_polled_at_ < kMpiQuiet) {
+    return std::nullopt;
+  }
   if (!listening_.active()) {
     listening_ =
         comm_.receive(buffer_.data, buffer_.size, mpi::kAnyPeer, kFrameTag, buffer_.storage);
@@ -138,6 +156,7 @@ std::optional<Rank> Channels::poll_mpi() {
   mpi_polled_at_ = now;
   if (!listening_.test()) return std::nullopt;
   mpi_heard_at_ = now;
+  if (peers_.at(listening_.source()).doorbell != nullptr) doorbell_.note_arrival();
   return listening_.source();
 }
 

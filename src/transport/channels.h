@@ -27,7 +27,7 @@ struct SerialRange {
 class Channels {
  public:
   Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts, std::vector<SharedRing> rings,
-           const ActiveClock& clock);
+           const ActiveClock& clock, Neighbourhood near = {});
 
   // Gives the frame its sequence number.
   void send(Rank to, Serial serial, Frame& frame);
@@ -46,6 +46,9 @@ class Channels {
   [[nodiscard]] bool may_have_more() const { return may_have_more_; }
   // True if a send that somebody may wait for has completed.
   bool advance();
+  // False if the doorbell rings for all that can happen here.
+  [[nodiscard]] bool needs_polling() const { return !near_.is_whole_job || !sending_.empty(); }
+  [[nodiscard]] bool is_crowded() const { return near_.is_crowded; }
 
   // Adds the ranks for which a frame of `range` has not left yet.
   void list_unsent(SerialRange range, std::vector<Rank>& ranks) const;
@@ -76,9 +79,16 @@ class Channels {
     std::size_t fragment_size = 0;
     FrameBuffer incoming;
     std::optional<Ring> ring;  // used in place of MPI
+    Doorbell* doorbell = nullptr;
+
+    void wake() const {
+      if (doorbell != nullptr) doorbell->ring();
+    }
   };
 
   bool send_at_once(Rank to, Serial serial);
+  mpi::Pending hand_to_mpi(Rank to, std::shared_ptr<const Bytes> bytes, std::size_t offset,
+                           std::size_t size);
   bool push(Rank to);
   bool push_through_mpi(Rank to);
   std::optional<Rank> poll_mpi();
@@ -86,6 +96,8 @@ class Channels {
 
   const mpi::Comm& comm_;
   const ActiveClock& clock_;
+  Doorbell& doorbell_ = *own_doorbell().bell;
+  Neighbourhood near_;
   std::vector<SharedRing> rings_;
   std::size_t next_ring_ = 0;
   std::vector<Peer> peers_;

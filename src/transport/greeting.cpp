@@ -6,6 +6,7 @@
 
 #include "base/build.h"
 #include "mpi/readers.h"
+#include "os/limits.h"
 #include "os/process.h"
 #include "os/remote_memory.h"
 #include "os/run_folder.h"
@@ -49,6 +50,32 @@ std::vector<Member> greet(mpi::Permit permit, const mpi::Comm& comm) {
   mpi::let_ranks_read(on_this_host);
   join_run(comm.allgather(permit, run_id())[0]);
   return members;
+}
+
+Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
+                              const std::vector<Member>& members) {
+  const Rank rank = comm.rank();
+  const Descriptor& own = own_doorbell().file;
+  const std::vector<SharedAddress> addresses =
+      comm.allgather(permit, own ? address_of(own) : SharedAddress{});
+  Neighbourhood near;
+  std::vector<pid_t> on_this_host;
+  bool reaches_all = true;
+  for (Rank other = 0; other < static_cast<Rank>(members.size()); ++other) {
+    if (members[other].host != members[rank].host) continue;
+    on_this_host.push_back(members[other].pid);
+    if (other == rank || !own) continue;
+    MappedDoorbell& bell = near.doorbells[other];
+    bell = MappedDoorbell(open_shared(addresses[other], O_RDWR));
+    reaches_all = reaches_all && bell;
+  }
+  const std::vector<char> rings = comm.allgather<char>(permit, own && reaches_all ? 1 : 0);
+  for (Rank other = 0; other < static_cast<Rank>(members.size()); ++other) {
+    if (rings[other] == 0 || rings[rank] == 0) near.doorbells.erase(other);
+  }
+  near.is_whole_job = near.doorbells.size() + 1 == members.size();
+  near.is_crowded = outnumber_cpus(on_this_host);
+  return near;
 }
 
 std::vector<SharedRing> connect_rings(mpi::Permit permit, const mpi::Comm& comm,

@@ -1,9 +1,11 @@
 // The first exchanges in a job. Each blocks until all ranks of `comm` have called it.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "mpi/comm.h"
+#include "os/doorbell.h"
 #include "os/mapping.h"
 #include "protocol/reply.h"
 #include "transport/ring.h"
@@ -12,6 +14,16 @@ namespace rmpipp {
 
 // Who is where. Throws Error, on every rank, if one runs another build.
 std::vector<Member> greet(mpi::Permit permit, const mpi::Comm& comm);
+
+// The other ranks of this host. MPI cannot sleep until a message comes, so a sender rings.
+struct Neighbourhood {
+  std::map<Rank, MappedDoorbell> doorbells;  // of those that ring this rank's in turn
+  bool is_whole_job = false;                 // every other rank does
+  bool is_crowded = false;                   // the host has more of the job's ranks than CPUs
+};
+
+Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
+                              const std::vector<Member>& members);
 
 struct SharedRing {
   Rank peer;

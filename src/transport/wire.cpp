@@ -24,7 +24,7 @@ Wire::Wire(const mpi::Comm& comm, const ActiveClock& clock, Setup setup)
       hosts_(std::move(setup.hosts)),
       chunk_size_(setup.chunk_size),
       counts_(hosts_.size()),
-      channels_(comm, hosts_, std::move(setup.rings), clock),
+      channels_(comm, hosts_, std::move(setup.rings), clock, std::move(setup.near)),
       budget_(channels_, comm.size(), setup.budget),
       station_{comm, channels_, rank_, hosts_, std::move(setup.allocate), {}, {}} {}
 
@@ -169,6 +169,8 @@ bool Wire::advance() {
     const Message& message = received->frame.message;
     const auto* receipt = std::get_if<Receipt>(&message);
     moved = moved || (receipt != nullptr ? receipt->has_room : lane_of(message) != Lane::detector);
+    // It counts for no movement, but may lead to more on the next turn, which must not wait.
+    if (!moved) own_doorbell().bell->ring();
     accept(received->from, received->frame);
     if (!channels_.may_have_more()) break;
   }

@@ -38,6 +38,7 @@ class Wire {
     Allocator allocate;
     std::size_t chunk_size;
     double budget;
+    Neighbourhood near{};
   };
   Wire(const mpi::Comm& comm, const ActiveClock& clock, Setup setup);
 
@@ -67,6 +68,12 @@ class Wire {
 
   // Takes in what has arrived and moves bulk data. True if more than the detector's traffic moved.
   bool advance();
+  // False if the doorbell rings for all that can happen here.
+  [[nodiscard]] bool needs_polling() const {
+    return channels_.needs_polling() || !station_.started.empty() || !busy_senders_.empty() ||
+           budget_.holds_back() || has_own_message();
+  }
+  [[nodiscard]] bool is_crowded() const { return channels_.is_crowded(); }
   // The next message. Each sender's come in order, and none from a later generation but a master's.
   std::unique_ptr<Delivery> take();
   [[nodiscard]] bool has_own_message() const { return own_messages_ > 0; }

@@ -32,3 +32,29 @@ test_that("a slave that dies before its large result is fetched has died, and no
     expect_slaves_answer()
   })
 })
+
+# A busy machine can only lower these counts. A rank that polls wakes a hundred times a second.
+test_that("ranks of one host sleep while they wait, until a message wakes them", {
+  for (mode in slave_modes) {
+    expect_in_job(slaves = 2, mode = mode, {
+      wakes <- function(pids) {
+        status <- unlist(lapply(sprintf("/proc/%d/status", pids), readLines))
+        as.double(gsub("[^0-9]", "", grep("^voluntary_ctxt_switches", status, value = TRUE)))
+      }
+      wake_rate <- function(pids, code) {
+        before <- wakes(pids)
+        seconds <- system.time(code, gcFirst = FALSE)[["elapsed"]]
+        max(wakes(pids) - before) / seconds
+      }
+      slaves <- mpi_status()$pid
+      parent_of <- function(pid) ps::ps_ppid(ps::ps_handle(pid))
+      supervisors <- Filter(
+        function(pid) startsWith(ps::ps_name(ps::ps_handle(pid)), "rmpipp"),
+        vapply(slaves, parent_of, 0L)
+      )
+      invisible(on_slaves(mpi.barrier(0)))
+      expect_lt(wake_rate(c(slaves, supervisors), Sys.sleep(1)), 40)
+      expect_lt(wake_rate(c(Sys.getpid(), supervisors), on_slaves(Sys.sleep(1))), 60)
+    })
+  }
+})

@@ -27,6 +27,7 @@ class Host {
   virtual bool interrupted() = 0;
   // For a wait that has begun with the limits of an earlier request. Nothing keeps those.
   virtual std::optional<Limits> current_limits() { return std::nullopt; }
+  // This process's doorbell ends it early.
   virtual void sleep(Seconds duration) = 0;
 
   // Starts to find out where R is. True once that is known, or known to be out of reach.

@@ -5,12 +5,26 @@
 
 #include "engine/core/watchdog.h"
 #include "mpi/comm.h"
+#include "os/doorbell.h"
 
 namespace rmpipp {
 namespace {
 
 // A rank that takes nothing for this long does not need this one just now.
 constexpr Seconds kLongestLull = 0.25;
+
+Seconds knob(const char* name, Seconds usual) { return getenv(name) ? atof(getenv(name)) : usual; }
+// A sleep and a wake-up cost more than a short spin, except where the spin keeps a rank off a CPU.
+const Seconds kSpinAlone = 300e-6;
+const Seconds kSpinInCrowd = knob("RMPIPP_K_SPIN", 100e-6);
+const Seconds kYieldInCrowd = knob("RMPIPP_K_YIELD", 0);
+// A rank that will be rung for wakes only to look at its clocks.
+constexpr Seconds kShortestRest = 0.025;
+constexpr Seconds kLongestRest = 0.1;
+constexpr Seconds kLongestIdleRest = 0.25;
+// Idle ranks that have to poll do so this often between them.
+constexpr double kIdlePollsOnHost = 1000;
+constexpr Seconds kAnnouncementsValidFor = 1;
 
 class WaitScope {
  public:
@@ -49,9 +63,38 @@ void ProgressLoop::tend() {
   for (Client* client : clients_) client->tend();
 }
 
+void ProgressLoop::share_host(Count ranks, bool is_crowded) {
+  ranks_on_host_ = std::max(ranks_on_host_, ranks);
+  is_crowded_ = is_crowded_ || is_crowded;
+}
+
+// For how long an announced message has not shown; nothing if none is awaited.
+std::optional<Seconds> ProgressLoop::delay_of_message() {
+  Doorbell& doorbell = *own_doorbell().bell;
+  const Seconds now = context_.clock.now();
+  if (!announced_at_ || *announced_at_ < moved_at_) announced_at_ = now;
+  if (now - *announced_at_ > kAnnouncementsValidFor) doorbell.forget_announcements();
+  if (doorbell.expects_message()) return now - *announced_at_;
+  announced_at_.reset();
+  return std::nullopt;
+}
+
+Seconds ProgressLoop::nap_after(Seconds quiet) {
+  if (const std::optional<Seconds> delay = delay_of_message()) return backoff(*delay);
+  const CurrentWait* wait = context_.call.wait;
+  if (wait == nullptr || wait->verdict) return backoff(quiet);
+  const bool is_idle = context_.is_idle();
+  const auto polls = [](const Client* client) { return client->needs_polling(); };
+  if (std::none_of(clients_.begin(), clients_.end(), polls)) {
+    return std::clamp(quiet / 2, kShortestRest, is_idle ? kLongestIdleRest : kLongestRest);
+  }
+  const Seconds turn = is_idle ? static_cast<double>(ranks_on_host_) / kIdlePollsOnHost : 0;
+  return backoff(quiet, std::clamp(turn, kLongestBackoff, kLongestIdleRest));
+}
+
 void ProgressLoop::pause(Seconds quiet, Seconds most) {
-  const Seconds duration = backoff(quiet);
-  duration > 0 ? context_.host->sleep(std::min(duration, std::max(most, 1e-4))) : spin(quiet);
+  if (quiet < (is_crowded_ ? kSpinInCrowd : kSpinAlone)) return spin(quiet + (is_crowded_ ? kYieldInCrowd : 0));
+  context_.host->sleep(std::min(nap_after(quiet), std::max(most, 1e-4)));
 }
 
 bool ProgressLoop::run(CurrentWait& wait, const Condition& done, const std::function<void()>& check,

@@ -1,6 +1,7 @@
 // The one loop in which an engine waits.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/core/context.h"
@@ -24,12 +25,17 @@ class ProgressLoop {
     virtual void tend() {}
     // True while other ranks need this one for something that it has sent.
     [[nodiscard]] virtual bool is_needed() const { return false; }
+    // True while something can happen for which nobody rings this process's doorbell.
+    [[nodiscard]] virtual bool needs_polling() const = 0;
 
    private:
     ProgressLoop& loop_;
   };
 
   explicit ProgressLoop(Context& context) : context_(context) {}
+
+  // A job has this many ranks on this host, and `is_crowded` if they outnumber its CPUs.
+  void share_host(Count ranks, bool is_crowded);
 
   bool advance();
   void tend();
@@ -43,11 +49,16 @@ class ProgressLoop {
   [[nodiscard]] Seconds quiet() const { return context_.clock.now() - moved_at_; }
 
  private:
+  std::optional<Seconds> delay_of_message();
+  Seconds nap_after(Seconds quiet);
   void pause(Seconds quiet, Seconds most);
 
   Context& context_;
   std::vector<Client*> clients_;
   Seconds moved_at_ = 0;
+  std::optional<Seconds> announced_at_;
+  Count ranks_on_host_ = 1;
+  bool is_crowded_ = false;
 };
 
 }  // namespace rmpipp

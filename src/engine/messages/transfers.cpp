@@ -78,6 +78,7 @@ bool Transfers::await(std::vector<Transfer*> open, Quorum quorum, Patience patie
     const auto has_turn = [turn](const Transfer* one) { return one->waiter() == turn; };
     const bool has_other_way =
         quorum != Quorum::all && !std::all_of(open.begin(), open.end(), has_turn);
+    some_need_polling_ = some_need_polling_ || turn == nullptr || has_other_way;
     const auto is_done = [&] {
       if (is_met()) return true;
       check_deaths(open);

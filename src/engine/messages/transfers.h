@@ -29,6 +29,7 @@ class Transfers final : public ProgressLoop::Client {
   void forget_those_in(const Waiter& job);
 
   bool advance() override;
+  [[nodiscard]] bool needs_polling() const override { return some_need_polling_; }
 
  private:
   bool await(std::vector<Transfer*> open, Quorum quorum, Patience patience);

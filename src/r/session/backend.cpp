@@ -153,7 +153,7 @@ Reply OverLink::perform(Request&& request) { return link_->call(request, hooks_)
 void OverLink::tend() {
   Board& board = link_->board();
   if (board.whereabouts_wanted && board.whereabouts_wanted.exchange(false)) {
-    board.publish(locate_r());
+    link_->publish(locate_r());
   }
 }
 

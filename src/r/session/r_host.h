@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/core/host.h"
+#include "os/doorbell.h"
 
 namespace rmpipp::session {
 
@@ -24,7 +25,7 @@ class RHost final : public Host {
   bool tend() override { return false; }
   bool interrupted() override;
   std::optional<Limits> current_limits() override;
-  void sleep(Seconds duration) override { sleep_for(duration); }
+  void sleep(Seconds duration) override { own_doorbell().bell->sleep(duration); }
   bool locate(Seconds /*asked_at*/) override { return true; }
   void describe(RankState& state, bool detailed) override;
   std::string report_directory() override;

@@ -10,6 +10,7 @@
 #include "engine/pool/spawn_notice.h"
 #include "mpi/orphan_reaper.h"
 #include "mpi/quirks.h"
+#include "os/doorbell.h"
 #include "supervisor/program/trampoline.h"
 #include "supervisor/r_process.h"
 #include "supervisor/supervisor.h"
@@ -26,6 +27,15 @@ int become_direct_slave(Seconds patience, const char* argument) {
   return exec_launch(launch, log_path_of(launch, mpi::launched_rank().value_or(0) + 1));
 }
 
+// A supervisor that rests would hear of its R's end only when it next looks.
+void ring_when_child_ends() {
+  static Doorbell* const doorbell = own_doorbell().bell;
+  struct sigaction action {};
+  action.sa_handler = [](int /*signal*/) { doorbell->ring(); };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGCHLD, &action, nullptr);
+}
+
 int supervise(bool is_adopted, Seconds patience) {
   // Ctrl-C at the master's prompt is for the master.
   std::signal(SIGINT, SIG_IGN);
@@ -38,6 +48,7 @@ int supervise(bool is_adopted, Seconds patience) {
   Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave,
                 limits);
   notice.dismiss();
+  ring_when_child_ends();
   if (!is_adopted ||
       engine.perform({"mpi.spawn.Rslaves", {}, Adopt{}, {}, {}}).fault() == nullptr) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);

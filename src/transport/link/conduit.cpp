@@ -1,12 +1,8 @@
 #include "transport/link/conduit.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <new>
@@ -16,10 +12,6 @@
 
 namespace rmpipp {
 namespace {
-
-constexpr Seconds kLongestSleep = 3600;
-
-Descriptor make_bell() { return Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)); }
 
 [[noreturn]] void fail() {
   throw Error(std::string("the link between R and its supervisor could not be set up: ") +
@@ -46,15 +38,13 @@ struct Conduit::Shared {
   Rank rank = kNoRank;
   Wishes supervisor;
   Wishes worker;
+  Doorbell workers_bell;
   Ring::Memory ring;
   Board board;
 };
 
-Conduit::Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::End side)
-    : memory_(std::move(memory)),
-      own_bell_(std::move(own_bell)),
-      other_bell_(std::move(other_bell)) {
-  if (!memory_ || !own_bell_ || !other_bell_) fail();
+Conduit::Conduit(Descriptor memory, Ring::End side) : memory_(std::move(memory)) {
+  if (!memory_) fail();
   mapping_ = Mapping(memory_.get(), 0, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED);
   if (!mapping_) fail();
   shared_ = reinterpret_cast<Shared*>(mapping_.data());
@@ -64,11 +54,13 @@ Conduit::Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, 
 }
 
 Conduit Conduit::create(Rank rank) {
-  Conduit conduit(create_memory_file("rmpipp-link", sizeof(Shared)), make_bell(), make_bell(),
-                  Ring::End::maker);
+  Conduit conduit(create_memory_file("rmpipp-link", sizeof(Shared)), Ring::End::maker);
+  if (!own_doorbell().file) fail();
   // A page that could not be had later would raise SIGBUS.
   if (fallocate(conduit.memory_.get(), 0, 0, sizeof(Shared)) != 0 && errno == ENOMEM) fail();
   (new (conduit.shared_) Shared)->rank = rank;
+  conduit.own_bell_ = own_doorbell().bell;
+  conduit.other_bell_ = &conduit.shared_->workers_bell;
   return conduit;
 }
 
@@ -79,13 +71,17 @@ Conduit Conduit::attach(int first_descriptor) {
     fcntl(first_descriptor + index, F_SETFD, FD_CLOEXEC);
     return Descriptor(first_descriptor + index);
   };
-  Conduit conduit(inherit(0), inherit(1), inherit(2), Ring::End::guest);
+  Conduit conduit(inherit(0), Ring::End::guest);
   if (conduit.shared_->build != kBuild) refuse_link();
+  conduit.supervisors_bell_ = MappedDoorbell(inherit(1));
+  if (!conduit.supervisors_bell_) refuse_link();
+  conduit.own_bell_ = &conduit.shared_->workers_bell;
+  conduit.other_bell_ = conduit.supervisors_bell_.get();
   return conduit;
 }
 
 std::vector<int> Conduit::descriptors() const {
-  return {memory_.get(), other_bell_.get(), own_bell_.get()};
+  return {memory_.get(), own_doorbell().file.get()};
 }
 
 Board& Conduit::board() const { return shared_->board; }
@@ -104,18 +100,9 @@ bool Conduit::flush() {
 void Conduit::sleep(Seconds duration, bool wants_room) {
   own_->room = wants_room;
   own_->bytes = true;
-  if (!ring_->ready(wants_room)) {
-    duration = std::clamp(duration, Seconds{0}, kLongestSleep);
-    const auto whole = static_cast<time_t>(duration);
-    const timespec limit{whole, static_cast<long>((duration - static_cast<Seconds>(whole)) * 1e9)};
-    pollfd bell{own_bell_.get(), POLLIN, 0};
-    eventfd_t rings = 0;
-    if (ppoll(&bell, 1, &limit, nullptr) > 0) eventfd_read(bell.fd, &rings);
-  }
+  if (!ring_->ready(wants_room)) own_bell_->sleep(duration);
   own_->bytes = false;
   own_->room = false;
 }
-
-void Conduit::wake_other() const { eventfd_write(other_bell_.get(), 1); }
 
 }  // namespace rmpipp

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "os/descriptor.h"
+#include "os/doorbell.h"
 #include "os/mapping.h"
 #include "transport/link/board.h"
 #include "transport/ring.h"
@@ -34,18 +35,19 @@ class Conduit {
   bool flush();
   // Until the ring is ready, a signal or wake_other(), for at most `duration`.
   void sleep(Seconds duration, bool wants_room);
-  void wake_other() const;
+  void wake_other() const { other_bell_->ring(); }
 
  private:
   struct Wishes;
   struct Shared;
 
-  Conduit(Descriptor memory, Descriptor own_bell, Descriptor other_bell, Ring::End side);
+  Conduit(Descriptor memory, Ring::End side);
 
   Descriptor memory_;
-  Descriptor own_bell_;
-  Descriptor other_bell_;
   Mapping mapping_;
+  MappedDoorbell supervisors_bell_;  // on R's side
+  Doorbell* own_bell_ = nullptr;
+  Doorbell* other_bell_ = nullptr;
   Shared* shared_ = nullptr;
   Wishes* own_ = nullptr;
   const Wishes* other_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <utility>
@@ -12,7 +13,8 @@ namespace {
 // Long enough for a reply that needs one trip to another rank.
 constexpr std::chrono::microseconds kSpin{200};
 // Between looks for an interrupt that came just before the sleep began.
-constexpr Seconds kNap = 0.1;
+constexpr Seconds kFirstNap = 0.1;
+constexpr Seconds kLongestNap = 1;
 
 }  // namespace
 
@@ -59,6 +61,11 @@ Reply WorkerEnd::call(const Request& request, const Hooks& hooks) {
   return reply;
 }
 
+void WorkerEnd::publish(const Whereabouts& where) {
+  board().publish(where);
+  conduit_.wake_other();
+}
+
 void WorkerEnd::wait(bool wants_room, const Hooks& hooks) {
   conduit_.flush();
   // Yielding keeps a spin harmless when ranks outnumber cores.
@@ -68,11 +75,12 @@ void WorkerEnd::wait(bool wants_room, const Hooks& hooks) {
     sched_yield();
   } while (std::chrono::steady_clock::now() < spin_end);
 
-  while (!conduit_.ring().ready(wants_room)) {
+  for (Seconds nap = kFirstNap; !conduit_.ring().ready(wants_room);
+       nap = std::min(nap + kFirstNap, kLongestNap)) {
     if (hooks.interrupted && hooks.interrupted() && !board().abandon.exchange(true)) {
       conduit_.wake_other();
     }
-    conduit_.sleep(kNap, wants_room);
+    conduit_.sleep(nap, wants_room);
   }
 }
 

@@ -29,6 +29,9 @@ class WorkerEnd {
   // Error from within a hook.
   Reply call(const Request& request, const Hooks& hooks);
 
+  // Tells the supervisor where R is.
+  void publish(const Whereabouts& where);
+
   Board& board() { return conduit_.board(); }
   // As given to SupervisorEnd.
   [[nodiscard]] Rank rank() const { return conduit_.rank(); }

@@ -9,6 +9,7 @@
 #include "mpi/readers.h"
 #include "mpi/tolerance.h"
 #include "os/clock.h"
+#include "os/doorbell.h"
 #include "os/limits.h"
 #include "os/process.h"
 #include "os/remote_memory.h"
@@ -41,12 +42,22 @@ Seconds monotonic_now() {
 void sleep_for(Seconds duration) { sim::world().scheduler.nap(std::min(duration * 64, 0.05)); }
 void spin(Seconds /*quiet*/) { sim::world().scheduler.nap(1e-3); }
 
+// Nobody can ring it, so every rank polls.
+const ProcessDoorbell& own_doorbell() {
+  static Doorbell bell;
+  static const ProcessDoorbell own{{}, &bell};
+  return own;
+}
+void Doorbell::sleep(Seconds duration) { sleep_for(duration); }
+void Doorbell::wake_owner() {}
+
 std::string host_name() { return sim::world().scheduler.current()->host; }
 pid_t own_pid() { return sim::world().scheduler.current()->pid; }
 ProcessWatch::ProcessWatch(pid_t pid) : pid_(pid) {}
 bool ProcessWatch::gone() const { return process_with(pid_).has_ended(); }
 
 int usable_cpus() { return 1; }
+bool outnumber_cpus(const std::vector<pid_t>& /*sharers*/) { return false; }
 bool memory_has_room(std::uint64_t /*size*/) { return true; }
 
 bool shortcuts_allowed() { return sim::world().conditions.has_shortcuts; }
