@@ -301,10 +301,6 @@ cpp_is_root <- function(root, name, comm) {
     .Call(`_rmpipp_cpp_is_root`, root, name, comm)
 }
 
-cpp_unserialize <- function(bytes) {
-    .Call(`_rmpipp_cpp_unserialize`, bytes)
-}
-
 cpp_ship_pieces <- function(comm, variable, pieces) {
     .Call(`_rmpipp_cpp_ship_pieces`, comm, variable, pieces)
 }

@@ -11,27 +11,6 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
-// cpp_is_lazy
-bool cpp_is_lazy(SEXP symbol, SEXP environment);
-RcppExport SEXP _rmpipp_cpp_is_lazy(SEXP symbolSEXP, SEXP environmentSEXP) {
-BEGIN_BINDING
-    SEXP rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type symbol(symbolSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_is_lazy(symbol, environment));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_find_code
-SEXP cpp_find_code(SEXP value);
-RcppExport SEXP _rmpipp_cpp_find_code(SEXP valueSEXP) {
-BEGIN_BINDING
-    SEXP rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_code(value));
-    return rcpp_result_gen;
-END_BINDING
-}
 // cpp_barrier
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
@@ -434,7 +413,7 @@ END_BINDING
 bool cpp_is_compiled(SEXP closure);
 RcppExport SEXP _rmpipp_cpp_is_compiled(SEXP closureSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type closure(closureSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_compiled(closure));
     return rcpp_result_gen;
@@ -655,7 +634,7 @@ END_BINDING
 SEXP cpp_digest(SEXP value);
 RcppExport SEXP _rmpipp_cpp_digest(SEXP valueSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_digest(value));
     return rcpp_result_gen;
@@ -665,7 +644,7 @@ END_BINDING
 SEXP cpp_supply(SEXP comm, SEXP want, SEXP value, std::string name, std::string call);
 RcppExport SEXP _rmpipp_cpp_supply(SEXP commSEXP, SEXP wantSEXP, SEXP valueSEXP, SEXP nameSEXP, SEXP callSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
     Rcpp::traits::input_parameter< SEXP >::type want(wantSEXP);
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
@@ -691,7 +670,7 @@ END_BINDING
 std::string cpp_fetch_obstacle();
 RcppExport SEXP _rmpipp_cpp_fetch_obstacle() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_fetch_obstacle());
     return rcpp_result_gen;
 END_BINDING
@@ -700,7 +679,7 @@ END_BINDING
 SEXP cpp_fetch(double map, SEXP place, SEXP name);
 RcppExport SEXP _rmpipp_cpp_fetch(SEXP mapSEXP, SEXP placeSEXP, SEXP nameSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< double >::type map(mapSEXP);
     Rcpp::traits::input_parameter< SEXP >::type place(placeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type name(nameSEXP);
@@ -731,7 +710,7 @@ END_BINDING
 SEXP cpp_value_addresses(SEXP names, SEXP environment);
 RcppExport SEXP _rmpipp_cpp_value_addresses(SEXP namesSEXP, SEXP environmentSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_value_addresses(names, environment));
@@ -742,7 +721,7 @@ END_BINDING
 SEXP cpp_scripts_methods(SEXP tables);
 RcppExport SEXP _rmpipp_cpp_scripts_methods(SEXP tablesSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type tables(tablesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_scripts_methods(tables));
     return rcpp_result_gen;
@@ -752,7 +731,7 @@ END_BINDING
 SEXP cpp_environment_variables();
 RcppExport SEXP _rmpipp_cpp_environment_variables() {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_environment_variables());
     return rcpp_result_gen;
 END_BINDING
@@ -761,7 +740,7 @@ END_BINDING
 SEXP cpp_named_variables(SEXP values, SEXP home, SEXP places, SEXP ignored);
 RcppExport SEXP _rmpipp_cpp_named_variables(SEXP valuesSEXP, SEXP homeSEXP, SEXP placesSEXP, SEXP ignoredSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type home(homeSEXP);
     Rcpp::traits::input_parameter< SEXP >::type places(placesSEXP);
@@ -855,16 +834,6 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_unserialize
-SEXP cpp_unserialize(SEXP bytes);
-RcppExport SEXP _rmpipp_cpp_unserialize(SEXP bytesSEXP) {
-BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_unserialize(bytes));
-    return rcpp_result_gen;
-END_BINDING
-}
 // cpp_ship_pieces
 double cpp_ship_pieces(SEXP comm, SEXP variable, const Rcpp::List& pieces);
 RcppExport SEXP _rmpipp_cpp_ship_pieces(SEXP commSEXP, SEXP variableSEXP, SEXP piecesSEXP) {
@@ -891,7 +860,7 @@ END_BINDING
 SEXP cpp_pack(SEXP value, std::string name, int comm);
 RcppExport SEXP _rmpipp_cpp_pack(SEXP valueSEXP, SEXP nameSEXP, SEXP commSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
     Rcpp::traits::input_parameter< int >::type comm(commSEXP);
@@ -903,7 +872,7 @@ END_BINDING
 SEXP cpp_unpack(SEXP value);
 RcppExport SEXP _rmpipp_cpp_unpack(SEXP valueSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_unpack(value));
     return rcpp_result_gen;
@@ -913,7 +882,7 @@ END_BINDING
 bool cpp_is_live_pointer(SEXP value);
 RcppExport SEXP _rmpipp_cpp_is_live_pointer(SEXP valueSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_is_live_pointer(value));
     return rcpp_result_gen;
@@ -923,7 +892,7 @@ END_BINDING
 std::vector<std::string> cpp_locate_symbol(SEXP pointer);
 RcppExport SEXP _rmpipp_cpp_locate_symbol(SEXP pointerSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_locate_symbol(pointer));
     return rcpp_result_gen;
@@ -1123,7 +1092,7 @@ END_BINDING
 SEXP cpp_references(SEXP values, SEXP other);
 RcppExport SEXP _rmpipp_cpp_references(SEXP valuesSEXP, SEXP otherSEXP) {
 BEGIN_BINDING
-    Rcpp::RObject rcpp_result_gen;
+    SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
     Rcpp::traits::input_parameter< SEXP >::type other(otherSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_references(values, other));
@@ -1227,7 +1196,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_remote_exec", (DL_FUNC) &_rmpipp_cpp_remote_exec, 3},
     {"_rmpipp_cpp_give_code", (DL_FUNC) &_rmpipp_cpp_give_code, 4},
     {"_rmpipp_cpp_give_task", (DL_FUNC) &_rmpipp_cpp_give_task, 9},
-    {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 5},
+    {"_rmpipp_cpp_ship", (DL_FUNC) &_rmpipp_cpp_ship, 6},
     {"_rmpipp_cpp_await", (DL_FUNC) &_rmpipp_cpp_await, 6},
     {"_rmpipp_cpp_cancel_commands", (DL_FUNC) &_rmpipp_cpp_cancel_commands, 2},
     {"_rmpipp_cpp_acknowledge_death", (DL_FUNC) &_rmpipp_cpp_acknowledge_death, 2},

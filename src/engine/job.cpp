@@ -23,7 +23,9 @@ Wire::Setup plan_wire(const Context& context, mpi::Permit permit, const mpi::Com
   // Ranks that were started together have Open MPI's own shared memory, which is as quick.
   return {job.hosts,
           job.is_spawned ? connect_rings(permit, comm, job.members) : std::vector<SharedRing>(),
-          context.allocator(), context.tuning.chunk_size, context.call.limits.buffer,
+          context.allocator(),
+          context.tuning.chunk_size,
+          context.call.limits.buffer,
           meet_neighbours(permit, comm, job.members)};
 }
 

@@ -155,9 +155,9 @@ struct Receipt {
 
 using Message =
     std::variant<Letter, Arrive, Withdraw, Confirm, Confirmed, Go, Fail, Piece, Directive,
-                 Completion, Want, Supplied, Cancel, News, Died, Revive, Open, Ready, Close, Closed, Finished,
-                 Dismiss, Attend, Query, Answer, Update, Lease, Condemn, Condemned, Sentence,
-                 Overdue, GiveWay, Pull, Located, Taken, AskRoom, Receipt>;
+                 Completion, Want, Supplied, Cancel, News, Died, Revive, Open, Ready, Close, Closed,
+                 Finished, Dismiss, Attend, Query, Answer, Update, Lease, Condemn, Condemned,
+                 Sentence, Overdue, GiveWay, Pull, Located, Taken, AskRoom, Receipt>;
 
 enum class Lane : std::uint8_t { ordered, detector, transport };
 

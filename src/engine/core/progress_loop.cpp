@@ -93,7 +93,8 @@ Seconds ProgressLoop::nap_after(Seconds quiet) {
 }
 
 void ProgressLoop::pause(Seconds quiet, Seconds most) {
-  if (quiet < (is_crowded_ ? kSpinInCrowd : kSpinAlone)) return spin(quiet + (is_crowded_ ? kYieldInCrowd : 0));
+  if (quiet < (is_crowded_ ? kSpinInCrowd : kSpinAlone))
+    return spin(quiet + (is_crowded_ ? kYieldInCrowd : 0));
   context_.host->sleep(std::min(nap_after(quiet), std::max(most, 1e-4)));
 }
 

@@ -93,7 +93,8 @@ double cpp_give_task(SEXP comm, std::vector<int> to, std::string kind, std::stri
   if (description != R_NilValue) {
     order.session = {session::map_from_r(queue), session::digest_from_r(description)};
   }
-  Payload payload = codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data", order.comm);
+  Payload payload =
+      codec::encode(data, Format::tree, TYPEOF(data) == VECSXP ? "" : "data", order.comm);
   return static_cast<double>(
       session::perform(call.c_str(), std::move(order), {std::move(payload)}));
 }

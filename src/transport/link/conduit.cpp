@@ -80,9 +80,7 @@ Conduit Conduit::attach(int first_descriptor) {
   return conduit;
 }
 
-std::vector<int> Conduit::descriptors() const {
-  return {memory_.get(), own_doorbell().file.get()};
-}
+std::vector<int> Conduit::descriptors() const { return {memory_.get(), own_doorbell().file.get()}; }
 
 Board& Conduit::board() const { return shared_->board; }
 
