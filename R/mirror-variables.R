@@ -7,7 +7,7 @@ unmirrored_variables <- c(".Random.seed", ".Last", ".__S3MethodsTable__.")
 bind_variables <- function(variables, globals) {
   global <- globalenv()
   description <- mirrored$description
-  present <- names(global)
+  present <- variables_in(global)
   leftovers <- unchanged_leftovers()
   own <- c(if (length(leftovers)) setdiff(present, leftovers) else present, own_attached_names())
   mirrored$received <- list()
@@ -37,12 +37,15 @@ bind_variables <- function(variables, globals) {
   receive_ahead(variables, globals, left_out)
 }
 
+# A name that is marked as UTF-8 would not lead back to its variable once the locale has changed.
+variables_in <- function(env) `Encoding<-`(names(env), "unknown")
+
 given_names <- function(variables) variables$name[variables$place == global_place]
 
 bind_globals <- function(names, present) {
   global <- globalenv()
   undo_later("map", function() {
-    now <- names(global)
+    now <- variables_in(global)
     is_mirrored <- now %in% names
     rm(list = now[is_mirrored], envir = global)
     note_leftovers(setdiff(now[!is_mirrored], present))
@@ -51,6 +54,7 @@ bind_globals <- function(names, present) {
 }
 
 bind_lazily <- function(names, env, place) {
+  force(place)
   cpp_bind_lazily(names, env, function(name) {
     # R would warn at the next reading of a promise that has failed.
     on.exit(bind_lazily(name, env, place))
@@ -76,7 +80,7 @@ unchanged_leftovers <- function() {
 own_attached_names <- function() {
   labels <- search()
   positions <- which(!startsWith(labels, "package:") & !labels %in% c(".GlobalEnv", "Autoloads"))
-  unlist(lapply(positions, function(position) names(as.environment(position))))
+  unlist(lapply(positions, function(position) variables_in(as.environment(position))))
 }
 
 # Takes the slave's own global variables away until `layer` is undone.
@@ -130,7 +134,7 @@ attach_for_map <- function(label, position) {
   undo_later("map", function() {
     position <- Position(function(at) identical(as.environment(at), env), seq_along(search()))
     # detach() reads some variables, such as these.
-    rm(list = names(env), envir = env)
+    rm(list = variables_in(env), envir = env)
     if (!is.na(position)) detach(pos = position)
   })
   env

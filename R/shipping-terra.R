@@ -35,7 +35,10 @@ unpack_raster <- function(data) {
   terra::set.names(raster, data$names)
   for (layer in which(lengths(data$colours) > 0L)) {
     colours <- data$colours[[layer]]
-    names(colours)[[1L]] <- "value"
+    # terra cannot take back a table whose first column it has called "values".
+    if (names(colours)[[1L]] == "values") {
+      colours <- data.frame(colours[1L], grDevices::rgb(colours[2:4], alpha = colours[[5L]], maxColorValue = 255))
+    }
     terra::coltab(raster, layer = layer) <- colours
   }
   raster

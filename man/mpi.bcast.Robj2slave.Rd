@@ -38,8 +38,8 @@ not wait for a slave that is busy: it gets the object before its next command. T
 that slave has other commands queued, and the object would take them past \code{rmpipp.buffer} bytes.
 
 A connection among the values is an \code{rmpipp_unshippable} error, raised before any slave is
-changed. A connection that a function has captured, or any other external pointer, gives a
-warning, since it will not work on the slaves.
+changed. A connection that a function has captured gives a warning, since it will not work on
+the slaves. So does an external pointer, unless \code{\link[=mpi_register_class]{mpi_register_class()}} covers it.
 }
 \examples{
 \donttest{

@@ -57,7 +57,7 @@ All inherit from \code{rmpipp_error}. Where ranks are at fault, \verb{$ranks} ho
    Class \tab Meaning \cr
    \code{rmpipp_spawn_error} \tab The slaves could not start. \cr
    \code{rmpipp_bad_hostfile} \tab A host file cannot be read, or has a line that makes no sense. \cr
-   \code{rmpipp_unshippable} \tab A value holds a connection, which the message names by its path. \cr
+   \code{rmpipp_unshippable} \tab A value holds a connection, or an object fails to pack or unpack. \cr
    \code{rmpipp_slave_error} \tab An error on a slave has made a wait hopeless. \cr
    \code{rmpipp_slave_died} \tab A slave's R has died. \verb{$deaths} says how. \cr
    \code{rmpipp_hang} \tab One of the next three, with \verb{$status} and the report's path in \verb{$log}. \cr

@@ -6,7 +6,9 @@ setting <- quote({
   dead_ranks <- function(code) raised(code, "rmpipp_slave_died")$ranks
   await_dead <- function(ranks) {
     wanted <- replace(rep("idle", mpi.comm.size() - 1), ranks, "dead")
-    while (!identical(mpi_status()$state, wanted)) Sys.sleep(0.02)
+    # This wait takes no reply, but gives a map's slaves what they fetch.
+    rest <- function() rmpipp:::cpp_await(1L, double(), FALSE, 0.02, "rest", queue = 1e9)
+    while (!identical(mpi_status()$state, wanted)) rest()
   }
   # Makes the master so slow that the replies come together.
   late_for <- function(ranks, code) {

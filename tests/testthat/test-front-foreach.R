@@ -28,7 +28,7 @@ test_that("%dopar% gives what %do% gives", {
         foreach(i = 1:3, .errorhandling = "pass") %op% picky(i),
         tryCatch(foreach(i = 1:3) %op% picky(i), error = conditionMessage),
         foreach(i = 1:2, .export = c("k", "offset")) %op% (get("k") + get("offset")),
-        foreach(i = 1:2) %op% c(get(paste("k")), match.fun(paste("times_k"))(i)),
+        foreach(i = 1:2) %op% c(get(paste("k")), do.call(paste("times_k"), list(i))),
         foreach(i = "a.txt", .packages = "tools") %op% file_ext(i),
         foreach(i = 1) %op% format(structure(i, class = "near")),
         foreach(i = 1) %op% (function(pi) pi^2)(pi),

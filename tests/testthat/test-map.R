@@ -117,7 +117,7 @@ test_that("each element has its own stream, and failures lose no work", {
     strict <- function(i) if (i == 50) as.integer("a") else i
     error <- raised(mpi_map(1:50, strict), "error")
     options(old)
-    expect_true(error$finished[[50]])
+    expect_identical(error$index, 50L)
     master <- Sys.getpid()
     impatient <- function(i) {
       if (i == 4 && tools::pskill(master, tools::SIGINT)) Sys.sleep(600)

@@ -45,7 +45,9 @@ test_that("mpi_profile() on a master counts R calls and finds the straggler", {
       })
       expect_setequal(built$calls$call, c("mpi.parMM", "mpi_tune", "mpi_map", "(slave loop)"))
       expect_identical(per_rank(built, "mpi_tune"), rep(1, 4))
-      expect_identical(summary(built)$largest$object, NA_character_)
+      # Only a supervisor keeps what has been shipped, for a map to use.
+      sent_again <- if (mode == "direct") "draws" else NA_character_
+      expect_identical(summary(built)$largest$object, sent_again)
 
       late <- mpi_profile(mpi.bcast.cmd(if (mpi.comm.rank() == 3) Sys.sleep(0.6)))
       expect_gt(late$ranks$waiting[[2]], 0.3)

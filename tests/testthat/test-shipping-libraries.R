@@ -69,6 +69,6 @@ test_that("compiled functions work on the slaves, and their library goes there o
     expect_says(error, "cannot be loaded on host", "provided", "mpi_setup()")
     provided <- getNativeSymbolInfo("provided", "provider")
     expect_identical(mpi_map(1:2, function(i) .Call(provided, i)), list(1L, 2L))
-    expect_warning(mpi.remote.exec(class, getNativeSymbolInfo("cor", "stats")), "external pointer")
+    expect_warning(mpi.remote.exec(class, stats:::C_cor), "external pointer")
   })
 })

@@ -111,8 +111,15 @@ void set_packed_classes(SEXP built_in, SEXP registered) {
 }
 
 bool has_registered_class(SEXP value) {
-  return std::any_of(registered_classes.begin(), registered_classes.end(),
-                     [value](const std::string& name) { return Rf_inherits(value, name.c_str()); });
+  if (registered_classes.empty()) return false;
+  SEXP classes =
+      Rf_isS4(value) ? call_package(".class2", {value}) : Rf_getAttrib(value, R_ClassSymbol);
+  if (TYPEOF(classes) != STRSXP) return false;
+  const SEXP* first = STRING_PTR_RO(classes);
+  const SEXP* last = first + XLENGTH(classes);
+  return std::find_first_of(
+             first, last, registered_classes.begin(), registered_classes.end(),
+             [](SEXP own, const std::string& name) { return name == R_CHAR(own); }) != last;
 }
 
 bool has_packed_class(SEXP value) {

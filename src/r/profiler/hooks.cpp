@@ -134,7 +134,9 @@ Caller caller_of(const Request& request) {
   static const std::string label = "(slave loop)";
   static const std::string nowhere;
   static const Site& slave_loop = intern_site(label, nowhere);
-  if (is_one_of<NextCommand>(request.action)) return {&slave_loop, true};
+  if (is_one_of<NextCommand, Fetch>(request.action)) {
+    return {&slave_loop, is_one_of<NextCommand>(request.action)};
+  }
   // Looking at R's stack is most of the profiler's cost, and the commonest call needs it only once.
   const auto* await = std::get_if<AwaitReplies>(&request.action);
   if (await != nullptr && await->quorum == Quorum::all && is_one_of<Command>(current.action) &&

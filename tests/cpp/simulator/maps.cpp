@@ -49,6 +49,12 @@ SlaveReplies MapMaster::await_replies(CommandId command) {
   }
 }
 
+void MapMaster::note_shipment(std::size_t act) {
+  for (Rank rank = 1; rank < program_.ranks; ++rank) {
+    sent_.erase({{kGlobalPlace, std::to_string(act)}, rank});
+  }
+}
+
 void MapMaster::supply(const Want& want) {
   for (const auto& [name, key, size] : values_of(program_, name_, want.rank)) {
     if (!(name == want.value)) continue;

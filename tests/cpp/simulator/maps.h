@@ -18,6 +18,8 @@ class MapMaster {
   // Supplies what slaves want meanwhile.
   SlaveReplies await_replies(CommandId command);
   void forget_slaves() { sent_.clear(); }
+  // A shipment takes the place of what a slave has kept under its name.
+  void note_shipment(std::size_t act);
 
  private:
   void supply(const Want& want);

@@ -94,6 +94,7 @@ class Master {
   void play(const Turn& turn) {
     const Act& act = program_.acts[turn.act];
     if (act.shipment_size > 0) {
+      maps_.note_shipment(turn.act);
       give(CommandKind::ship, std::to_string(turn.act), shipment_of(turn.act), act.shipment_size);
       await_replies();
       shipped_ = static_cast<int>(turn.act);

@@ -185,7 +185,7 @@ TEST_CASE("a slave's death is quoted as the cause") {
   death.call = "fit(x)";
   death.log_path = "slave-2.log";
   death.log_tail = {"iteration 1", "iteration 2"};
-  const Snapshot died = pool_job({reducing(), reducing(), dead});
+  const Snapshot died = pool_job({receiving({2}), receiving({2}), dead});
   CHECK(stuck_summary(died) == expected("died"));
   CHECK(why_stuck(died).deaths.at(0).signal == 9);
 

@@ -135,9 +135,9 @@ TEST_CASE("two ranks agree in the time of one message") {
 TEST_CASE("a mismatch deep in the tree is laid to its rank") {
   const std::vector<Cost> costs = measure({}, {scenes::mismatch, gathering_shares(40)});
   CHECK(costs[0].raised(FaultKind::mismatch) == 64);
-  CHECK(costs[0].faults[kInner].value().ranks == std::vector<Rank>{63});
+  CHECK(costs[0].faults[kInner].value().ranks.list() == std::vector<Rank>{63});
   CHECK(costs[1].raised(FaultKind::mismatch) == 64);
-  CHECK(costs[1].faults[kInner].value().ranks == std::vector<Rank>{40});
+  CHECK(costs[1].faults[kInner].value().ranks.list() == std::vector<Rank>{40});
 }
 
 TEST_CASE("an inner rank that computes hides nothing below it") {

@@ -21,8 +21,6 @@ std::vector<Rank> large_sizes() {
 
 void check_cost(const Cost& cost, double most_messages, double most_bytes) {
   const auto ranks = static_cast<double>(cost.loads.size());
-  MESSAGE("DEBUG ", cost.total().sent / ranks, " ", cost.total().bytes_sent / ranks, " ",
-          cost.time);
   CHECK(static_cast<double>(cost.total().sent) / ranks <= most_messages);
   CHECK(static_cast<double>(cost.total().bytes_sent) / ranks <= most_bytes);
 }
