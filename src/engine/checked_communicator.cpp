@@ -1,21 +1,11 @@
 #include "engine/checked_communicator.h"
 
 namespace rmpipp {
-namespace {
 
-// All members have seen the same round, so they agree on this without a message.
-CommId child_of(CommId parent, std::uint64_t round) {
-  std::uint64_t mixed = (static_cast<std::uint64_t>(parent) + 1) * 0x9E3779B97F4A7C15ULL + round;
-  mixed = (mixed ^ (mixed >> 30U)) * 0xBF58476D1CE4E5B9ULL;
-  return CommId{mixed ^ (mixed >> 27U)};
-}
-
-}  // namespace
-
-CheckedCommunicator::CheckedCommunicator(Services services, CommId id, Group group,
-                                         mpi::Comm handle)
-    : services_(services), id_(id), own_(services.collectives.add(id, group, std::move(handle))) {
-  services.mailbox.add_comm(id);
+CheckedCommunicator::CheckedCommunicator(Services services, Participant& own)
+    : services_(services), id_(own.comm()), own_(own) {
+  const Group group = own.group();
+  services.mailbox.add_comm(id_);
   info.rank = services.job.rank - group.first;
   info.size = group.size;
   info.first = group.first;
@@ -30,10 +20,8 @@ CheckedCommunicator::~CheckedCommunicator() {
 }
 
 std::shared_ptr<Communicator> CheckedCommunicator::derive(Fingerprint print, Rank size) {
-  auto [handle, round] = services_.collectives.construct(own_, std::move(print), size);
-  if (!handle) return nullptr;
-  return std::make_shared<CheckedCommunicator>(services_, child_of(id_, round),
-                                               Group{group().first, size}, std::move(handle));
+  Participant* made = services_.collectives.construct(own_, std::move(print), size);
+  return made == nullptr ? nullptr : std::make_shared<CheckedCommunicator>(services_, *made);
 }
 
 }  // namespace rmpipp

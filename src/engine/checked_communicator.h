@@ -17,7 +17,7 @@ class CheckedCommunicator final : public Communicator {
     Collectives& collectives;
   };
 
-  CheckedCommunicator(Services services, CommId id, Group group, mpi::Comm handle);
+  CheckedCommunicator(Services services, Participant& own);
   CheckedCommunicator(const CheckedCommunicator&) = delete;
   CheckedCommunicator& operator=(const CheckedCommunicator&) = delete;
   ~CheckedCommunicator() override;

@@ -178,9 +178,11 @@ RankState Job::own_state(Detail detail) {
   return state;
 }
 
-std::shared_ptr<Communicator> Job::make_communicator(CommId id, Group group, mpi::Comm handle) {
+std::shared_ptr<Communicator> Job::make_communicator(mpi::Permit permit, CommId id, Group group,
+                                                     mpi::Comm handle) {
   const CheckedCommunicator::Services services{membership_, mailbox_, messenger_, collectives_};
-  return std::make_shared<CheckedCommunicator>(services, id, group, std::move(handle));
+  return std::make_shared<CheckedCommunicator>(
+      services, collectives_.add(id, group, std::move(handle), permit));
 }
 
 void Job::enlist(bool supervised) {
@@ -201,7 +203,8 @@ Job::PoolCommunicators Job::open_pool(const Open& open) {
                   waiter_, [&] { return wire_.undelivered(invitations).empty(); });
   const auto form = [&](Rank first) {
     const Group group{first, membership_.pool_size - first};
-    return make_communicator(CommId{static_cast<std::uint64_t>(open.generation) * 2 + first}, group,
+    return make_communicator(door.permit(),
+                             CommId{static_cast<std::uint64_t>(open.generation) * 2 + first}, group,
                              comm_.range(door.permit(), group.first, group.size));
   };
   PoolCommunicators made{form(0), nullptr};

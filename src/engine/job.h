@@ -31,7 +31,8 @@ class Job final : public ProgressLoop::Client {
   [[nodiscard]] bool is_needed() const override;
   [[nodiscard]] bool needs_polling() const override;
 
-  std::shared_ptr<Communicator> make_communicator(CommId id, Group group, mpi::Comm handle);
+  std::shared_ptr<Communicator> make_communicator(mpi::Permit permit, CommId id, Group group,
+                                                  mpi::Comm handle);
   void become_shadow() {
     shadow_ = std::make_shared<Shadow>(context_, membership_, wire_, waiter_);
   }

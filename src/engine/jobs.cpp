@@ -71,7 +71,8 @@ std::shared_ptr<Communicator> Jobs::start(Origination origination) {
     parent.release();
   }
   if (is_plain) return std::make_shared<PlainCommunicator>(context_, loop_, std::move(world));
-  auto checked = home().make_communicator({}, {0, world.size()}, world.duplicate(door.permit()));
+  auto checked = home().make_communicator(door.permit(), {}, {0, world.size()},
+                                          world.duplicate(door.permit()));
   checked->info.fortran_handle = world.fortran_handle();
   return checked;
 }

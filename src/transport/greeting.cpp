@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/build.h"
@@ -22,6 +23,13 @@ struct Greeting {
   std::int32_t pid = own_pid();
   std::array<char, 256> host{};
 };
+
+// Empty if it cannot be had in full, since a page that was missing later would raise SIGBUS.
+Descriptor backed_file(const char* label, std::uint64_t size) {
+  Descriptor file = shortcuts_allowed() ? create_memory_file(label, size) : Descriptor();
+  if (file && fallocate(file.get(), 0, 0, static_cast<off_t>(size)) != 0) file = {};
+  return file;
+}
 
 }  // namespace
 
@@ -78,6 +86,17 @@ Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
   return near;
 }
 
+Mapping share_memory(mpi::Permit permit, const mpi::Comm& comm, std::size_t size) {
+  Descriptor file = comm.rank() == 0 ? backed_file("rmpipp-rendezvous", size) : Descriptor();
+  const SharedAddress address =
+      comm.allgather(permit, file ? address_of(file) : SharedAddress{})[0];
+  if (comm.rank() != 0 && shortcuts_allowed()) file = open_shared(address, O_RDWR);
+  Mapping memory;
+  if (file) memory = {file.get(), 0, size, PROT_READ | PROT_WRITE, MAP_SHARED};
+  const std::vector<char> has_it = comm.allgather<char>(permit, memory ? 1 : 0);
+  return std::count(has_it.begin(), has_it.end(), 0) == 0 ? std::move(memory) : Mapping();
+}
+
 std::vector<SharedRing> connect_rings(mpi::Permit permit, const mpi::Comm& comm,
                                       const std::vector<Member>& members) {
   const Rank rank = comm.rank();
@@ -87,10 +106,7 @@ std::vector<SharedRing> connect_rings(mpi::Permit permit, const mpi::Comm& comm,
   }
   const std::uint64_t stride = page_aligned(sizeof(Ring::Memory));
   const std::uint64_t size = near.size() * stride;
-  Descriptor file;
-  if (rank == 0 && size > 0 && shortcuts_allowed()) file = create_memory_file("rmpipp-rings", size);
-  // A page that could not be had later would raise SIGBUS.
-  if (file && fallocate(file.get(), 0, 0, static_cast<off_t>(size)) != 0) file = {};
+  Descriptor file = rank == 0 && size > 0 ? backed_file("rmpipp-rings", size) : Descriptor();
 
   std::vector<SharedRing> rings;
   const auto map_rings = [&] {

@@ -25,6 +25,9 @@ struct Neighbourhood {
 Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
                               const std::vector<Member>& members);
 
+// The same zeroed memory for all ranks of `comm`, which are on one host, or else for none.
+Mapping share_memory(mpi::Permit permit, const mpi::Comm& comm, std::size_t size);
+
 struct SharedRing {
   Rank peer;
   Mapping mapping;

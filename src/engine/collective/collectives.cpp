@@ -12,11 +12,22 @@ namespace {
 constexpr Seconds kFirstRanksHeadStart = 3;
 constexpr Seconds kLingering = 0.25;
 constexpr std::size_t kRetiredKept = 8;
+// A rank serves nobody at a rendezvous, so it waits there only while others keep coming.
+constexpr int kQuickLooks = 1024;
+constexpr Seconds kPatienceForNext = 300e-6;
+constexpr Seconds kBetweenPolls = 1e-3;
+
+// All members have seen the same round, so they agree on this without a message.
+CommId child_of(CommId parent, std::uint64_t round) {
+  std::uint64_t mixed = (static_cast<std::uint64_t>(parent) + 1) * 0x9E3779B97F4A7C15ULL + round;
+  mixed = (mixed ^ (mixed >> 30U)) * 0xBF58476D1CE4E5B9ULL;
+  return CommId{mixed ^ (mixed >> 27U)};
+}
 
 }  // namespace
 
-Participant& Collectives::add(CommId comm, Group group, mpi::Comm handle) {
-  return comms_.try_emplace(comm, services_, comm, group, std::move(handle)).first->second;
+Participant& Collectives::add(CommId comm, Group group, mpi::Comm handle, mpi::Permit permit) {
+  return comms_.try_emplace(comm, services_, comm, group, std::move(handle), permit).first->second;
 }
 
 void Collectives::remove(CommId comm) {
@@ -36,6 +47,35 @@ void Collectives::retire(Participant& own) {
 void Collectives::note_busy(Participant& own) {
   latest_ = &own;
   if (std::find(busy_.begin(), busy_.end(), &own) == busy_.end()) busy_.push_back(&own);
+}
+
+Rendezvous::Stage Collectives::await_members(Rendezvous& place) {
+  for (int looks = 0; looks < kQuickLooks; ++looks) {
+    if (const Rendezvous::Stage stage = place.stage(); stage != Rendezvous::Stage::open)
+      return stage;
+  }
+  const Seconds began = context_.clock.now();
+  Seconds since = began;
+  for (Rank present = 0; place.stage() == Rendezvous::Stage::open;) {
+    const Seconds now = context_.clock.tick();
+    if (std::exchange(present, place.present()) != present) since = now;
+    if (now - since > kPatienceForNext) break;
+    spin(now - began);
+  }
+  context_.call.waited += context_.clock.now() - began;
+  return place.leave();
+}
+
+std::optional<Items> Collectives::meet(Participant& own, const Fingerprint& print,
+                                       const Payloads& payloads) {
+  // A run of meetings must not keep this rank from its messages and from surveys.
+  if (context_.clock.now() - polled_at_ > kBetweenPolls) {
+    polled_at_ = context_.clock.now();
+    waiter_.poll([] { return false; });
+  }
+  Rendezvous* place = own.try_to_meet(print, payloads);
+  if (place == nullptr || await_members(*place) != Rendezvous::Stage::met) return std::nullopt;
+  return place->share_out(print);
 }
 
 // Returns once the collective is over, or wants this rank to confirm.
@@ -91,6 +131,9 @@ Items Collectives::collect(Participant& own, Fingerprint print, Payloads payload
     forfeit(own, problem);
     throw Error(problem);
   }
+  if (!survival_.is_on() && !context_.stop) {
+    if (std::optional<Items> items = meet(own, print, payloads)) return std::move(*items);
+  }
   const auto take_part = [&] {
     auto part = attend(own, std::move(print), std::move(payloads));
     raise_any_fault(own, *part);
@@ -105,7 +148,7 @@ Items Collectives::collect(Participant& own, Fingerprint print, Payloads payload
   return items;
 }
 
-Collectives::Constructed Collectives::construct(Participant& own, Fingerprint print, Rank size) {
+Participant* Collectives::construct(Participant& own, Fingerprint print, Rank size) {
   const Wire& wire = services_.wire;
   const auto part = attend(own, std::move(print), {});
   raise_any_fault(own, *part);
@@ -121,10 +164,11 @@ Collectives::Constructed Collectives::construct(Participant& own, Fingerprint pr
                  kFirstRanksHeadStart),
       waiter_, all_have_heard);
   raise_any_fault(own, *part);
-  if (services_.job.rank - own.group().first >= size) return {};
-  return {size == own.group().size ? own.handle().duplicate(door.permit())
-                                   : own.handle().range(door.permit(), 0, size),
-          part->round};
+  if (services_.job.rank - own.group().first >= size) return nullptr;
+  mpi::Comm handle = size == own.group().size ? own.handle().duplicate(door.permit())
+                                              : own.handle().range(door.permit(), 0, size);
+  return &add(child_of(own.comm(), part->round), {own.group().first, size}, std::move(handle),
+              door.permit());
 }
 
 void Collectives::forfeit(Participant& own, const std::string& reason) {

@@ -12,22 +12,19 @@ namespace rmpipp {
 
 class Collectives {
  public:
-  Collectives(const Context& context, const Membership& job, Wire& wire, const Deaths& deaths,
+  Collectives(Context& context, const Membership& job, Wire& wire, const Deaths& deaths,
               Survey& survey, Detector& detector, Waiter& waiter, Survival& survival)
       : services_{context, job, wire, deaths, survey, detector},
+        context_(context),
         waiter_(waiter),
         survival_(survival) {}
 
-  Participant& add(CommId comm, Group group, mpi::Comm handle);
+  Participant& add(CommId comm, Group group, mpi::Comm handle, mpi::Permit permit);
   void remove(CommId comm);
 
   Items collect(Participant& own, Fingerprint print, Payloads payloads);
-  struct Constructed {
-    mpi::Comm handle;
-    std::uint64_t round = 0;  // the same on all members
-  };
-  // Makes a communicator of the first `size` members. The others get no handle.
-  Constructed construct(Participant& own, Fingerprint print, Rank size);
+  // Adds a communicator of the first `size` members. The others get null.
+  Participant* construct(Participant& own, Fingerprint print, Rank size);
   void forfeit(Participant& own, const std::string& reason);
 
   void accept(CommId comm, Delivery& delivery);
@@ -39,14 +36,18 @@ class Collectives {
   [[nodiscard]] bool is_moving() const;
 
  private:
+  std::optional<Items> meet(Participant& own, const Fingerprint& print, const Payloads& payloads);
+  Rendezvous::Stage await_members(Rendezvous& place);
   std::shared_ptr<Participation> attend(Participant& own, Fingerprint print, Payloads payloads);
   void raise_any_fault(const Participant& own, Participation& part) const;
   void note_busy(Participant& own);
   void retire(Participant& own);
 
   const CollectiveServices services_;
+  Context& context_;
   Waiter& waiter_;
   Survival& survival_;
+  Seconds polled_at_ = 0;  // between meetings
   std::map<CommId, Participant> comms_;
   Participant* latest_ = nullptr;  // to have had a call, for which most messages are
   std::vector<Participant*> busy_;

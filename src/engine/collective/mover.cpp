@@ -7,11 +7,6 @@
 namespace rmpipp {
 namespace {
 
-// Riding saves a round of messages, but all that rides passes through the first rank.
-constexpr std::size_t kMostThatRides = 2048;
-constexpr std::size_t kMostSharedByRiding = std::size_t{24} << 10U;
-// Announcing a payload takes as many bytes.
-constexpr std::size_t kAlwaysRides = 64;
 // On one host a taker reads a piece where it lies. But in an allgather each has to be told of each.
 constexpr Rank kMostThatSwapPieces = 8;
 
@@ -37,18 +32,7 @@ Mover::Mover(const Context& context, const Membership& job, Wire& wire, CommId c
       group_(group),
       rank_(job.rank - group.first),
       handle_(handle),
-      spans_hosts_(std::count(&job.hosts[group.first], &job.hosts[group.first] + group.size,
-                              job.hosts[job.rank]) < group.size) {}
-
-bool Mover::may_ride(const Fingerprint& print, std::size_t size) const {
-  if (is_reduction(print) && print.algorithm != Algorithm::native &&
-      print.algorithm != Algorithm::automatic) {
-    return false;
-  }
-  if (is_scatter(print) && size <= kAlwaysRides * group_.size) return true;
-  return size <= kMostThatRides && (!is_allgather(print) || size <= kAlwaysRides ||
-                                    size * group_.size <= kMostSharedByRiding);
-}
+      spans_hosts_(job.spans_hosts(group)) {}
 
 bool Mover::is_for_mpi(const Fingerprint& print) const {
   return !is_scatter(print) &&
@@ -58,7 +42,7 @@ bool Mover::is_for_mpi(const Fingerprint& print) const {
 void Mover::load(Participation& part, Payloads payloads) const {
   const Fingerprint& print = part.fingerprint;
   const std::size_t size = total_size(payloads);
-  if (may_ride(print, size)) return void(part.riders = std::move(payloads));
+  if (may_ride(print, size, group_.size)) return void(part.riders = std::move(payloads));
   Bulk bulk{{}, size, context_.tuning.chunk_size, false};
   if (is_reduction(print)) {
     const auto hosts = job_.hosts.begin() + group_.first;

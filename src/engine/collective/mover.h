@@ -27,7 +27,6 @@ class Mover {
   [[nodiscard]] std::vector<Rank> peers_of(const Participation& part) const;
 
  private:
-  [[nodiscard]] bool may_ride(const Fingerprint& print, std::size_t size) const;
   [[nodiscard]] bool is_for_mpi(const Fingerprint& print) const;
   void send_pieces(const Participation& part);
 

@@ -23,12 +23,13 @@ bool has_lost_rank(const std::vector<Death>& deaths) {
 }  // namespace
 
 Participant::Participant(const CollectiveServices& services, CommId comm, Group group,
-                         mpi::Comm handle)
+                         mpi::Comm handle, mpi::Permit permit)
     : services_(services),
       wire_(services.wire),
       comm_(comm),
       group_(group),
       handle_(std::move(handle)),
+      rendezvous_(Rendezvous::open(permit, handle_, services.job, group)),
       subtree_(services.job, group, wire_),
       arbiter_(services, comm, group),
       mover_(services.context, services.job, wire_, comm, group, handle_) {}
@@ -59,6 +60,18 @@ CommandId Participant::horizon() const {
 }
 
 // The caller's side.
+
+Rendezvous* Participant::try_to_meet(const Fingerprint& print, const Payloads& payloads) {
+  if (!rendezvous_) return nullptr;
+  if (is_busy() || is_void() || !debts_.empty() || !early_fails_.empty() ||
+      !services_.deaths.among(group_, services_.job.rank, wire_.stamp.command_id).empty()) {
+    rendezvous_->stay_away(round_);
+    return nullptr;
+  }
+  const Rendezvous::Stage stage =
+      rendezvous_->arrive(round_, wire_.stamp.generation, print, payloads);
+  return stage == Rendezvous::Stage::closed ? nullptr : &*rendezvous_;
+}
 
 Participation& Participant::enqueue() {
   if (!spare_) spare_ = std::make_shared<Participation>();

@@ -11,17 +11,21 @@
 
 #include "engine/collective/arbiter.h"
 #include "engine/collective/mover.h"
+#include "engine/collective/rendezvous.h"
 #include "engine/collective/subtree.h"
 
 namespace rmpipp {
 
 class Participant {
  public:
-  Participant(const CollectiveServices& services, CommId comm, Group group, mpi::Comm handle);
+  Participant(const CollectiveServices& services, CommId comm, Group group, mpi::Comm handle,
+              mpi::Permit permit);
   Participant(const Participant&) = delete;
   Participant& operator=(const Participant&) = delete;
   ~Participant() = default;
 
+  // Comes to the rendezvous, if there is one and nothing is amiss. Null if it is closed.
+  Rendezvous* try_to_meet(const Fingerprint& print, const Payloads& payloads);
   // Nothing is sent before the next advance(), by when a withdrawal that has come is known.
   std::shared_ptr<Participation> join(Fingerprint print, Payloads payloads);
   // Keeps a part that has ended, so that the next call allocates none.
@@ -43,7 +47,10 @@ class Participant {
   bool advance();
 
   [[nodiscard]] const mpi::Comm& handle() const { return handle_; }
-  void free_handle() { handle_ = {}; }
+  void free_handle() {
+    handle_ = {};
+    rendezvous_.reset();
+  }
   [[nodiscard]] CommId comm() const { return comm_; }
   [[nodiscard]] Group group() const { return group_; }
   [[nodiscard]] Round round() const;
@@ -96,6 +103,7 @@ class Participant {
   CommId comm_;
   Group group_;
   mpi::Comm handle_;
+  std::optional<Rendezvous> rendezvous_;
   Subtree subtree_;
   Arbiter arbiter_;
   Mover mover_;

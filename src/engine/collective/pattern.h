@@ -42,6 +42,24 @@ inline bool gets_any(const Fingerprint& print, Rank rank) {
   return rank == print.root || !(is_gather(print) || print.operation == Collective::reduce);
 }
 
+// Riding with the agreement saves a round of messages, but all that rides passes through the first
+// rank.
+constexpr std::size_t kMostThatRides = 2048;
+
+// `bytes` are all that one rank gives.
+inline bool may_ride(const Fingerprint& print, std::size_t bytes, Rank size) {
+  constexpr std::size_t kMostShared = std::size_t{24} << 10U;
+  // Announcing a payload takes as many bytes.
+  constexpr std::size_t kAlwaysRides = 64;
+  if (is_reduction(print) && print.algorithm != Algorithm::native &&
+      print.algorithm != Algorithm::automatic) {
+    return false;
+  }
+  if (is_scatter(print) && bytes <= kAlwaysRides * size) return true;
+  return bytes <= kMostThatRides &&
+         (!is_allgather(print) || bytes <= kAlwaysRides || bytes * size <= kMostShared);
+}
+
 // How many payloads `rank` has to give.
 inline std::size_t payloads_owed(const Fingerprint& print, Rank rank, Rank size) {
   if (is_scatter(print)) return rank == print.root ? size : 0;

@@ -2,6 +2,7 @@
 // their pool closes, so a job can see many pools, one at a time.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "protocol/reply.h"
@@ -25,6 +26,10 @@ struct Membership {
   [[nodiscard]] Rank size() const { return has_pool() ? pool_size : capacity(); }
   [[nodiscard]] bool is_slave() const { return has_master && rank != 0; }
   [[nodiscard]] bool is_supervised(Rank other) const { return has_supervisors && other != 0; }
+  [[nodiscard]] bool spans_hosts(Group group) const {
+    const auto first = hosts.begin() + group.first;
+    return std::count(first, first + group.size, *first) < group.size;
+  }
 
   [[nodiscard]] Death loss_of(Rank lost) const {
     Death death;

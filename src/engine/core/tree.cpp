@@ -75,4 +75,14 @@ Tree span(Group group, Rank root, Rank self, const std::vector<HostId>& hosts) {
   return tree;
 }
 
+std::vector<std::vector<Rank>> children_on_host(Rank size) {
+  std::vector<std::vector<Rank>> children(size);
+  for (std::size_t rank = 0; rank < children.size(); ++rank) {
+    for (const Stretch run : descend(children.size(), rank).children) {
+      children[rank].push_back(static_cast<Rank>(run.first));
+    }
+  }
+  return children;
+}
+
 }  // namespace rmpipp

@@ -24,4 +24,7 @@ struct Tree {
 // Takes O(P log P) steps, so keep the result. `hosts` has the host of every rank of the job.
 Tree span(Group group, Rank root, Rank self, const std::vector<HostId>& hosts);
 
+// The children of each rank in that tree, for `size` ranks of one host with the first as the root.
+std::vector<std::vector<Rank>> children_on_host(Rank size);
+
 }  // namespace rmpipp

@@ -1,0 +1,187 @@
+#include "engine/collective/rendezvous.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "engine/collective/pattern.h"
+#include "engine/core/tree.h"
+#include "transport/greeting.h"
+
+namespace rmpipp {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kMostParts = 4;
+// Each rank reads all that it gets by itself. For more than this, the tree is quicker.
+constexpr std::size_t kMostRead = std::size_t{16} << 10U;
+
+}  // namespace
+
+// A number or two lie in the same cache line as the rest.
+struct alignas(kCacheLine) Rendezvous::Seat {
+  struct Terms {
+    Generation generation;
+    Count count;
+    Rank root;
+    Collective operation;
+    Format type;
+    Reduction reduction;
+    Algorithm algorithm;
+    RMPIPP_FIELDS(generation, count, root, operation, type, reduction, algorithm)
+  };
+  struct Extent {
+    std::uint16_t size;
+    Element element;
+  };
+
+  Terms terms;
+  Format format;
+  std::uint8_t part_count;
+  std::array<Extent, kMostParts> parts;
+  std::array<std::byte, kMostThatRides> bytes;
+};
+
+std::optional<Rendezvous> Rendezvous::open(mpi::Permit permit, const mpi::Comm& comm,
+                                           const Membership& job, Group group) {
+  static_assert(std::atomic<Word>::is_always_lock_free && sizeof(Word) == sizeof(std::uint64_t));
+  if (group.size < 2 || group.size > std::numeric_limits<decltype(Word::present)>::max() ||
+      job.spans_hosts(group)) {
+    return std::nullopt;
+  }
+  Mapping memory = share_memory(permit, comm, kCacheLine + sizeof(Seat) * 2 * group.size);
+  if (!memory) return std::nullopt;
+  return Rendezvous(std::move(memory), job.rank - group.first, children_on_host(group.size));
+}
+
+Rendezvous::Rendezvous(Mapping memory, Rank rank, std::vector<std::vector<Rank>> children)
+    : memory_(std::move(memory)),
+      word_(reinterpret_cast<std::atomic<Word>*>(memory_.data())),
+      rank_(rank),
+      children_(std::move(children)) {}
+
+// Each rank has two, since a quick one may come again while others still read.
+Rendezvous::Seat& Rendezvous::seat_of(Rank rank) const {
+  return reinterpret_cast<Seat*>(memory_.data() + kCacheLine)[(meetings_ % 2) * size() + rank];
+}
+
+// No later meeting can be complete without this rank.
+Rendezvous::Stage Rendezvous::stage_of(Word word) const {
+  if (word.meetings != meetings_) return Stage::met;
+  return word.is_closed || word.round != round_ ? Stage::closed : Stage::open;
+}
+
+bool Rendezvous::fits(const Fingerprint& print, const Payloads& payloads) const {
+  const bool is_plain = print.counts.empty() && print.shape.empty() &&
+                        (print.own_count == kAnyCount || print.own_count == print.count);
+  if (!is_plain || is_scatter(print) || print.operation == Collective::gatherv ||
+      print.operation == Collective::allgatherv ||
+      payloads.size() != payloads_owed(print, rank_, size())) {
+    return false;
+  }
+  if (payloads.empty()) return true;
+  const std::size_t bytes = payloads[0].size();
+  const std::size_t givers = print.operation == Collective::broadcast ? 1 : size();
+  const std::size_t parts = payloads[0].parts.size();
+  return (is_reduction(print) ? parts == 1 : parts <= kMostParts) &&
+         may_ride(print, bytes, size()) && bytes * givers <= kMostRead;
+}
+
+Rendezvous::Stage Rendezvous::arrive(std::uint64_t round, Generation generation,
+                                     const Fingerprint& print, const Payloads& payloads) {
+  if (!fits(print, payloads)) {
+    stay_away(round);
+    return Stage::closed;
+  }
+  Seat& seat = seat_of(rank_);
+  seat.terms = {generation, print.count,     print.root,     print.operation,
+                print.type, print.reduction, print.algorithm};
+  seat.part_count = 0;
+  std::byte* end = seat.bytes.data();
+  for (const Payload& payload : payloads) {
+    seat.format = payload.format;
+    for (const Part& part : payload.parts) {
+      seat.parts[seat.part_count++] = {static_cast<std::uint16_t>(part.size), part.element};
+      end = std::copy_n(part.data, part.size, end);
+    }
+  }
+
+  round_ = static_cast<std::uint32_t>(round);
+  Word word = word_->load(std::memory_order_relaxed);
+  Word next;
+  do {
+    next = {round_, 0, meetings_, false};
+    if (word.round == round_ && word.is_closed) return Stage::closed;
+    if (word.round != round_ && word.present > 0) {
+      next.is_closed = true;
+    } else if (word.present + 1 < size()) {
+      next.present = word.present + 1;
+    } else {
+      ++next.meetings;
+    }
+  } while (!word_->compare_exchange_weak(word, next, std::memory_order_acq_rel));
+  return stage_of(next);
+}
+
+Rendezvous::Stage Rendezvous::leave() {
+  Word word = word_->load(std::memory_order_acquire);
+  while (stage_of(word) == Stage::open) {
+    if (word_->compare_exchange_weak(word, {round_, 0, meetings_, true})) return Stage::closed;
+  }
+  return stage_of(word);
+}
+
+void Rendezvous::stay_away(std::uint64_t round) {
+  word_->store({static_cast<std::uint32_t>(round), 0, meetings_, true});
+}
+
+Payload Rendezvous::payload_of(Rank rank) const {
+  const Seat& seat = seat_of(rank);
+  Payload payload{seat.format, {}};
+  const std::byte* next = seat.bytes.data();
+  for (std::size_t i = 0; i < seat.part_count; next += seat.parts[i++].size) {
+    payload.parts.push_back(copy_to_part(seat.parts[i].element, next, seat.parts[i].size));
+  }
+  return payload;
+}
+
+const Payload& Rendezvous::operand_of(Rank rank) {
+  Seat& seat = seat_of(rank);
+  operand_.parts[0].data = seat.bytes.data();
+  operand_.parts[0].size = seat.parts[0].size;
+  return operand_;
+}
+
+// In the tree's order, so that rounding does not depend on whether the ranks have met.
+Total Rendezvous::total_below(Rank top, const Fingerprint& print) {
+  Total total(print, operand_of(top), top);
+  for (const Rank child : children_[top]) {
+    children_[child].empty() ? total.add(operand_of(child), child)
+                             : total.add(total_below(child, print).take_lanes());
+  }
+  return total;
+}
+
+std::optional<Items> Rendezvous::share_out(const Fingerprint& print) {
+  // Also if this throws, the next meeting has the other seats.
+  struct Adjourn {
+    std::uint8_t& meetings;
+    ~Adjourn() { ++meetings; }
+  } const adjourn{meetings_};
+  const Seat::Terms& own = seat_of(rank_).terms;
+  for (Rank rank = 0; rank < size(); ++rank) {
+    if (seat_of(rank).terms.fields() != own.fields()) return std::nullopt;
+  }
+  Items items;
+  if (print.operation == Collective::barrier || !gets_any(print, rank_)) return items;
+  if (is_reduction(print)) return only(item_from(0, total_below(0, print).take_result()));
+  if (print.operation == Collective::broadcast) {
+    return only(item_from(print.root, payload_of(print.root)));
+  }
+  items.reserve(size());
+  for (Rank rank = 0; rank < size(); ++rank) items.push_back(item_from(rank, payload_of(rank)));
+  return items;
+}
+
+}  // namespace rmpipp
