@@ -265,6 +265,14 @@ cpp_scripts_methods <- function(tables) {
     .Call(`_rmpipp_cpp_scripts_methods`, tables)
 }
 
+cpp_differ <- function(one, other) {
+    .Call(`_rmpipp_cpp_differ`, one, other)
+}
+
+cpp_is_unread <- function(names, environment) {
+    .Call(`_rmpipp_cpp_is_unread`, names, environment)
+}
+
 cpp_environment_variables <- function() {
     .Call(`_rmpipp_cpp_environment_variables`)
 }

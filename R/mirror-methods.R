@@ -42,6 +42,7 @@ mirror_methods <- function(digest) {
   if (identical(digest, mirrored$methods)) {
     return()
   }
+  unbind_globals()
   unmirror_methods()
   if (!is.null(digest)) {
     methods <- cpp_fetch(mirrored$map, "session", "methods")

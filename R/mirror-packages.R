@@ -54,6 +54,8 @@ mirror_packages <- function(packages) {
     return()
   }
   mirrored$packages <- NULL
+  # A package that loads may look at global variables.
+  unbind_globals()
   loaded <- packages$loaded
   is_source <- vapply(loaded, function(namespace) !is.null(namespace$code), NA)
   for (name in names(loaded)[is_source]) load_from_source(name, loaded[[name]])
@@ -151,6 +153,9 @@ restore_packages <- function(packages) {
 # master's package. `order` is the master's. A slave's own package may mask a default one.
 find_masks <- function(order, offer) {
   here <- sub("^package:", "", grep("^package:", search(), value = TRUE))
+  if (length(offer) == 0L && identical(here[here != "rmpipp"], order[order != "rmpipp"])) {
+    return(character())
+  }
   owners <- function(packages, names_in) {
     names <- lapply(packages, names_in)
     owner <- stats::setNames(rep(packages, lengths(names)), unlist(names))

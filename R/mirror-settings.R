@@ -73,10 +73,7 @@ startup_variables <- "^(R_.*|EDITOR|PAGER|LN_S|MAKE|SED|TAR)$"
 read_settings <- function() lapply(setting_kinds, function(kind) kind$read())
 
 differing <- function(one, other, keys = union(names(one), names(other))) {
-  force(keys)
-  one <- unname(one[keys])
-  other <- unname(other[keys])
-  if (identical(one, other)) character() else keys[!mapply(identical, one, other)]
+  as.character(keys[cpp_differ(one[keys], other[keys])])
 }
 
 describe_settings <- function() {

@@ -48,6 +48,7 @@ leave_map <- function() {
 # The slave's loop calls this too.
 leave_session <- function() {
   leave_map()
+  unbind_globals()
   unmirror_methods()
   mirrored$baseline <- rebase_settings(mirrored$baseline, mirrored$own_settings)
   mirrored$own_settings <- NULL

@@ -7,7 +7,7 @@ unmirrored_variables <- c(".Random.seed", ".Last", ".__S3MethodsTable__.")
 bind_variables <- function(variables, globals) {
   global <- globalenv()
   description <- mirrored$description
-  present <- variables_in(global)
+  present <- variables_in(global, mirrored$unread)
   leftovers <- unchanged_leftovers()
   own <- c(if (length(leftovers)) setdiff(present, leftovers) else present, own_attached_names())
   mirrored$received <- list()
@@ -24,7 +24,8 @@ bind_variables <- function(variables, globals) {
   mirrored$hidden <- mget(yielding, global, inherits = TRUE)
   left_out <- c(variables$ignored, if (length(yielding)) setdiff(own, yielding) else own)
   offered <- if (variables$is_lazy) description$names else list()
-  offered[[global_place]] <- union(offered[[global_place]], given_names(variables))
+  given <- given_names(variables)
+  offered[[global_place]] <- c(offered[[global_place]], without(given, offered[[global_place]]))
   offered <- lapply(offered, function(names) names[!names %in% left_out])
 
   shadowed <- setdiff(left_out, c(variables$ignored, variables$name))
@@ -32,25 +33,40 @@ bind_variables <- function(variables, globals) {
   mirrored$named <- variables$name
   in_the_way <- c(yielding, leftovers[leftovers %in% unlist(offered, use.names = FALSE)])
   set_aside(in_the_way[in_the_way %in% present], "map")
-  bind_globals(offered[[global_place]], present)
+  bind_globals(as.character(offered[[global_place]]), present)
   attach_lists(offered[names(offered) != global_place], description$search)
   receive_ahead(variables, globals, left_out)
 }
 
 # A name that is marked as UTF-8 would not lead back to its variable once the locale has changed.
-variables_in <- function(env) `Encoding<-`(names(env), "unknown")
+variables_in <- function(env, except = NULL) `Encoding<-`(without(names(env), except), "unknown")
+
+without <- function(names, others) if (length(others) > 0L) names[!names %in% others] else names
 
 given_names <- function(variables) variables$name[variables$place == global_place]
 
+# The promises that no task has read stay for the next map, since a session can have thousands.
 bind_globals <- function(names, present) {
   global <- globalenv()
+  kept <- mirrored$unread
+  mirrored$unread <- NULL
   undo_later("map", function() {
-    now <- variables_in(global)
-    is_mirrored <- now %in% names
-    rm(list = now[is_mirrored], envir = global)
-    note_leftovers(setdiff(now[!is_mirrored], present))
+    is_unread <- cpp_is_unread(names, global)
+    mirrored$unread <- names[is_unread]
+    now <- variables_in(global, mirrored$unread)
+    is_spent <- now %in% names[!is_unread]
+    rm(list = now[is_spent], envir = global)
+    note_leftovers(setdiff(now[!is_spent], present))
   })
-  bind_lazily(names, global, global_place)
+  if (!identical(names, kept)) {
+    rm(list = as.character(without(kept, names)), envir = global)
+    bind_lazily(without(names, kept), global, global_place)
+  }
+}
+
+unbind_globals <- function() {
+  rm(list = as.character(mirrored$unread), envir = globalenv())
+  mirrored$unread <- NULL
 }
 
 bind_lazily <- function(names, env, place) {

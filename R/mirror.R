@@ -27,7 +27,11 @@ new_mirror <- function(only = NULL, extra = character(), frames = list(), given 
     settings = describe_settings(),
     methods = if (!is.null(mirror$parts$methods)) quiet_digest(mirror$parts$methods)
   )
-  mirror$digest <- quiet_digest(mirror$parts$description)
+  if (!identical(mirror$parts$description, mirrors$description)) {
+    mirrors$digest <- quiet_digest(mirror$parts$description)
+    mirrors$description <- mirror$parts$description
+  }
+  mirror$digest <- mirrors$digest
   mirror
 }
 

@@ -727,6 +727,28 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_differ
+std::vector<bool> cpp_differ(SEXP one, SEXP other);
+RcppExport SEXP _rmpipp_cpp_differ(SEXP oneSEXP, SEXP otherSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type one(oneSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type other(otherSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_differ(one, other));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_unread
+std::vector<bool> cpp_is_unread(SEXP names, SEXP environment);
+RcppExport SEXP _rmpipp_cpp_is_unread(SEXP namesSEXP, SEXP environmentSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type environment(environmentSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_unread(names, environment));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_environment_variables
 SEXP cpp_environment_variables();
 RcppExport SEXP _rmpipp_cpp_environment_variables() {
@@ -1255,6 +1277,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_bind_lazily", (DL_FUNC) &_rmpipp_cpp_bind_lazily, 3},
     {"_rmpipp_cpp_value_addresses", (DL_FUNC) &_rmpipp_cpp_value_addresses, 2},
     {"_rmpipp_cpp_scripts_methods", (DL_FUNC) &_rmpipp_cpp_scripts_methods, 1},
+    {"_rmpipp_cpp_differ", (DL_FUNC) &_rmpipp_cpp_differ, 2},
+    {"_rmpipp_cpp_is_unread", (DL_FUNC) &_rmpipp_cpp_is_unread, 2},
     {"_rmpipp_cpp_environment_variables", (DL_FUNC) &_rmpipp_cpp_environment_variables, 0},
     {"_rmpipp_cpp_named_variables", (DL_FUNC) &_rmpipp_cpp_named_variables, 4},
     {"_rmpipp_cpp_call_node", (DL_FUNC) &_rmpipp_cpp_call_node, 5},

@@ -131,7 +131,9 @@ sections <- list(
     )
   ),
   pool = peer_section(
-    "A pool of 64 slaves", 1, contest("large-pool.R", c("clustermq", pool_peers), slaves = 64),
+    "A pool of 64 slaves", 1, contest("large-pool.R", c("clustermq", "sockets", "mirai"), slaves = 64),
+    # In a map its slaves spin, and so would take minutes on few cores.
+    contest("large-pool.R", "Rmpi", slaves = 64, workloads = c("start", "idle"))[-1],
     ratio_name = "times better"
   ),
   frontends = peer_section("parallel, foreach and future", 3, list(

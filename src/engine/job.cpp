@@ -188,6 +188,7 @@ std::shared_ptr<Communicator> Job::make_communicator(mpi::Permit permit, CommId 
 void Job::enlist(bool supervised) {
   membership_.has_master = true;
   membership_.has_supervisors = supervised;
+  loop().note_slaves();
 }
 
 Job::PoolCommunicators Job::open_pool(const Open& open) {

@@ -95,6 +95,7 @@ struct CancelTicket {
 //   reduce        one payload                 root: one item
 //   allreduce     one payload                 one item
 //
+// A gather of integers or reals may give one item that has all ranks' numbers, end to end.
 // Reductions take and give fingerprint.type, integer or real. The result of maxloc and minloc has
 // value and rank by turns. On a plain communicator only integer, real and raw can travel, and
 // `count`, `counts` and `own_count` must be complete wherever MPI needs them.

@@ -149,3 +149,43 @@ test_that("collectives pass through the inner ranks of a tree", {
     expect_identical(mpi.allreduce(1, comm = 0), 10)
   })
 })
+
+test_that("small collectives give the same bits whether or not the ranks come together", {
+  expect_in_job(ranks = 7, {
+    rank <- mpi.comm.rank(0)
+    set.seed(rank)
+    x <- rnorm(20) * 10^sample(-8:8, 20, TRUE)
+    all_kinds <- function(pause) {
+      calls <- list(
+        function() mpi.allreduce(x, 2, "sum", 0), function() mpi.allreduce(x, 2, "minloc", 0),
+        function() mpi.reduce(x, 2, "prod", 3, 0), function() mpi.bcast(x + 0, 2, 5, 0),
+        function() mpi.allgather(rank, 1, integer(7), 0),
+        function() mpi.gather(x, 2, double(140), 2, 0),
+        function() mpi.allgather.Robj(list(rank, letters[rank]), 0)
+      )
+      lapply(calls, function(call) {
+        if (rank == 4) Sys.sleep(pause)
+        call()
+      })
+    }
+    apart <- all_kinds(0.05)
+    expect_identical(apart[[5]], 0:6)
+    expect_identical(unique(replicate(200, all_kinds(0), simplify = FALSE)), list(apart))
+  })
+})
+
+test_that("a buffer that is filled in place is nobody else's", {
+  expect_in_job(ranks = 2, {
+    rank <- mpi.comm.rank(0)
+    kept <- c(0, 0)
+    box <- list(c(0, 0))
+    constant <- compiler::cmpfun(function() 0)
+    own <- function() kept
+    for (i in 1:3) {
+      expect_identical(mpi.allgather(rank + 1, 2, own(), 0), c(1, 2))
+      expect_identical(mpi.allgather(rank + 1, 2, .subset2(box, 1), 0), c(1, 2))
+      expect_identical(mpi.sendrecv(i, 2, 1 - rank, 0, constant(), 2, 1 - rank, 0, 0), i + 0)
+    }
+    expect_identical(list(kept, box, constant()), list(double(2), list(double(2)), 0))
+  })
+})

@@ -12,9 +12,11 @@ namespace {
 constexpr Seconds kFirstRanksHeadStart = 3;
 constexpr Seconds kLingering = 0.25;
 constexpr std::size_t kRetiredKept = 8;
-// A rank serves nobody at a rendezvous, so it waits there only while others keep coming.
+// A rank cannot sleep at a rendezvous, so it waits there only while others keep coming.
 constexpr int kQuickLooks = 1024;
 constexpr Seconds kPatienceForNext = 300e-6;
+// Where ranks outnumber CPUs, each has to wait for its turn.
+constexpr Seconds kPatienceInCrowd = 10e-3;
 constexpr Seconds kBetweenPolls = 1e-3;
 
 // All members have seen the same round, so they agree on this without a message.
@@ -49,18 +51,27 @@ void Collectives::note_busy(Participant& own) {
   if (std::find(busy_.begin(), busy_.end(), &own) == busy_.end()) busy_.push_back(&own);
 }
 
+// Meetings must not keep this rank from its messages and from surveys.
+void Collectives::keep_serving() {
+  if (context_.clock.now() - polled_at_ < kBetweenPolls) return;
+  polled_at_ = context_.clock.now();
+  waiter_.poll([] { return false; });
+}
+
 Rendezvous::Stage Collectives::await_members(Rendezvous& place) {
   for (int looks = 0; looks < kQuickLooks; ++looks) {
     if (const Rendezvous::Stage stage = place.stage(); stage != Rendezvous::Stage::open)
       return stage;
   }
+  const Seconds patience = services_.wire.is_crowded() ? kPatienceInCrowd : kPatienceForNext;
   const Seconds began = context_.clock.now();
   Seconds since = began;
   for (Rank present = 0; place.stage() == Rendezvous::Stage::open;) {
     const Seconds now = context_.clock.tick();
     if (std::exchange(present, place.present()) != present) since = now;
-    if (now - since > kPatienceForNext) break;
-    spin(now - began);
+    if (now - since > patience || context_.stop) break;
+    keep_serving();
+    waiter_.spin_for(now - began);
   }
   context_.call.waited += context_.clock.now() - began;
   return place.leave();
@@ -68,13 +79,15 @@ Rendezvous::Stage Collectives::await_members(Rendezvous& place) {
 
 std::optional<Items> Collectives::meet(Participant& own, const Fingerprint& print,
                                        const Payloads& payloads) {
-  // A run of meetings must not keep this rank from its messages and from surveys.
-  if (context_.clock.now() - polled_at_ > kBetweenPolls) {
-    polled_at_ = context_.clock.now();
-    waiter_.poll([] { return false; });
-  }
+  keep_serving();
   Rendezvous* place = own.try_to_meet(print, payloads);
-  if (place == nullptr || await_members(*place) != Rendezvous::Stage::met) return std::nullopt;
+  if (place == nullptr) return std::nullopt;
+  try {
+    if (await_members(*place) != Rendezvous::Stage::met) return std::nullopt;
+  } catch (...) {
+    if (place->leave() == Rendezvous::Stage::met) place->share_out(print);
+    throw;
+  }
   return place->share_out(print);
 }
 

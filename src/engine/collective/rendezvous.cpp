@@ -17,6 +17,10 @@ constexpr std::size_t kMostParts = 4;
 // Each rank reads all that it gets by itself. For more than this, the tree is quicker.
 constexpr std::size_t kMostRead = std::size_t{16} << 10U;
 
+bool has_numbers(const Fingerprint& print) {
+  return print.type == Format::integer || print.type == Format::real;
+}
+
 }  // namespace
 
 // A number or two lie in the same cache line as the rest.
@@ -84,7 +88,8 @@ bool Rendezvous::fits(const Fingerprint& print, const Payloads& payloads) const 
   const std::size_t bytes = payloads[0].size();
   const std::size_t givers = print.operation == Collective::broadcast ? 1 : size();
   const std::size_t parts = payloads[0].parts.size();
-  return (is_reduction(print) ? parts == 1 : parts <= kMostParts) &&
+  const bool is_as_counted = parts == 1 && bytes == print.count * size_of(element_of(print.type));
+  return (has_numbers(print) ? is_as_counted : parts <= kMostParts) &&
          may_ride(print, bytes, size()) && bytes * givers <= kMostRead;
 }
 
@@ -146,6 +151,15 @@ Payload Rendezvous::payload_of(Rank rank) const {
   return payload;
 }
 
+Payload Rendezvous::all_numbers(const Fingerprint& print) const {
+  const std::size_t each = print.count * size_of(element_of(print.type));
+  Part all = allocate_part(element_of(print.type), each * size());
+  for (Rank rank = 0; rank < size(); ++rank) {
+    std::copy_n(seat_of(rank).bytes.data(), each, all.data + rank * each);
+  }
+  return {print.type, only(std::move(all))};
+}
+
 const Payload& Rendezvous::operand_of(Rank rank) {
   Seat& seat = seat_of(rank);
   operand_.parts[0].data = seat.bytes.data();
@@ -178,6 +192,9 @@ std::optional<Items> Rendezvous::share_out(const Fingerprint& print) {
   if (is_reduction(print)) return only(item_from(0, total_below(0, print).take_result()));
   if (print.operation == Collective::broadcast) {
     return only(item_from(print.root, payload_of(print.root)));
+  }
+  if (has_numbers(print)) {
+    return only(item_from(0, all_numbers(print)));
   }
   items.reserve(size());
   for (Rank rank = 0; rank < size(); ++rank) items.push_back(item_from(rank, payload_of(rank)));

@@ -51,6 +51,7 @@ class Rendezvous {
   [[nodiscard]] Stage stage_of(Word word) const;
   [[nodiscard]] bool fits(const Fingerprint& print, const Payloads& payloads) const;
   [[nodiscard]] Payload payload_of(Rank rank) const;
+  [[nodiscard]] Payload all_numbers(const Fingerprint& print) const;
   const Payload& operand_of(Rank rank);
   Total total_below(Rank top, const Fingerprint& print);
 

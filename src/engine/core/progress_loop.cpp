@@ -13,11 +13,11 @@ namespace {
 // A rank that takes nothing for this long does not need this one just now.
 constexpr Seconds kLongestLull = 0.25;
 
-Seconds knob(const char* name, Seconds usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 // A sleep and a wake-up cost more than a short spin, except where the spin keeps a rank off a CPU.
-const Seconds kSpinAlone = 300e-6;
-const Seconds kSpinInCrowd = knob("RMPIPP_K_SPIN", 100e-6);
-const Seconds kYieldInCrowd = knob("RMPIPP_K_YIELD", 0);
+constexpr Seconds kSpinAlone = 300e-6;
+constexpr Seconds kSpinInCrowd = 100e-6;
+// Where each rank has a CPU, a yield only delays the message that ends the wait.
+constexpr Seconds kSpinWithoutYield = 50e-6;
 // A rank that will be rung for wakes only to look at its clocks.
 constexpr Seconds kShortestRest = 0.025;
 constexpr Seconds kLongestRest = 0.1;
@@ -92,9 +92,12 @@ Seconds ProgressLoop::nap_after(Seconds quiet) {
   return backoff(quiet, std::clamp(turn, kLongestBackoff, kLongestIdleRest));
 }
 
+void ProgressLoop::spin_for(Seconds quiet) const {
+  spin(is_crowded_ || has_slaves_ || quiet > kSpinWithoutYield ? quiet : 0);
+}
+
 void ProgressLoop::pause(Seconds quiet, Seconds most) {
-  if (quiet < (is_crowded_ ? kSpinInCrowd : kSpinAlone))
-    return spin(quiet + (is_crowded_ ? kYieldInCrowd : 0));
+  if (quiet < (is_crowded_ ? kSpinInCrowd : kSpinAlone)) return spin_for(quiet);
   context_.host->sleep(std::min(nap_after(quiet), std::max(most, 1e-4)));
 }
 

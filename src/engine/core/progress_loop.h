@@ -28,6 +28,9 @@ class ProgressLoop {
     // True while something can happen for which nobody rings this process's doorbell.
     [[nodiscard]] virtual bool needs_polling() const = 0;
 
+   protected:
+    [[nodiscard]] ProgressLoop& loop() const { return loop_; }
+
    private:
     ProgressLoop& loop_;
   };
@@ -36,6 +39,11 @@ class ProgressLoop {
 
   // A job has this many ranks on this host, and `is_crowded` if they outnumber its CPUs.
   void share_host(Count ranks, bool is_crowded);
+
+  // Their Rs need CPUs too, and are no ranks.
+  void note_slaves() { has_slaves_ = true; }
+  // One step of a spin that has lasted for `quiet`.
+  void spin_for(Seconds quiet) const;
 
   bool advance();
   void tend();
@@ -59,6 +67,7 @@ class ProgressLoop {
   std::optional<Seconds> announced_at_;
   Count ranks_on_host_ = 1;
   bool is_crowded_ = false;
+  bool has_slaves_ = false;
 };
 
 }  // namespace rmpipp

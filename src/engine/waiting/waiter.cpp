@@ -9,7 +9,7 @@ namespace rmpipp {
 namespace {
 
 // No limit matters to a wait that ends sooner.
-constexpr Seconds kBriefWait = 1e-4;
+constexpr Seconds kBriefWait = 5e-3;
 
 }  // namespace
 

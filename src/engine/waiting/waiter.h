@@ -35,6 +35,7 @@ class Waiter {
   bool await(const Condition& done, const Description& describe, WaitRules rules = {});
   // A turn before a wait, which may make that needless. It reads no clock.
   void advance() { loop_.advance(); }
+  void spin_for(Seconds quiet) const { loop_.spin_for(quiet); }
   // One turn that never waits.
   bool poll(const Condition& done) { return await(done, {}, unwatched(0)); }
   // A poll for this has found nothing.

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <Rcpp/Lightest>
+#include <unordered_map>
 #include <utility>
 
+#include "r/api/pin.h"
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/arguments/arguments.h"
@@ -26,6 +28,32 @@ ValueName value_name(SEXP place, SEXP name) {
   return {codec::portable_name(STRING_ELT(place, 0)), codec::portable_name(STRING_ELT(name, 0))};
 }
 
+SEXP reader_symbol() {
+  static SEXP symbol = Rf_install("read_from_master");
+  return symbol;
+}
+
+// R only adds to a table of S3 methods, so its symbols stay the same while its length does.
+const std::vector<SEXP>& symbols_in(SEXP table) {
+  struct Listing {
+    Pin table;  // else another could get its address
+    std::vector<SEXP> symbols;
+  };
+  // Never freed, since R may be gone by then.
+  static auto* const listings = new std::unordered_map<SEXP, Listing>;
+  const auto [known, is_new] = listings->try_emplace(table);
+  if (is_new) known->second.table.hold(table);
+  std::vector<SEXP>& symbols = known->second.symbols;
+  if (static_cast<R_xlen_t>(symbols.size()) == Rf_xlength(table)) return symbols;
+  symbols.clear();
+  SEXP names = PROTECT(R_lsInternal3(table, TRUE, FALSE));
+  for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+    symbols.push_back(Rf_installTrChar(STRING_ELT(names, i)));
+  }
+  UNPROTECT(1);
+  return symbols;
+}
+
 // A package's own methods wait as promises, or are in its namespace by the name that they have
 // here.
 bool is_scripts_method(SEXP symbol, SEXP table) {
@@ -33,7 +61,9 @@ bool is_scripts_method(SEXP symbol, SEXP table) {
   if (binding.state != Binding::State::value || Rf_isFunction(binding.value) == FALSE) return false;
   if (TYPEOF(binding.value) != CLOSXP) return true;
   SEXP home = environment_of(binding.value);
-  if (R_IsNamespaceEnv(home) != FALSE) return R_existsVarInFrame(home, symbol) == FALSE;
+  if (R_IsNamespaceEnv(home) != FALSE) {
+    return R_existsVarInFrame(home, symbol) == FALSE && home != package_namespace();
+  }
   return Rf_topenv(R_NilValue, home) == R_GlobalEnv;
 }
 
@@ -85,7 +115,7 @@ void cpp_drop_fetched() { session::note_dropped(std::exchange(fetched_bytes, 0))
 void cpp_bind_lazily(SEXP names, SEXP environment, SEXP read) {
   with_r([&] {
     // A promise holds its code, which may be shipped, so that names the function.
-    SEXP reader = Rf_install("read");
+    SEXP reader = reader_symbol();
     SEXP frame = PROTECT(R_NewEnv(R_BaseEnv, FALSE, 0));
     Rf_defineVar(reader, read, frame);
     SEXP assign = PROTECT(Rf_eval(Rf_install("delayedAssign"), R_BaseEnv));
@@ -123,19 +153,44 @@ SEXP cpp_scripts_methods(SEXP tables) {
     for (R_xlen_t table = 0; table < XLENGTH(tables); ++table, found.clear()) {
       SEXP methods = VECTOR_ELT(tables, table);
       if (TYPEOF(methods) != ENVSXP) continue;
-      SEXP names = PROTECT(R_lsInternal3(methods, TRUE, FALSE));
-      for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
-        SEXP name = STRING_ELT(names, i);
-        if (is_scripts_method(Rf_installTrChar(name), methods)) found.push_back(name);
+      for (SEXP symbol : symbols_in(methods)) {
+        if (is_scripts_method(symbol, methods)) found.push_back(PRINTNAME(symbol));
       }
       const auto count = static_cast<R_xlen_t>(found.size());
       SEXP own = SET_VECTOR_ELT(result, table, Rf_allocVector(STRSXP, count));
       for (R_xlen_t i = 0; i < count; ++i) SET_STRING_ELT(own, i, found[i]);
-      UNPROTECT(1);
     }
     UNPROTECT(1);
     return result;
   });
+}
+
+// Whether each element of one list differs from that of the other.
+// [[Rcpp::export(rng = false)]]
+std::vector<bool> cpp_differ(SEXP one, SEXP other) {
+  constexpr int kAsIdenticalDoes = 16;
+  std::vector<bool> differ(std::min(Rf_xlength(one), Rf_xlength(other)));
+  with_r([&] {
+    for (R_xlen_t i = 0; i < static_cast<R_xlen_t>(differ.size()); ++i) {
+      differ[i] =
+          R_compute_identical(VECTOR_ELT(one, i), VECTOR_ELT(other, i), kAsIdenticalDoes) == FALSE;
+    }
+  });
+  return differ;
+}
+
+// Whether each of `names` is still a promise that cpp_bind_lazily() has made, and nobody has read.
+// [[Rcpp::export(rng = false)]]
+std::vector<bool> cpp_is_unread(SEXP names, SEXP environment) {
+  std::vector<bool> is_unread(XLENGTH(names));
+  with_r([&] {
+    for (R_xlen_t i = 0; i < XLENGTH(names); ++i) {
+      const Binding binding = binding_of(Rf_installTrChar(STRING_ELT(names, i)), environment);
+      is_unread[i] = binding.state == Binding::State::delayed && TYPEOF(binding.code) == LANGSXP &&
+                     CAR(binding.code) == reader_symbol();
+    }
+  });
+  return is_unread;
 }
 
 // As Sys.getenv(), which takes a millisecond and fails on bytes that are no text in this locale.

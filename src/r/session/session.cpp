@@ -19,6 +19,8 @@ namespace rmpipp::session {
 namespace {
 
 std::map<CommNumber, std::optional<CommInfo>> known_comms;
+// Waits do not count, since no option can change in one.
+Seconds limits_read_at = -kForever;
 
 bool changes_comms(const Action& action) {
   return is_one_of<Duplicate, CreateGrid, Release, GetParent, Merge, SpawnProgram, OpenPool, Adopt,
@@ -51,13 +53,12 @@ bool blocks_inside_mpi(const Action& action) {
 // Reading the options takes a tenth of a small message's time. So a quick run of these reads them
 // once a millisecond, and the engine asks for them if one has to wait.
 bool needs_limits(const Action& action) {
-  static Seconds read_at = -kForever;
   if (is_one_of<NextCommand>(action)) return !is_slave();
   if (is_one_of<AcknowledgeDeath>(action)) return false;
   const Seconds now = monotonic_now();
   const bool can_do_without =
-      is_frequent(action) && now - read_at < 1e-3 && own_engine() != nullptr;
-  if (!can_do_without) read_at = now;
+      is_frequent(action) && now - limits_read_at < 1e-3 && own_engine() != nullptr;
+  if (!can_do_without) limits_read_at = now;
   return !can_do_without;
 }
 
@@ -107,6 +108,7 @@ Reply perform_request(const char* call, Request&& request) {
   profile::Operation operation(request);
   if (blocks) request.site = profile::find_caller(call).site->place;
   Reply reply = engine.perform(std::move(request));
+  limits_read_at += reply.waited;
   if (forgets_comms) forget_comms();
   operation.finish(reply, comm && !forgets_comms ? find_comm(*comm) : nullptr);
 
