@@ -130,9 +130,11 @@ attach_in_order <- function(packages) {
 
 borrow <- function(name, position) {
   before <- search()
-  suppressWarnings(suppressMessages(
-    library(name, character.only = TRUE, pos = position, warn.conflicts = FALSE, quietly = TRUE)
-  ))
+  libraries <- libraries_for(if (isNamespaceLoaded(name)) getNamespaceInfo(name, "path") else name)
+  suppressWarnings(suppressMessages(library(
+    name,
+    character.only = TRUE, pos = position, lib.loc = libraries, warn.conflicts = FALSE, quietly = TRUE
+  )))
   mirrored$borrowed <- union(mirrored$borrowed, sub("^package:", "", setdiff(search(), before)))
 }
 

@@ -32,8 +32,9 @@ bind_variables <- function(variables, globals) {
   mirrored$shadowed <- if (variables$is_lazy) shadowed[shadowed %in% description$names[[global_place]]]
   mirrored$named <- variables$name
   in_the_way <- c(yielding, leftovers[leftovers %in% unlist(offered, use.names = FALSE)])
-  set_aside(in_the_way[in_the_way %in% present], "map")
-  bind_globals(as.character(offered[[global_place]]), present)
+  in_the_way <- in_the_way[in_the_way %in% present]
+  set_aside(in_the_way, "map")
+  bind_globals(as.character(offered[[global_place]]), present, in_the_way)
   attach_lists(offered[names(offered) != global_place], description$search)
   receive_ahead(variables, globals, left_out)
 }
@@ -46,12 +47,14 @@ without <- function(names, others) if (length(others) > 0L) names[!names %in% ot
 given_names <- function(variables) variables$name[variables$place == global_place]
 
 # The promises that no task has read stay for the next map, since a session can have thousands.
-bind_globals <- function(names, present) {
+# Those in the place of a variable that is `aside` never do.
+bind_globals <- function(names, present, aside) {
   global <- globalenv()
   kept <- mirrored$unread
   mirrored$unread <- NULL
   undo_later("map", function() {
     is_unread <- cpp_is_unread(names, global)
+    is_unread[match(aside, names, 0L)] <- FALSE
     mirrored$unread <- names[is_unread]
     now <- variables_in(global, mirrored$unread)
     is_spent <- now %in% names[!is_unread]

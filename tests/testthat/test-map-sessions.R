@@ -81,7 +81,15 @@ test_that("classes, methods and settings follow the master, and a slave's own st
     as_lapply(function(i) {
       list(options("study.size", "study.later"), getwd(), mget(c("scale", "later"), globalenv()))
     })
-    mpi.bcast.cmd(options(study.later = NULL))
+    # A variable that a task has made stays, and a map that does not read one leaves it alone.
+    mpi.bcast.cmd(unread <- "the slave's")
+    unread <- "the master's"
+    mpi_map(1, function(i) if (i == 0) unread)
+    expect_identical(on_slaves(list(later, unread)), list(list(0, "the slave's")))
+    mpi.bcast.cmd({
+      options(study.later = NULL)
+      rm(later, unread)
+    })
     expect_identical(state(), before)
     expect_identical(on_slaves(c(length(new("Own")), isClass("Cohort"))), list(c(11L, 0L)))
     expect_identical(on_slaves(existsMethod("length", "Cohort")), list(FALSE))

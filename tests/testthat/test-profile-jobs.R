@@ -3,7 +3,7 @@ helpers <- list(per_rank = `environment<-`(per_rank, globalenv()))
 
 test_that("mpi_profile() on a master counts R calls and finds the straggler", {
   for (mode in slave_modes) {
-    expect_in_job(slaves = 3, mode = mode, data = helpers, {
+    expect_in_job(slaves = 3, mode = mode, data = c(helpers, mode = mode), {
       draws <- rnorm(1e5)
       profile <- mpi_profile({
         mpi.bcast.Robj2slave(draws)
