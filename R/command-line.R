@@ -11,13 +11,14 @@ and ?mpi_doctor.
   --hostfile FILE    the hosts (default: the scheduler's allocation, or this host)
   --timeout SECONDS  the time for the launch, or for all of doctor's checks (default 120)
   --profile FOLDER   record the job's MPI calls there
+  --restarts N       start again, up to N times, after losing a host, supervisor or master
   --mpirun WORD      one more argument for mpirun; may be repeated
 
 If rmpipp itself fails, the status is 125.
 "
 
 command_options <- list(
-  run = c("-n", "--hostfile", "--timeout", "--profile", "--mpirun"),
+  run = c("-n", "--hostfile", "--timeout", "--profile", "--restarts", "--mpirun"),
   doctor = c("--hostfile", "--timeout")
 )
 
@@ -72,7 +73,8 @@ parse_command <- function(words, known) {
 }
 
 option_value <- function(option, word) {
-  if (option %in% c("-n", "--timeout")) utils::type.convert(word, as.is = TRUE) else word
+  if (option %in% c("-n", "--timeout", "--restarts")) word <- utils::type.convert(word, as.is = TRUE)
+  word
 }
 
 refuse_command <- function(problem) abort(paste0(problem, ". See rmpipp --help."))

@@ -6,7 +6,7 @@ try_jobs <- function(hosts, mpirun, share) {
     mpirun = mpirun, command = "true", n = length(hosts), flags = c("--bind-to", "none"),
     hosts = data.frame(host = hosts, slots = 1, max_slots = NA), env = rank_environment()
   )
-  cpp_catch_signals()
+  catch_job_signals()
   on.exit(cpp_release_signals())
   checks <- print_checks(try_launch("launch", job, share(0.35)))
   flags <- NULL

@@ -26,6 +26,7 @@ fault_condition <- function(fault) {
     return(new_error(fault$headline, NULL, fault$details, ranks = fault$ranks, call = call))
   }
 
+  tell_launcher_of_loss(fault)
   details <- c(
     if (frame > 0L) caller_line(call, sys.calls()[seq_len(frame - 1L)]),
     fault$details,

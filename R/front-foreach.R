@@ -11,7 +11,12 @@
 #' The body sees the variables around the loop, and your session as [mpi_map()] describes it.
 #' `.export` names variables to send ahead, `.noexport` those never to take from the master, and
 #' `.packages` more packages to attach. For repeatable random numbers use \pkg{doRNG}.
-#' Results are combined in order, when all have arrived.
+#'
+#' The iterator is read as the slaves need it, and results are combined as they arrive: in order, or
+#' with `.inorder = FALSE` as they come. With the option `rmpipp.checkpoint`, a loop saves its
+#' results and resumes as [mpi_map()] does, and `.combine` then gets the saved ones again. The slaves
+#' go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop resumes
+#' only if its seed is set.
 #'
 #' @param n The number of slaves to use, a whole number. `NULL` means all the running slaves, or if
 #'   there are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -55,19 +60,13 @@ run_foreach <- function(obj, expr, envir, data) {
   if (!inherits(obj, "foreach")) refuse("obj", "a foreach object", obj)
   if (cpp_comm_size(1L) == 0L) start_implicit(1L, data$count)
   iterator <- iterators::iter(obj)
-  bindings <- as.list(iterator)
-  slaves <- count_foreach_slaves(data)
   stops <- identical(obj$errorHandling, "stop")
   # The loop's error tells of one death, and which it is shows only at the end.
   untold <- list()
   on.exit(for (death in untold) warning(death))
-  mirror <- new_mirror(extra = as.character(obj$packages), frames = frames_around(envir))
-  run <- withCallingHandlers(
-    run_job(
-      foreach_job(obj, expr, envir, bindings, mirror), bindings,
-      balanced_plan(length(bindings), slaves), 1L, "%dopar%", slaves,
-      retries = 2L, mirror = mirror
-    ),
+  checkpoint <- new_checkpoint(choose_checkpoint())
+  withCallingHandlers(
+    as_long_job(checkpoint, run_loop(obj, iterator, expr, envir, count_foreach_slaves(data), checkpoint)),
     rmpipp_last_death = function(death) {
       if (!stops) {
         return()
@@ -76,10 +75,6 @@ run_foreach <- function(obj, expr, envir, data) {
       invokeRestart("muffleWarning")
     }
   )
-  values <- run$values
-  values[run$failed] <- lapply(values[run$failed], attr, "condition")
-  foreach::makeAccum(iterator)(values, seq_along(values))
-
   error <- foreach::getErrorValue(iterator)
   if (stops && !is.null(error)) {
     index <- foreach::getErrorIndex(iterator)
@@ -93,6 +88,33 @@ run_foreach <- function(obj, expr, envir, data) {
     ))
   }
   foreach::getResult(iterator)
+}
+
+run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
+  mirror <- new_mirror(extra = as.character(obj$packages), frames = frames_around(envir))
+  next_values <- iterator_reader(iterator)
+  job <- foreach_job(obj, expr, envir, list(next_values(1L, peek = TRUE), lists_behind(iterator)), mirror)
+  if (!is.null(checkpoint)) {
+    dots <- if (uses_dots(expr) && exists("...", envir)) available_dots(envir)
+    inputs <- list(`the loop's body` = expr, `...` = dots)
+    open_checkpoint(checkpoint, list(inputs = inputs, is_drawn = FALSE), mirror)
+    if (length(checkpoint$stored$first) > 0L) leave_random_streams(1L, "%dopar%")
+  }
+  accumulate <- foreach::makeAccum(iterator)
+  fold <- function(values, index) {
+    has_failed <- index %in% run$failed
+    values[has_failed] <- lapply(values[has_failed], attr, "condition")
+    accumulate(values, index)
+  }
+  in_order <- !isFALSE((if (inherits(obj, "filteredforeach")) obj$e1 else obj)$combineInfo$in.order)
+  outlet <- new_outlet(checkpoint, fold = fold, in_order = in_order)
+  run <- new_run(job, list(), NULL, 1L, "%dopar%", slaves, retries = 2L, mirror = mirror, outlet = outlet)
+  run$feed <- iterator_feed(run, next_values)
+  run$plan <- balanced_plan(0L, slaves, matrix(0, 2L, 0L), run$feed)
+  finish_run(run)
+  if (isTRUE(checkpoint$is_open)) {
+    write_manifest(checkpoint$folder, replace(checkpoint$fields, "count", run$count()))
+  }
 }
 
 frames_around <- function(env) {

@@ -12,7 +12,7 @@ stop_seconds <- 3
 # if it is to read this R's standard input, `takes_input = TRUE`.
 # The launch gets `seconds` to begin and `limit` to end. `show` takes each piece of standard error.
 # Gives `outcome` ("ended", "stalled" or "overdue"), `begun`, `status`, lines about a `stall`, and
-# whether a signal `stopped` it.
+# whether a signal `stopped` it or it `has_lost` a process. `may_restart` lets its ranks report that.
 run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 10) {
   launch <- start_launch(job, show, stdout)
   on.exit(end_launch(launch))
@@ -24,8 +24,16 @@ run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 
   }
   list(
     outcome = outcome, begun = launch$begun, status = launch_status(launch), stall = stall,
-    stopped = !is.null(launch$stopped_by)
+    stopped = !is.null(launch$stopped_by), has_lost = has_lost_process(launch), mark = launch$mark
   )
+}
+
+# A script that fails by itself gives its status before mpirun ends the other ranks with a signal.
+has_lost_process <- function(launch) {
+  own <- launch$statuses[launch$statuses != 0L]
+  has_failed <- length(own) > 0L || length(launch$statuses) < launch$job$n
+  launch$begun && is.null(launch$stopped_by) && !isTRUE(launch$was_warned) && has_failed &&
+    (isTRUE(launch$has_told_of_loss) || length(own) == 0L || own[[1L]] > 128L)
 }
 
 start_launch <- function(job, show, stdout) {
@@ -35,6 +43,7 @@ start_launch <- function(job, show, stdout) {
     # It is also in the command line of each daemon of this launch, and of no other.
     mark = paste0(basename(tempfile("launch")), "x")
   ))
+  if (isTRUE(job$may_restart)) job$env[["RMPIPP_RESTART_MARK"]] <- launch$mark
   script <- launch_script("rank.sh", job$command, launch$mark)
   if (nchar(script, "bytes") > max_command_bytes) {
     abort("The script's arguments are longer than 100 kB.", details = "Put them in a file.")
@@ -109,6 +118,7 @@ relay_signals <- function(launch) {
   # Slurm signals mpirun itself, which at a second signal would quit before the ranks have reported.
   if (tools::SIGTERM %in% signals && in_slurm()) launch$process$wait(stop_seconds * 1000)
   for (signal in signals[!is_user | launch$begun]) send_signal(launch$process, signal)
+  if (any(is_user)) launch$was_warned <- TRUE
   if (!all(is_user)) {
     launch$stopped_by <- signals[!is_user][[1L]]
     launch$over_at <- min(launch$over_at, seconds_now())
@@ -135,10 +145,12 @@ read_launch <- function(launch) {
 }
 
 take_reports <- function(launch, text) {
-  pattern <- sprintf("\036%s (ready|ended) ([0-9]+)\n", launch$mark)
+  pattern <- sprintf("\036%s (ready|ended|lost) ([0-9]+)\n", launch$mark)
   reports <- regmatches(text, gregexpr(pattern, text, perl = TRUE))[[1L]]
-  is_end <- sub(pattern, "\\1", reports) == "ended"
-  launch$ready <- launch$ready + sum(!is_end)
+  kinds <- sub(pattern, "\\1", reports)
+  is_end <- kinds == "ended"
+  launch$ready <- launch$ready + sum(kinds == "ready")
+  if ("lost" %in% kinds) launch$has_told_of_loss <- TRUE
   launch$statuses <- c(launch$statuses, as.integer(sub(pattern, "\\2", reports[is_end])))
   failed <- any(launch$statuses != 0L) && !survives_failures(launch$job$flags)
   if (failed || length(launch$statuses) >= launch$job$n) {

@@ -40,19 +40,37 @@
 #' With `.seed = FALSE` there are no streams, and tasks use the master's kind of generator. A
 #' `set.seed(i)` inside `FUN` then gives the numbers that it gives in `lapply()`.
 #'
+#' @section Long maps:
+#' With `.checkpoint`, each result is saved as it arrives, and the same call does only the missing
+#' elements when it is run again. It gives the same list as an undisturbed run, on any number of
+#' slaves, and a seed that was drawn is remembered. Failed elements run again, and the warnings and
+#' messages of finished ones do not come again.
+#'
+#' `X`, `FUN`, `...`, the seed and the variables that the map has read must be as they were, or
+#' there is an `rmpipp_checkpoint_error` with the names of those that are not in `$changed`. Files,
+#' packages, options, S4 methods and what lies behind an external pointer are not compared.
+#'
+#' `.on_result` and `.reduce` run on the master. After a resume both run again for every saved
+#' result, which is read from the checkpoint when its turn comes. So their side effects should be
+#' safe to repeat, and they may change without harm. With `.reduce`, the master holds about
+#' `rmpipp.buffer` bytes of results that wait for a slow element, and the slaves then wait too.
+#'
+#' SIGUSR1 or SIGUSR2, by which a scheduler can warn of the time limit, ends the map with an
+#' `rmpipp_time_limit` error. `vignette("long-jobs", package = "rmpipp")` has a whole study.
+#'
 #' @section Errors:
 #' With `.on_error = "stop"`, the first failure stops the map. Elements that are still running get
 #' half a second to finish. The error keeps its class, and has these fields:
 #'
 #' * `index`: the element that failed.
-#' * `results`: the list of results, with `NULL` for each element that has none.
+#' * `results`: the list of results, with `NULL` for each element that has none or has been reduced.
 #' * `finished`: a logical vector that says which elements have a result.
 #' * `ranks` and `traceback`: the slave, and the calls that it was in.
 #'
 #' An error in `FUN` also inherits from `rmpipp_slave_error`. An element that has used up its
 #' retries gives `rmpipp_slave_died` or `rmpipp_timeout`, and one whose result cannot travel, such
 #' as a connection, `rmpipp_unshippable`. A hang, or input that cannot travel, stops the map
-#' whatever `.on_error` says. Those errors and an interrupt carry `results` and `finished` too.
+#' whatever `.on_error` says. Those errors, a time limit and an interrupt carry `results` and `finished` too.
 #'
 #' A death that is no part of the error is raised by the next call that needs that slave.
 #'
@@ -81,7 +99,17 @@
 #' @param .packages A character vector: the only packages to load and attach, besides R's default
 #'   ones. `NULL` means all of the master's.
 #' @param .noexport A character vector: variables never to take from the master.
-#' @return The list that `lapply(X, FUN, ...)` gives.
+#' @param .checkpoint A string: the folder in which to save the results, which is made if need be.
+#'   `NULL` leaves that to the option `rmpipp.checkpoint`, and `FALSE` saves nothing.
+#' @param .if_changed A string: what to do if the checkpoint is from other inputs. `"stop"` is an
+#'   error, `"keep"` uses its results all the same, by position, and `"restart"` drops them.
+#' @param .reduce `NULL`, or a function of two arguments that folds the results in the order of `X`,
+#'   as they arrive. They are not kept.
+#' @param .init Any value: where the fold begins. Without it, that is the first result.
+#' @param .on_result `NULL`, or a `function(value, index)` for each result as it arrives, in any
+#'   order. Its value takes the result's place. A failed element does not reach it.
+#' @return The list that `lapply(X, FUN, ...)` gives, or `Reduce(.reduce, that, .init)`.
+#' @seealso [mpi_pmap()] for a grid of arguments, and [mpi_read_checkpoint()].
 #' @export
 #' @examples
 #' \donttest{
@@ -93,61 +121,144 @@
 #' error <- tryCatch(mpi_map(list(1, 4, "nine"), sqrt), error = identity)
 #' error$index
 #' error$results
+#'
+#' mpi_map(1:100, function(i) i^2, .reduce = `+`, .checkpoint = tempfile())
 #' mpi.close.Rslaves()
 #' }
 mpi_map <- function(X, FUN, ..., .seed = NULL, .retries = 2, .timeout = Inf,
                     .on_error = c("stop", "collect"), .progress = interactive(), .globals = TRUE,
-                    .packages = NULL, .noexport = NULL) {
+                    .packages = NULL, .noexport = NULL, .checkpoint = NULL,
+                    .if_changed = c("stop", "keep", "restart"), .reduce = NULL, .init,
+                    .on_result = NULL) {
   fun <- match.fun(FUN)
   elements <- as_elements(X)
   args <- dots_values(...)
-  retries <- check_whole(.retries)
-  limit <- check_seconds(.timeout)
-  stop_on_error <- check_on_error(.on_error) == "stop"
-  show_progress <- check_flag(.progress)
-  given <- given_globals(.globals, parent.frame())
-  packages <- check_names(.packages)
-  noexport <- check_names(.noexport)
-  seed <- map_seed(.seed)
-  if (length(elements) == 0L) {
-    return(lapply(elements, identity))
-  }
+  run_map("mpi_map", elements, fun, args, map_settings(environment(), parent.frame()))
+}
 
+# Checks the arguments with a dot in `frame`, which is that of mpi_map() or mpi_pmap().
+map_settings <- function(frame, caller) {
+  has_init <- !eval(quote(missing(.init)), frame)
+  if (has_init && is.null(frame$.reduce)) abort("`.init` needs `.reduce`.")
+  list(
+    retries = check_whole(frame$.retries, name = ".retries"),
+    limit = check_seconds(frame$.timeout, name = ".timeout"),
+    on_error = check_choice(frame$.on_error, c("stop", "collect"), ".on_error"),
+    shows_progress = check_flag(frame$.progress, ".progress"),
+    given = given_globals(frame$.globals, caller),
+    is_lazy = isTRUE(frame$.globals) || is.character(frame$.globals),
+    packages = check_names(frame$.packages, ".packages"),
+    noexport = check_names(frame$.noexport, ".noexport"),
+    if_changed = check_choice(frame$.if_changed, c("stop", "keep", "restart"), ".if_changed"),
+    reduce = check_binary(frame$.reduce, ".reduce", caller),
+    init = if (has_init) list(frame$.init),
+    on_result = check_binary(frame$.on_result, ".on_result", caller),
+    seed = map_seed(frame$.seed), is_seed_drawn = is.null(frame$.seed),
+    folder = choose_checkpoint(frame$.checkpoint)
+  )
+}
+
+run_map <- function(call, elements, fun, args, settings, columns = NULL) {
+  force(settings)
+  # In a list, which is empty before the first result.
+  total <- settings$init
+  fold <- function(values, index) {
+    for (value in values) {
+      total <<- list(if (is.null(total)) value else forceAndCall(2L, settings$reduce, total[[1L]], value))
+    }
+  }
+  if (length(elements) == 0L) {
+    return(if (is.null(settings$reduce)) lapply(elements, identity) else total[[1L]])
+  }
+  checkpoint <- new_checkpoint(settings$folder)
+  run <- as_long_job(checkpoint, {
+    mirror <- new_mirror(only = settings$packages, given = settings$given)
+    if (!is.null(checkpoint)) {
+      inputs <- list(elements, fun, args)
+      if (!is.null(columns)) inputs[[1L]] <- list(elements, columns)
+      names(inputs) <- c(if (is.null(columns)) "X" else "grid", "FUN", "...")
+      open_checkpoint(checkpoint, if_changed = settings$if_changed, mirror = mirror, list(
+        inputs = inputs, count = length(elements), names = names(elements), seed = settings$seed,
+        is_drawn = settings$is_seed_drawn
+      ))
+      settings["seed"] <- list(checkpoint$seed)
+    }
+    outlet <- new_outlet(checkpoint, settings$on_result, if (!is.null(settings$reduce)) fold)
+    finish_map(plan_map(call, elements, list(fun, args), columns, settings, mirror, outlet), settings)
+  })
+  values <- values_of_run(run)
+  if (is.null(settings$reduce)) values else total[[1L]]
+}
+
+# `code` is a list of the function and its other arguments. A map that its checkpoint has in full
+# needs no slaves.
+plan_map <- function(call, elements, code, columns, settings, mirror, outlet) {
+  stored <- outlet$checkpoint$stored
+  ranges <- missing_ranges(stored, length(elements))
+  if (ncol(ranges) == 0L) {
+    if (is.null(settings$seed)) leave_random_streams(c(1L, map_comm), call)
+    return(new_run(new_job(NULL), elements, NULL, NULL, call, 0L, outlet = outlet))
+  }
   comm <- slaves_for_map()
-  if (is.finite(limit) && !cpp_comm_facts(comm)$supervised) {
+  if (is.finite(settings$limit) && !cpp_comm_facts(comm)$supervised) {
     abort(
       "`.timeout` needs supervised slaves, since nothing else can stop an element.",
       details = "Start the slaves without options(rmpipp.supervise = FALSE)."
     )
   }
-  mirror <- new_mirror(only = packages, given = given)
-  home <- environment(fun)
+  seed <- settings$seed
+  if (is.null(seed) && length(stored$first) > 0L) leave_random_streams(comm, call)
+  home <- environment(code[[1L]])
   if (is.null(home) || isNamespace(home)) home <- globalenv()
-  is_lazy <- isTRUE(.globals) || is.character(.globals)
-  variables <- plan_variables(mirror, list(fun, args), elements, home, noexport, is_lazy)
+  variables <- plan_variables(mirror, code, elements, home, settings$noexport, settings$is_lazy)
   job <- new_job(
-    fun, args, route_variables(mirror, variables, list(fun, args)),
+    code[[1L]], code[[2L]], route_variables(mirror, variables, code),
     seed = if (!is.null(seed)) first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
-    generator = if (is.null(seed)) RNGkind(), limit = limit, stop_on_error = stop_on_error
+    generator = if (is.null(seed)) RNGkind(), limit = settings$limit,
+    stop_on_error = settings$on_error == "stop", columns = columns
   )
-  plan <- balanced_plan(length(elements), pool_size(comm))
-  run <- new_run(job, elements, plan, comm, "mpi_map", retries = retries, mirror = mirror)
-  on_progress <- if (show_progress) progress_reporter(length(elements), environment())
+  plan <- balanced_plan(length(elements), pool_size(comm), ranges)
+  new_run(job, elements, plan, comm, call, retries = settings$retries, mirror = mirror, outlet = outlet)
+}
+
+finish_map <- function(run, settings) {
+  force(run)
+  on_progress <- if (settings$shows_progress) progress_reporter(run$count(), environment())
+  finish <- function() {
+    if (!is.null(run$comm)) {
+      return(finish_run(run, on_progress))
+    }
+    pass_on(run)
+    check_time_limit(run)
+  }
   withCallingHandlers(
-    tryCatch(finish_run(run, on_progress), error = function(e) stop(with_results(e, run))),
+    tryCatch(finish(), error = function(e) stop(with_results(e, run))),
     interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
   )
   if (is_stopping(run)) stop(as_told(with_results(element_error(run), run)))
-  values_of_run(run)
+  run
 }
 
-check_on_error <- function(value) {
-  choices <- c("stop", "collect")
-  if (identical(value, choices)) value <- "stop"
+check_choice <- function(value, choices, name) {
+  if (identical(value, choices)) value <- choices[[1L]]
   if (!is.character(value) || length(value) != 1L || !value %in% choices) {
-    refuse(".on_error", "\"stop\" or \"collect\"", value)
+    words <- quoted(choices)
+    refuse(name, paste(toString(words[-length(words)]), "or", words[[length(words)]]), value)
   }
   value
+}
+
+check_binary <- function(fun, name, caller) {
+  found <- if (is.character(fun) && length(fun) == 1L && nzchar(fun)) get0(fun, caller, "function") else fun
+  if (is.null(fun)) {
+    return(NULL)
+  }
+  if (!is.function(found)) refuse(name, "NULL or a function", fun)
+  arguments <- names(formals(found))
+  if (!is.primitive(found) && length(arguments) < 2L && !"..." %in% arguments) {
+    abort(sprintf("`%s` must take two arguments, and this function takes %d.", name, length(arguments)))
+  }
+  found
 }
 
 # NULL for no streams.
@@ -208,17 +319,5 @@ element_error <- function(run) {
   }
   error$index <- index
   error$traceback <- attr(failure, "traceback")
-  error
-}
-
-with_results <- function(error, run) {
-  results <- run$values
-  results[run$failed] <- list(NULL)
-  error$results <- results
-  error$finished <- replace(run$ranks > 0L, run$failed, FALSE)
-  if (is.null(error$index)) {
-    # These are what the slaves at fault were last given.
-    error$index <- sort(as.integer(unlist(run$roster$batches[error$ranks])))
-  }
   error
 }

@@ -1,7 +1,8 @@
 # Options, their environment twins, and the job's folder.
 
 option_defaults <- list(
-  log_dir = NULL, supervise = TRUE, check = TRUE, allreduce = "native", profile = NULL
+  log_dir = NULL, supervise = TRUE, check = TRUE, allreduce = "native", profile = NULL,
+  checkpoint = NULL
 )
 
 twin_of <- function(name) sprintf("RMPIPP_%s", toupper(name))
@@ -36,6 +37,7 @@ options_as_twins <- function() {
   limits <- cpp_limits()
   names(limits) <- sub("^rmpipp[.]", "", names(limits))
   values <- c(as.list(limits), sapply(names(option_defaults), option, simplify = FALSE))
+  values$checkpoint <- NULL
   for (path in c("log_dir", "profile")) {
     if (!is.null(values[[path]])) values[[path]] <- absolute_path(values[[path]])
   }

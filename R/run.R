@@ -13,6 +13,13 @@
 #' SIGUSR2 go to `mpirun`, and the job ends if this R is killed. The ranks get this R's library
 #' paths and the environment variables that start with `RMPIPP_`.
 #'
+#' @section Restarts:
+#' With `restarts`, a job that has lost a host, a supervisor or its master is started again, without
+#' the hosts that no longer answer. One that has ended by an R error, by `quit()` or by a signal to
+#' this R is not. The script runs from its beginning, without its standard input, and its maps and
+#' loops resume from their checkpoints. Unless `rmpipp.checkpoint` names a folder for those, they get
+#' one beside the job's logs, which is removed once the job has succeeded.
+#'
 #' @section Host files:
 #' One host a line, as `node1`, `node1:4` or `node1 slots=4 max_slots=8`, with `user@` before the
 #' name if need be. `#` starts a comment. A host that is named once without a count has one slot for
@@ -40,6 +47,7 @@
 #'   say so.
 #' @param profile The path of a folder in which to record the job's MPI calls for
 #'   [mpi_read_profile()], or `NULL`. This works for any program that uses Open MPI.
+#' @param restarts A whole number: how often to start the job again after a loss.
 #' @return The job's exit status as an integer, invisibly; 128 plus the signal's number if a signal
 #'   ended it. If both launches stall, an error of class `rmpipp_spawn_error`.
 #' @seealso [mpi_doctor()], and `vignette("cluster", package = "rmpipp")`.
@@ -52,10 +60,11 @@
 #' status
 #' }
 mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout = 120, ...,
-                    profile = NULL) {
+                    profile = NULL, restarts = 0) {
   command <- c(script_command(check_string(script)), check_words(args, "args"))
   n <- check_whole(n, min = 1)
   timeout <- check_seconds(timeout)
+  restarts <- check_whole(restarts)
   flags <- mpirun_flags(list(...), n)
   hosts <- if (!is.null(hostfile)) read_hostfile(check_string(hostfile))
   env <- c(if (!is.null(profile)) profile_environment(check_string(profile)), rank_environment())
@@ -64,8 +73,17 @@ mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout 
     env = env[!duplicated(names(env))], takes_input = is_input_spare()
   )
 
-  cpp_catch_signals()
+  catch_job_signals()
   on.exit(cpp_release_signals())
+  invisible(run_with_restarts(job, restarts, function(job) launch_guarded(job, timeout)))
+}
+
+catch_job_signals <- function() {
+  cpp_catch_signals(c(tools::SIGHUP, tools::SIGINT, tools::SIGTERM, tools::SIGUSR1, tools::SIGUSR2))
+}
+
+launch_guarded <- function(job, timeout) {
+  flags <- job$flags
   show <- function(text) cat(text, file = stderr())
   stalled <- sprintf("The launch stalled: the script has not begun after %g s.", timeout)
   result <- run_launch(job, timeout, show, patience = 30)
@@ -80,7 +98,7 @@ mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout 
     advice <- "It stalls without the tree launch too. mpi_doctor() checks each host."
     abort(stalled, "rmpipp_spawn_error", c(result$stall, advice))
   }
-  invisible(result$status)
+  result
 }
 
 is_input_spare <- function() {

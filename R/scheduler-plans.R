@@ -1,5 +1,5 @@
 # Plans say which elements a slave gets next. Each is a list of
-#   has_more()                  whether any slave has elements to take
+#   has_more(rank)              whether any slave has elements to take; `rank` is the next to ask
 #   take(rank)                  the numbers of the next elements, or none
 #   give_back(index, rank)      elements that were taken but not done
 #   observe(rank, count, work, trip)  `count` elements took `work` seconds, or `trip` with travel
@@ -13,24 +13,36 @@ longest_batch <- 0.25
 
 # Batches are runs of consecutive elements. Each slave's first is one element, and they then grow
 # until one takes long enough to hide the cost of sending it.
-balanced_plan <- function(count, slaves) {
+#
+# `ranges` has the first and last of each run of elements to do, as columns. After those, `feed(most)`
+# gives the next such run, or NULL.
+balanced_plan <- function(count, slaves, ranges = rbind(1, count), feed = NULL) {
   # The master serves every slave once in this time, so it must grow with their number.
   target <- max(0.02, 0.001 * slaves)
   # A stack of ranges, each with the number of elements that have been taken from it.
-  pending <- list(c(first = 1, last = count, taken = Inf))
-  top <- 1L
-  left <- count
+  as_range <- function(ends) c(first = ends[[1L]], last = ends[[2L]], taken = Inf)
+  pending <- lapply(rev(seq_len(ncol(ranges))), function(k) as_range(ranges[, k]))
+  top <- length(pending)
+  left <- sum(ranges[2L, ] - ranges[1L, ] + 1)
   sizes <- rep(1, slaves)
   paces <- double(slaves)
   smallest <- 1
   latency <- Inf
 
+  has_more <- function(rank = 1L) {
+    if (left == 0L && !is.null(feed)) {
+      ends <- feed(sizes[[rank]])
+      if (is.null(ends)) feed <<- NULL else pending[[top <<- 1L]] <<- as_range(ends)
+      if (!is.null(ends)) left <<- diff(ends) + 1
+    }
+    left > 0L
+  }
   take <- function(rank) {
     if (left == 0L) {
       return(NULL)
     }
     range <- pending[[top]]
-    share <- max(ceiling(left / slaves), smallest)
+    share <- if (is.null(feed)) max(ceiling(left / slaves), smallest) else Inf
     # Slow elements tend to be neighbours, so what has come back goes out singly at first.
     cautious <- max(1, floor(range[["taken"]] / 2))
     rest <- range[["last"]] - range[["first"]] + 1
@@ -58,7 +70,7 @@ balanced_plan <- function(count, slaves) {
     smallest <<- min(count, floor(count * latency / max(work, 1e-9)))
   }
   list(
-    has_more = function() left > 0L, take = take, give_back = give_back, observe = observe,
+    has_more = has_more, take = take, give_back = give_back, observe = observe,
     budget = function(rank, count) 2 * max(target, min(count * paces[[rank]], longest_batch))
   )
 }
@@ -77,7 +89,7 @@ queued_plan <- function(batches) {
     left <<- left + 1L
     pending[[left]] <<- index
   }
-  fixed_plan(function() left > 0L, take, give_back)
+  fixed_plan(function(rank) left > 0L, take, give_back)
 }
 
 # Slave i does `batches[[i]]`, and nothing else.
@@ -94,7 +106,7 @@ assigned_plan <- function(batches, slaves) {
     batches[[rank]] <<- index
     left <<- left + length(index)
   }
-  fixed_plan(function() left > 0L, take, give_back)
+  fixed_plan(function(rank) left > 0L, take, give_back)
 }
 
 fixed_plan <- function(has_more, take, give_back) {

@@ -15,6 +15,7 @@ new_roster <- function(slaves) {
   first <- 1L
   idle <- slaves
 
+  roster$first_idle <- function() ring[[first]]
   # Takes the slave that has been idle longest out of the line.
   roster$next_idle <- function() {
     rank <- ring[[first]]

@@ -39,9 +39,18 @@ job_of <- function(batch) {
     }
     job$frame <- dots_frame(job[["..."]], globalenv())
     job$frame$FUN <- job$FUN
+    job$call <- element_call(job$columns)
     scheduler$current <- job
   }
   scheduler$current
+}
+
+element_call <- function(columns) {
+  if (is.null(columns)) {
+    return(quote(FUN(X[[i]], ...)))
+  }
+  own <- lapply(seq_along(columns) + 0, function(k) bquote(X[[i]][[.(k)]]))
+  as.call(c(quote(FUN), stats::setNames(own, columns), quote(...)))
 }
 
 # The slave's own stream only gives the seed, so a set.seed() in a task leaves no mark on it.
@@ -86,7 +95,7 @@ run_elements <- function(job, elements, index, deadline) {
       tryCatch(
         withCallingHandlers(
           cpp_run_elements(
-            quote(FUN(X[[i]], ...)), frame, values, index, done, job$seed, deadline, job$limit
+            job$call, frame, values, index, done, job$seed, deadline, job$limit
           ),
           error = function(e) {
             heard$caught_error(e, reporter_of_error())

@@ -13,12 +13,13 @@ shipped_job <- ".rmpipp_job"
 # `args` come from dots_values(). `seed` is a .Random.seed from which element i gets stream i, and
 # `generator` else the RNGkind() to use. `limit` is the seconds an element may take. A job with
 # `variables` (mirror-ahead.R) is a map: messages are relayed too, and a result that cannot travel
-# fails only its element.
+# fails only its element. With `columns`, an element is a list of the arguments of these names.
 new_job <- function(fun, args = list(), variables = NULL, seed = NULL, generator = NULL,
-                    limit = Inf, stop_on_error = FALSE) {
+                    limit = Inf, stop_on_error = FALSE, columns = NULL) {
   list(
     FUN = fun, `...` = args, variables = variables$routes, globals = variables$values, seed = seed,
-    generator = generator, limit = limit, is_map = !is.null(variables), stop_on_error = stop_on_error
+    generator = generator, limit = limit, is_map = !is.null(variables), stop_on_error = stop_on_error,
+    columns = columns
   )
 }
 
@@ -45,9 +46,10 @@ as_elements <- function(x) {
 
 # In a run, `values` are the results, `ranks` says who made each (0 if unfinished), `order` lists
 # the finished elements and `failed` those that are errors. With `retries = NULL` a death is raised.
-# A map has a `mirror` (mirror.R).
+# A map has a `mirror` (mirror.R) and an `outlet` (scheduler-outlet.R). A loop has a `feed` too, which
+# adds its elements as they are needed.
 new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL,
-                    mirror = NULL) {
+                    mirror = NULL, outlet = NULL) {
   values <- vector("list", length(elements))
   names(values) <- names(elements)
   ranks <- order <- integer(length(elements))
@@ -60,11 +62,19 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
     order[finished + seq_along(index)] <<- index
     finished <<- finished + length(index)
     failed[length(failed) + seq_along(new_failed)] <<- new_failed
+    if (!is.null(outlet$checkpoint) && rank != restored_rank) {
+      save_results(outlet$checkpoint, index, new_values, new_failed, if (!is.null(feed)) elements[index])
+    }
+    if (!is.null(feed)) elements[index] <<- list(NULL)
   }
+  put <- function(index, new_values) values[index] <<- new_values
+  add <- function(more) elements[length(elements) + seq_along(more)] <<- more
+  count <- function() length(elements)
+  feed <- NULL
   if (length(elements) > 2 * slaves) job$FUN <- compiled_once(job$FUN)
   job$id <- scheduler$jobs <- scheduler$jobs + 1
   list2env(envir = environment(), list(
-    record = record, roster = new_roster(slaves), is_shipped = FALSE, losses = integer(),
+    roster = new_roster(slaves), is_shipped = FALSE, losses = integer(),
     late_losses = list(), dead = integer(), strays = character()
   ))
 }
@@ -103,16 +113,30 @@ finish_run <- function(run, on_progress = NULL) {
 
 work_through <- function(run, on_progress) {
   if (!is.null(run$mirror)) open_mirror(run)
-  if (length(run$elements) > 0L) share_job(run)
+  take_stock(run)
+  if (run$plan$has_more(1L)) share_job(run)
+  signals <- NULL
   repeat {
     hand_out(run)
+    # While the slaves work.
+    take_stock(run)
     if (run$roster$busy == 0L) break
     take_replies(run)
-    if (!is.null(on_progress)) on_progress(run$finished)
-    if (is_stopping(run)) {
+    if (!is.null(on_progress)) on_progress(count_finished(run))
+    if (!is.null(run$outlet)) signals <- cpp_take_signals()
+    if (is_stopping(run) || length(signals) > 0L) {
       wind_down(run)
+      take_stock(run)
       break
     }
+  }
+  if (!is.null(run$outlet) && !is_stopping(run)) check_time_limit(run, signals)
+}
+
+take_stock <- function(run) {
+  if (!is.null(run$outlet)) {
+    pass_on(run)
+    cpp_note_progress(describe_progress(run))
   }
 }
 
@@ -153,7 +177,7 @@ is_smaller <- function(value, bytes) {
 
 hand_out <- function(run) {
   roster <- run$roster
-  while (roster$idle > 0L && run$plan$has_more()) {
+  while (roster$idle > 0L && !is_held_back(run) && run$plan$has_more(roster$first_idle())) {
     rank <- roster$next_idle()
     index <- run$plan$take(rank)
     # The rest is meant for other slaves.

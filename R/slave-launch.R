@@ -26,7 +26,7 @@ slave_environment <- function(supervised) {
   current <- unclass(Sys.getenv())
   passed <- "^(R_|RMPIPP_|LC_|LANG|TZ$|PATH$|LD_LIBRARY_PATH$)|_NUM_THREADS$"
   # These belong to this very R.
-  private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_LINK$"
+  private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_(LINK|CHECKPOINT)$"
   settings <- c(
     R_LIBS = paste(slave_libraries(), collapse = ":"),
     R_TESTS = "",

@@ -15,7 +15,12 @@ mpi_map(
   .progress = interactive(),
   .globals = TRUE,
   .packages = NULL,
-  .noexport = NULL
+  .noexport = NULL,
+  .checkpoint = NULL,
+  .if_changed = c("stop", "keep", "restart"),
+  .reduce = NULL,
+  .init,
+  .on_result = NULL
 )
 }
 \arguments{
@@ -48,9 +53,23 @@ and \code{FALSE} none.}
 ones. \code{NULL} means all of the master's.}
 
 \item{.noexport}{A character vector: variables never to take from the master.}
+
+\item{.checkpoint}{A string: the folder in which to save the results, which is made if need be.
+\code{NULL} leaves that to the option \code{rmpipp.checkpoint}, and \code{FALSE} saves nothing.}
+
+\item{.if_changed}{A string: what to do if the checkpoint is from other inputs. \code{"stop"} is an
+error, \code{"keep"} uses its results all the same, by position, and \code{"restart"} drops them.}
+
+\item{.reduce}{\code{NULL}, or a function of two arguments that folds the results in the order of \code{X},
+as they arrive. They are not kept.}
+
+\item{.init}{Any value: where the fold begins. Without it, that is the first result.}
+
+\item{.on_result}{\code{NULL}, or a \verb{function(value, index)} for each result as it arrives, in any
+order. Its value takes the result's place. A failed element does not reach it.}
 }
 \value{
-The list that \code{lapply(X, FUN, ...)} gives.
+The list that \code{lapply(X, FUN, ...)} gives, or \code{Reduce(.reduce, that, .init)}.
 }
 \description{
 \code{mpi_map()} applies \code{FUN} to each element of \code{X} on the slaves, which see your session as
@@ -100,13 +119,33 @@ With \code{.seed = FALSE} there are no streams, and tasks use the master's kind 
 \code{set.seed(i)} inside \code{FUN} then gives the numbers that it gives in \code{lapply()}.
 }
 
+\section{Long maps}{
+
+With \code{.checkpoint}, each result is saved as it arrives, and the same call does only the missing
+elements when it is run again. It gives the same list as an undisturbed run, on any number of
+slaves, and a seed that was drawn is remembered. Failed elements run again, and the warnings and
+messages of finished ones do not come again.
+
+\code{X}, \code{FUN}, \code{...}, the seed and the variables that the map has read must be as they were, or
+there is an \code{rmpipp_checkpoint_error} with the names of those that are not in \verb{$changed}. Files,
+packages, options, S4 methods and what lies behind an external pointer are not compared.
+
+\code{.on_result} and \code{.reduce} run on the master. After a resume both run again for every saved
+result, which is read from the checkpoint when its turn comes. So their side effects should be
+safe to repeat, and they may change without harm. With \code{.reduce}, the master holds about
+\code{rmpipp.buffer} bytes of results that wait for a slow element, and the slaves then wait too.
+
+SIGUSR1 or SIGUSR2, by which a scheduler can warn of the time limit, ends the map with an
+\code{rmpipp_time_limit} error. \code{vignette("long-jobs", package = "rmpipp")} has a whole study.
+}
+
 \section{Errors}{
 
 With \code{.on_error = "stop"}, the first failure stops the map. Elements that are still running get
 half a second to finish. The error keeps its class, and has these fields:
 \itemize{
 \item \code{index}: the element that failed.
-\item \code{results}: the list of results, with \code{NULL} for each element that has none.
+\item \code{results}: the list of results, with \code{NULL} for each element that has none or has been reduced.
 \item \code{finished}: a logical vector that says which elements have a result.
 \item \code{ranks} and \code{traceback}: the slave, and the calls that it was in.
 }
@@ -114,7 +153,7 @@ half a second to finish. The error keeps its class, and has these fields:
 An error in \code{FUN} also inherits from \code{rmpipp_slave_error}. An element that has used up its
 retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}, and one whose result cannot travel, such
 as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel, stops the map
-whatever \code{.on_error} says. Those errors and an interrupt carry \code{results} and \code{finished} too.
+whatever \code{.on_error} says. Those errors, a time limit and an interrupt carry \code{results} and \code{finished} too.
 
 A death that is no part of the error is raised by the next call that needs that slave.
 
@@ -137,6 +176,11 @@ mpi_map(c(slow = 1, fast = 10), draw, .seed = 1)
 error <- tryCatch(mpi_map(list(1, 4, "nine"), sqrt), error = identity)
 error$index
 error$results
+
+mpi_map(1:100, function(i) i^2, .reduce = `+`, .checkpoint = tempfile())
 mpi.close.Rslaves()
 }
+}
+\seealso{
+\code{\link[=mpi_pmap]{mpi_pmap()}} for a grid of arguments, and \code{\link[=mpi_read_checkpoint]{mpi_read_checkpoint()}}.
 }

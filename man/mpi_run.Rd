@@ -11,7 +11,8 @@ mpi_run(
   hostfile = NULL,
   timeout = 120,
   ...,
-  profile = NULL
+  profile = NULL,
+  restarts = 0
 )
 }
 \arguments{
@@ -33,6 +34,8 @@ say so.}
 
 \item{profile}{The path of a folder in which to record the job's MPI calls for
 \code{\link[=mpi_read_profile]{mpi_read_profile()}}, or \code{NULL}. This works for any program that uses Open MPI.}
+
+\item{restarts}{A whole number: how often to start the job again after a loss.}
 }
 \value{
 The job's exit status as an integer, invisibly; 128 plus the signal's number if a signal
@@ -53,6 +56,15 @@ terminal or this R reads its own commands there. SIGINT (Ctrl-C), SIGTERM, SIGHU
 SIGUSR2 go to \code{mpirun}, and the job ends if this R is killed. The ranks get this R's library
 paths and the environment variables that start with \code{RMPIPP_}.
 }
+\section{Restarts}{
+
+With \code{restarts}, a job that has lost a host, a supervisor or its master is started again, without
+the hosts that no longer answer. One that has ended by an R error, by \code{quit()} or by a signal to
+this R is not. The script runs from its beginning, without its standard input, and its maps and
+loops resume from their checkpoints. Unless \code{rmpipp.checkpoint} names a folder for those, they get
+one beside the job's logs, which is removed once the job has succeeded.
+}
+
 \section{Host files}{
 
 One host a line, as \code{node1}, \code{node1:4} or \verb{node1 slots=4 max_slots=8}, with \verb{user@} before the

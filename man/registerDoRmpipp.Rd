@@ -26,7 +26,12 @@ It uses the slaves on communicator 1, or starts them. Those that it started end 
 The body sees the variables around the loop, and your session as \code{\link[=mpi_map]{mpi_map()}} describes it.
 \code{.export} names variables to send ahead, \code{.noexport} those never to take from the master, and
 \code{.packages} more packages to attach. For repeatable random numbers use \pkg{doRNG}.
-Results are combined in order, when all have arrived.
+
+The iterator is read as the slaves need it, and results are combined as they arrive: in order, or
+with \code{.inorder = FALSE} as they come. With the option \code{rmpipp.checkpoint}, a loop saves its
+results and resumes as \code{\link[=mpi_map]{mpi_map()}} does, and \code{.combine} then gets the saved ones again. The slaves
+go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop resumes
+only if its seed is set.
 }
 \examples{
 \donttest{

@@ -27,6 +27,7 @@ command. In place of seconds, an option takes a \link{difftime} too, such as
    \code{rmpipp.supervise} \tab \code{TRUE} \tab \code{FALSE} makes R itself the rank; see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}. \cr
    \code{rmpipp.check} \tab \code{TRUE} \tab \code{FALSE} puts plain MPI on communicator 0, with no hang detector. \cr
    \code{rmpipp.allreduce} \tab \code{"native"} \tab The algorithm of \code{\link[=mpi.allreduce]{mpi.allreduce()}}. \cr
+   \code{rmpipp.checkpoint} \tab none \tab A folder in which each map and loop saves its results, to resume. \cr
    \code{rmpipp.profile} \tab none \tab A folder to record a profile in; see \code{\link[=mpi_profile]{mpi_profile()}}. \cr
 }
 
@@ -56,6 +57,8 @@ Any other variable that begins with \code{RMPIPP_} is internal.
 All inherit from \code{rmpipp_error}. Where ranks are at fault, \verb{$ranks} holds them.\tabular{ll}{
    Class \tab Meaning \cr
    \code{rmpipp_spawn_error} \tab The slaves could not start. \cr
+   \code{rmpipp_checkpoint_error} \tab A checkpoint is from other inputs, in use, or none at all. \cr
+   \code{rmpipp_time_limit} \tab SIGUSR1 or SIGUSR2 has ended a map. \verb{$results} has what was finished. \cr
    \code{rmpipp_bad_hostfile} \tab A host file cannot be read, or has a line that makes no sense. \cr
    \code{rmpipp_unshippable} \tab A value holds a connection, or an object fails to pack or unpack. \cr
    \code{rmpipp_slave_error} \tab An error on a slave has made a wait hopeless. \cr
@@ -75,6 +78,7 @@ nobody has received. A slave's own warning keeps its class, and gains \verb{$ran
    \code{rmpipp_slave_warning} \tab A command or element failed on \verb{$ranks}, or their R was replaced. \cr
    \code{rmpipp_retry} \tab The elements \verb{$index} are run again, because of the error \verb{$cause}. \cr
    \code{rmpipp_stray_pointer} \tab The external pointer at \verb{$path} will not work where it arrives. \cr
+   \code{rmpipp_checkpoint_warning} \tab The checkpoint at \verb{$path} is damaged, or cannot be written or locked. \cr
 }
 }
 

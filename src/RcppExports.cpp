@@ -11,6 +11,124 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_content_hash
+SEXP cpp_content_hash(SEXP value);
+RcppExport SEXP _rmpipp_cpp_content_hash(SEXP valueSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_content_hash(value));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_open_journal
+SEXP cpp_open_journal(const std::string& path);
+RcppExport SEXP _rmpipp_cpp_open_journal(SEXP pathSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_open_journal(path));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_has_journal_lock
+bool cpp_has_journal_lock(const std::string& path);
+RcppExport SEXP _rmpipp_cpp_has_journal_lock(SEXP pathSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_has_journal_lock(path));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_close_journal
+void cpp_close_journal(const std::string& path);
+RcppExport SEXP _rmpipp_cpp_close_journal(SEXP pathSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    cpp_close_journal(path);
+    return R_NilValue;
+END_BINDING
+}
+// cpp_cut_journal
+SEXP cpp_cut_journal(const std::string& path, double end);
+RcppExport SEXP _rmpipp_cpp_cut_journal(SEXP pathSEXP, SEXP endSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< double >::type end(endSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_cut_journal(path, end));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_append_record
+SEXP cpp_append_record(const std::string& path, int kind, SEXP value, int first, int count);
+RcppExport SEXP _rmpipp_cpp_append_record(SEXP pathSEXP, SEXP kindSEXP, SEXP valueSEXP, SEXP firstSEXP, SEXP countSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< int >::type kind(kindSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_append_record(path, kind, value, first, count));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_replace_file
+SEXP cpp_replace_file(const std::string& path, const std::string& draft, const std::string& text);
+RcppExport SEXP _rmpipp_cpp_replace_file(SEXP pathSEXP, SEXP draftSEXP, SEXP textSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type draft(draftSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type text(textSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_replace_file(path, draft, text));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_being_written
+bool cpp_is_being_written(const std::string& path);
+RcppExport SEXP _rmpipp_cpp_is_being_written(SEXP pathSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_being_written(path));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_list_records
+SEXP cpp_list_records(const std::string& path, SEXP elements);
+RcppExport SEXP _rmpipp_cpp_list_records(SEXP pathSEXP, SEXP elementsSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type elements(elementsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_list_records(path, elements));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_read_records
+SEXP cpp_read_records(const std::string& path, std::vector<double> offsets, std::vector<double> sizes);
+RcppExport SEXP _rmpipp_cpp_read_records(SEXP pathSEXP, SEXP offsetsSEXP, SEXP sizesSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type offsets(offsetsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type sizes(sizesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_records(path, offsets, sizes));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_note_progress
+void cpp_note_progress(std::string sentence);
+RcppExport SEXP _rmpipp_cpp_note_progress(SEXP sentenceSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< std::string >::type sentence(sentenceSEXP);
+    cpp_note_progress(sentence);
+    return R_NilValue;
+END_BINDING
+}
 // cpp_barrier
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
@@ -478,10 +596,11 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_catch_signals
-void cpp_catch_signals();
-RcppExport SEXP _rmpipp_cpp_catch_signals() {
+void cpp_catch_signals(std::vector<int> signals);
+RcppExport SEXP _rmpipp_cpp_catch_signals(SEXP signalsSEXP) {
 BEGIN_BINDING
-    cpp_catch_signals();
+    Rcpp::traits::input_parameter< std::vector<int> >::type signals(signalsSEXP);
+    cpp_catch_signals(signals);
     return R_NilValue;
 END_BINDING
 }
@@ -499,6 +618,15 @@ void cpp_release_signals();
 RcppExport SEXP _rmpipp_cpp_release_signals() {
 BEGIN_BINDING
     cpp_release_signals();
+    return R_NilValue;
+END_BINDING
+}
+// cpp_write_to_stderr
+void cpp_write_to_stderr(const std::string& text);
+RcppExport SEXP _rmpipp_cpp_write_to_stderr(SEXP textSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< const std::string& >::type text(textSEXP);
+    cpp_write_to_stderr(text);
     return R_NilValue;
 END_BINDING
 }
@@ -1211,6 +1339,17 @@ RcppExport SEXP mpi_finalize();
 RcppExport SEXP mpi_initialize();
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_rmpipp_cpp_content_hash", (DL_FUNC) &_rmpipp_cpp_content_hash, 1},
+    {"_rmpipp_cpp_open_journal", (DL_FUNC) &_rmpipp_cpp_open_journal, 1},
+    {"_rmpipp_cpp_has_journal_lock", (DL_FUNC) &_rmpipp_cpp_has_journal_lock, 1},
+    {"_rmpipp_cpp_close_journal", (DL_FUNC) &_rmpipp_cpp_close_journal, 1},
+    {"_rmpipp_cpp_cut_journal", (DL_FUNC) &_rmpipp_cpp_cut_journal, 2},
+    {"_rmpipp_cpp_append_record", (DL_FUNC) &_rmpipp_cpp_append_record, 5},
+    {"_rmpipp_cpp_replace_file", (DL_FUNC) &_rmpipp_cpp_replace_file, 3},
+    {"_rmpipp_cpp_is_being_written", (DL_FUNC) &_rmpipp_cpp_is_being_written, 1},
+    {"_rmpipp_cpp_list_records", (DL_FUNC) &_rmpipp_cpp_list_records, 2},
+    {"_rmpipp_cpp_read_records", (DL_FUNC) &_rmpipp_cpp_read_records, 3},
+    {"_rmpipp_cpp_note_progress", (DL_FUNC) &_rmpipp_cpp_note_progress, 1},
     {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
     {"_rmpipp_cpp_broadcast", (DL_FUNC) &_rmpipp_cpp_broadcast, 4},
     {"_rmpipp_cpp_gather", (DL_FUNC) &_rmpipp_cpp_gather, 8},
@@ -1252,9 +1391,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
     {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},
     {"_rmpipp_cpp_release_run_folder", (DL_FUNC) &_rmpipp_cpp_release_run_folder, 1},
-    {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 0},
+    {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 1},
     {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
+    {"_rmpipp_cpp_write_to_stderr", (DL_FUNC) &_rmpipp_cpp_write_to_stderr, 1},
     {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
     {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
     {"_rmpipp_cpp_may_read", (DL_FUNC) &_rmpipp_cpp_may_read, 1},

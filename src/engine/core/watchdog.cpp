@@ -38,6 +38,7 @@ struct WatchState {
   std::mutex mutex;
   std::optional<Guarded> guarded;
   std::optional<Memory> memory;
+  std::string progress;
   Descriptor bell{eventfd(0, EFD_CLOEXEC)};
   pid_t owner = getpid();
   std::atomic<bool> terminated{false};
@@ -80,7 +81,9 @@ void report_termination(Memory& memory) {
     own.seconds = 0;
     own.where = {};
   }
+  const std::string& progress = shared->progress;
   std::vector<std::string> details;
+  if (!progress.empty()) details.push_back(progress);
   if (!memory.later_command.empty()) {
     details.push_back("Slaves shown as idle may be running a later command: " +
                       memory.later_command);
@@ -94,6 +97,7 @@ void report_termination(Memory& memory) {
   write_to_stderr(saved.path.empty()
                       ? saved.unsaved
                       : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
+  if (!progress.empty()) write_to_stderr("  " + progress + "\n");
 }
 
 void check(Guarded& guarded, Seconds step) {
@@ -198,6 +202,11 @@ void note_waiting(bool is_waiting) { waiting.store(is_waiting, std::memory_order
 void note_command(const std::string& command) {
   const std::lock_guard lock(start().mutex);
   if (shared->memory) shared->memory->later_command = command;
+}
+
+void note_progress(std::string sentence) {
+  const std::lock_guard lock(start().mutex);
+  shared->progress = std::move(sentence);
 }
 
 void forget() {

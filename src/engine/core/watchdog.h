@@ -36,6 +36,8 @@ void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::str
               Seconds lease);
 // The slaves were given `command`, so the remembered state may call them idle when they are not.
 void note_command(const std::string& command);
+// How far the running map has got; empty if there is none.
+void note_progress(std::string sentence);
 void forget();
 // True, once, when the remembered state has grown too old or there is none.
 bool wants_fresh_state();

@@ -4,6 +4,7 @@
 
 #include "diagnose/explain.h"
 #include "engine/core/watchdog.h"
+#include "os/signals.h"
 
 namespace rmpipp {
 namespace {
@@ -124,7 +125,7 @@ void Commander::await_some(const AwaitReplies& wanted) {
   const bool is_queued = wanted.queue != kNoQueue;
   const auto has_news = [&] {
     if (supplier_.has_want()) return true;
-    if (is_queued) return replies_.has_news(wanted.queue);
+    if (is_queued) return replies_.has_news(wanted.queue) || noted_signals != 0;
     const PendingReplies::Tally now = replies_.tally(wanted.commands);
     return now.replies > 0 || now.owed == 0;
   };

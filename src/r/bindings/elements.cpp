@@ -46,6 +46,8 @@ double cpp_steady_seconds() { return monotonic_now(); }
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed,
                      double deadline, double limit) {
   const R_xlen_t count = Rf_xlength(values);
+  // All but the function and `...`.
+  const int own_arguments = Rf_length(call) - 2;
   std::optional<RandomStream> stream;
   if (!Rf_isNull(seed) && done < count) {
     stream.emplace(INTEGER(seed) + 1);
@@ -71,7 +73,7 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
         Rf_defineVar(position, counter, frame);
       }
       INTEGER(counter)[0] = done + 1;
-      SET_VECTOR_ELT(values, done, R_forceAndCall(call, 1, frame));
+      SET_VECTOR_ELT(values, done, R_forceAndCall(call, own_arguments, frame));
       ++done;
     }
     UNPROTECT(1);

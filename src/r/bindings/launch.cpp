@@ -1,68 +1,62 @@
-// What mpi_run() and mpi_doctor() cannot do in R.
+// What mpi_run() and mpi_doctor() cannot do in R. A map catches signals too.
 #include <poll.h>
 #include <unistd.h>
 
 #include <Rcpp/Lightest>
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <csignal>
-#include <optional>
+#include <map>
 #include <vector>
 
 #include "mpi/quirks.h"
+#include "os/descriptor.h"
 #include "os/remote_memory.h"
+#include "os/signals.h"
 
 namespace {
 
-struct Caught {
-  int number;
-  std::atomic<bool> pending{false};
-  std::optional<struct sigaction> previous{};
-};
+using rmpipp::noted_signals;
 
-std::array<Caught, 5> caught{{{SIGHUP}, {SIGINT}, {SIGTERM}, {SIGUSR1}, {SIGUSR2}}};
+// What each signal that is being noted did before.
+std::map<int, struct sigaction> earlier_actions;
 
-void note_signal(int number) {
-  for (Caught& signal : caught) {
-    if (signal.number == number) signal.pending = true;
-  }
-}
+constexpr std::uint32_t bit_of(int signal) { return 1U << static_cast<unsigned>(signal); }
 
 }  // namespace
 
 // From now on these signals are only noted. One that is ignored, as under nohup, stays so.
 // [[Rcpp::export(rng = false)]]
-void cpp_catch_signals() {
+void cpp_catch_signals(std::vector<int> signals) {
   struct sigaction noting {};
-  noting.sa_handler = note_signal;
+  noting.sa_handler = [](int signal) { noted_signals |= bit_of(signal); };
   noting.sa_flags = SA_RESTART;
-  for (Caught& signal : caught) {
+  for (const int signal : signals) {
     struct sigaction current {};
-    sigaction(signal.number, nullptr, &current);
-    if (signal.previous || current.sa_handler == SIG_IGN) continue;
-    signal.previous = current;
-    signal.pending = false;
-    sigaction(signal.number, &noting, nullptr);
+    sigaction(signal, nullptr, &current);
+    if (current.sa_handler == SIG_IGN || !earlier_actions.emplace(signal, current).second) continue;
+    sigaction(signal, &noting, nullptr);
   }
 }
 
 // [[Rcpp::export(rng = false)]]
 std::vector<int> cpp_take_signals() {
-  std::vector<int> numbers;
-  for (Caught& signal : caught) {
-    if (signal.pending.exchange(false)) numbers.push_back(signal.number);
+  const std::uint32_t noted = noted_signals.exchange(0);
+  std::vector<int> signals;
+  for (const auto& [signal, earlier] : earlier_actions) {
+    if ((noted & bit_of(signal)) != 0) signals.push_back(signal);
   }
-  return numbers;
+  return signals;
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_release_signals() {
-  for (Caught& signal : caught) {
-    if (signal.previous) sigaction(signal.number, &*signal.previous, nullptr);
-    signal.previous.reset();
-  }
+  for (const auto& [signal, earlier] : earlier_actions) sigaction(signal, &earlier, nullptr);
+  earlier_actions.clear();
+  noted_signals = 0;
 }
+
+// Past any sink.
+// [[Rcpp::export(rng = false)]]
+void cpp_write_to_stderr(const std::string& text) { rmpipp::write_to_stderr(text); }
 
 // What can be read within a millisecond. The reader of processx fails on a zero byte.
 // [[Rcpp::export(rng = false)]]

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/pool/launch_code.h"
+#include "os/signals.h"
 #include "r/codec/codec.h"
 #include "r/profiler/hooks.h"
 #include "r/session/backend.h"
@@ -17,6 +18,7 @@ using namespace rmpipp;
 
 // [[Rcpp::export(rng = false)]]
 void cpp_begin_slave() {
+  outlive_user_signals();
   // A forked child can then still ask for its rank.
   session::comm_info(kWorld);
   profile::start_from_environment(session::comm_info(kPoolComm));

@@ -11,6 +11,7 @@
 #include "mpi/orphan_reaper.h"
 #include "mpi/quirks.h"
 #include "os/doorbell.h"
+#include "os/signals.h"
 #include "supervisor/program/trampoline.h"
 #include "supervisor/r_process.h"
 #include "supervisor/supervisor.h"
@@ -40,6 +41,7 @@ int supervise(bool is_adopted, Seconds patience) {
   // Ctrl-C at the master's prompt is for the master.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+  outlive_user_signals();
   // The master may compute for hours before it wants slaves.
   Limits limits;
   limits.report_after = limits.spawn_timeout = kForever;

@@ -1,0 +1,45 @@
+# How a map ends when the job's time is up. Schedulers warn with SIGUSR1 or SIGUSR2, at which R
+# itself would quit, and end the job with SIGTERM.
+
+# Runs `code`, which is a whole map or loop.
+as_long_job <- function(checkpoint, code) {
+  if (checkpoints$running == 0L) cpp_catch_signals(c(tools::SIGUSR1, tools::SIGUSR2))
+  checkpoints$running <- checkpoints$running + 1L
+  on.exit({
+    close_checkpoint(checkpoint)
+    checkpoints$running <- checkpoints$running - 1L
+    if (checkpoints$running == 0L) {
+      cpp_note_progress("")
+      cpp_release_signals()
+    }
+  })
+  code
+}
+
+describe_progress <- function(run) {
+  if (is.null(run$fate)) {
+    folder <- run$outlet$checkpoint$folder
+    run$fate <- if (is.null(folder)) {
+      "It has no checkpoint; see vignette(\"long-jobs\", \"rmpipp\")."
+    } else {
+      sprintf("They are in the checkpoint %s: run it again to go on.", quoted(short_path(folder)))
+    }
+  }
+  total <- if (is.null(run$feed)) sprintf(" of %d", run$count()) else ""
+  done <- count_finished(run) - length(run$failed)
+  sprintf("%s had finished %d%s elements. %s", sub("^(mpi.*)", "\\1()", run$call), done, total, run$fate)
+}
+
+# `signals` have been taken already.
+check_time_limit <- function(run, signals = NULL) {
+  signals <- c(signals, cpp_take_signals())
+  if (length(signals) == 0L) {
+    return()
+  }
+  name <- if (signals[[1L]] == tools::SIGUSR1) "SIGUSR1" else "SIGUSR2"
+  stop(with_results(run = run, new_error(
+    sprintf("The job got %s, by which a scheduler says that its time is nearly up.", name),
+    "rmpipp_time_limit", describe_progress(run),
+    signal = name
+  )))
+}
