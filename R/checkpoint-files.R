@@ -43,7 +43,7 @@ read_manifest <- function(folder) {
   manifest <- quietly(jsonlite::read_json(manifest_of(folder)))
   if (!is.list(manifest) || !identical(manifest[["format"]], checkpoint_format) ||
     !is_number(manifest[["version"]])) {
-    refuse_checkpoint(folder, "is none: its manifest.json is not rmpipp's, or is damaged.", elsewhere)
+    refuse_checkpoint(folder, "has a manifest.json that is not rmpipp's, or is damaged.", elsewhere)
   }
   if (manifest$version > checkpoint_version) {
     refuse_checkpoint(
@@ -58,7 +58,9 @@ read_manifest <- function(folder) {
 write_manifest <- function(folder, fields) {
   manifest <- c(list(format = checkpoint_format, version = checkpoint_version), fields)
   text <- jsonlite::toJSON(manifest, auto_unbox = TRUE, pretty = TRUE, null = "null", digits = NA)
-  cpp_replace_file(enc2native(manifest_of(folder)), enc2native(draft_of(folder)), paste0(text, "\n"))
+  cpp_replace_file(
+    enc2native(manifest_of(folder)), enc2native(draft_of(folder)), paste0(text, "\n")
+  )
 }
 
 # Records are a list of columns. These are in the order of their elements, and else of the file.
@@ -130,7 +132,9 @@ manifest_to_read <- function(folder) {
   maps <- dir(folder, "^map-[0-9]+$")
   if (length(maps) > 0L && !file.exists(manifest_of(folder))) {
     example <- quoted(file.path(short_path(folder), maps[[1L]]))
-    refuse_checkpoint(folder, "has a folder for each map.", sprintf("Name one, such as %s.", example))
+    refuse_checkpoint(
+      folder, "has a folder for each map.", sprintf("Name one, such as %s.", example)
+    )
   }
   manifest <- read_manifest(folder)
   if (is.null(manifest)) refuse_checkpoint(folder, "does not exist, or its map has not begun.")

@@ -27,7 +27,7 @@ hash_bytes <- function(bytes) cli::hash_raw_md5(bytes)
 # A hash table has no order of its own.
 hashes_of_entries <- function(table) {
   entries <- hashtab_entries(table)
-  hashes <- Map(function(key, value) cpp_content_hash(list(key, value)), entries[[1L]], entries[[2L]])
+  hashes <- lapply(Map(list, entries[[1L]], entries[[2L]]), cpp_content_hash)
   sort(as.character(hashes), method = "radix")
 }
 
@@ -50,7 +50,8 @@ open_checkpoint <- function(checkpoint, about, mirror, if_changed = NULL) {
     end <- take_over(checkpoint, manifest, inputs, about, if_changed)
   }
   checkpoint$fields <- list(
-    count = about$count, seed = checkpoint$seed, inputs = inputs, host = this_host(), pid = Sys.getpid()
+    count = about$count, seed = checkpoint$seed, inputs = inputs,
+    host = this_host(), pid = Sys.getpid()
   )
   # In this order, a kill never leaves results under the manifest of other inputs.
   problem <- cpp_cut_journal(journal_of(folder), end)
@@ -140,7 +141,8 @@ take_over <- function(checkpoint, manifest, inputs, about, if_changed) {
 
 refuse_changed <- function(folder, changed, has_choice) {
   labels <- ifelse(changed %in% c("X", "grid", "FUN", "..."), sprintf("`%s`", changed), changed)
-  shown <- c(utils::head(labels, 8L), if (length(labels) > 8L) sprintf("%d more", length(labels) - 8L))
+  if (length(labels) > 8L) labels <- c(labels[1:8], sprintf("%d more", length(labels) - 8L))
+  verb <- if (length(changed) > 1L) "have" else "has"
   choices <- c(
     "To use its results all the same, add `.if_changed = \"keep\"`.",
     "To drop them and begin again, add `.if_changed = \"restart\"`, or name another folder."
@@ -148,7 +150,7 @@ refuse_changed <- function(folder, changed, has_choice) {
   if (!has_choice) choices <- "Undo that to resume. To begin again, remove that folder."
   refuse_checkpoint(
     folder,
-    sprintf("is from other inputs: %s %s changed.", toString(shown), if (length(changed) > 1L) "have" else "has"),
+    sprintf("is from other inputs: %s %s changed.", toString(labels), verb),
     choices,
     changed = changed
   )
@@ -179,7 +181,8 @@ save_variables <- function(checkpoint) {
       hash_variable(checkpoint$mirror, read[[1L]], read[[2L]])
   }
   checkpoint$reads_seen <- length(reads)
-  if (length(checkpoint$unsaved) > 0L && append_record(checkpoint, "variables", checkpoint$unsaved)) {
+  unsaved <- checkpoint$unsaved
+  if (length(unsaved) > 0L && append_record(checkpoint, "variables", unsaved)) {
     checkpoint$unsaved <- NULL
   }
   length(checkpoint$unsaved) == 0L
@@ -211,7 +214,7 @@ tell_of_write_problem <- function(checkpoint) {
   }
 }
 
-# The runs of elements up to `count` that `stored` does not have, as a matrix with a column for each.
+# The runs of elements up to `count` that `stored` does not have, as the columns of a matrix.
 missing_ranges <- function(stored, count) {
   first <- c(1, cummax(stored$first + stored$count))
   last <- c(stored$first - 1, count)
@@ -229,5 +232,6 @@ leave_random_streams <- function(comms, call) {
 leave_random_stream <- function(nothing) {
   kinds <- RNGkind()
   seed_from_system()
-  suppressWarnings(set.seed(sample.int(.Machine$integer.max, 1L), kinds[[1L]], kinds[[2L]], kinds[[3L]]))
+  seed <- sample.int(.Machine$integer.max, 1L)
+  suppressWarnings(set.seed(seed, kinds[[1L]], kinds[[2L]], kinds[[3L]]))
 }

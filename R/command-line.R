@@ -73,7 +73,9 @@ parse_command <- function(words, known) {
 }
 
 option_value <- function(option, word) {
-  if (option %in% c("-n", "--timeout", "--restarts")) word <- utils::type.convert(word, as.is = TRUE)
+  if (option %in% c("-n", "--timeout", "--restarts")) {
+    word <- utils::type.convert(word, as.is = TRUE)
+  }
   word
 }
 

@@ -14,9 +14,9 @@
 #'
 #' The iterator is read as the slaves need it, and results are combined as they arrive: in order, or
 #' with `.inorder = FALSE` as they come. With the option `rmpipp.checkpoint`, a loop saves its
-#' results and resumes as [mpi_map()] does, and `.combine` then gets the saved ones again. The slaves
-#' go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop resumes
-#' only if its seed is set.
+#' results and resumes as [mpi_map()] does, and `.combine` then gets the saved ones again. The
+#' slaves go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop
+#' resumes only if its seed is set.
 #'
 #' @param n The number of slaves to use, a whole number. `NULL` means all the running slaves, or if
 #'   there are none, as many as [mpi.spawn.Rslaves()] would start.
@@ -66,7 +66,9 @@ run_foreach <- function(obj, expr, envir, data) {
   on.exit(for (death in untold) warning(death))
   checkpoint <- new_checkpoint(choose_checkpoint())
   withCallingHandlers(
-    as_long_job(checkpoint, run_loop(obj, iterator, expr, envir, count_foreach_slaves(data), checkpoint)),
+    as_long_job(checkpoint, {
+      run_loop(obj, iterator, expr, envir, count_foreach_slaves(data), checkpoint)
+    }),
     rmpipp_last_death = function(death) {
       if (!stops) {
         return()
@@ -93,7 +95,8 @@ run_foreach <- function(obj, expr, envir, data) {
 run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
   mirror <- new_mirror(extra = as.character(obj$packages), frames = frames_around(envir))
   next_values <- iterator_reader(iterator)
-  job <- foreach_job(obj, expr, envir, list(next_values(1L, peek = TRUE), lists_behind(iterator)), mirror)
+  bindings <- list(next_values(1L, peek = TRUE), lists_behind(iterator))
+  job <- foreach_job(obj, expr, envir, bindings, mirror)
   if (!is.null(checkpoint)) {
     dots <- if (uses_dots(expr) && exists("...", envir)) available_dots(envir)
     inputs <- list(`the loop's body` = expr, `...` = dots)
@@ -108,7 +111,9 @@ run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
   }
   in_order <- !isFALSE((if (inherits(obj, "filteredforeach")) obj$e1 else obj)$combineInfo$in.order)
   outlet <- new_outlet(checkpoint, fold = fold, in_order = in_order)
-  run <- new_run(job, list(), NULL, 1L, "%dopar%", slaves, retries = 2L, mirror = mirror, outlet = outlet)
+  run <- new_run(
+    job, list(), NULL, 1L, "%dopar%", slaves, retries = 2L, mirror = mirror, outlet = outlet
+  )
   run$feed <- iterator_feed(run, next_values)
   run$plan <- balanced_plan(0L, slaves, matrix(0, 2L, 0L), run$feed)
   finish_run(run)

@@ -12,7 +12,8 @@ stop_seconds <- 3
 # if it is to read this R's standard input, `takes_input = TRUE`.
 # The launch gets `seconds` to begin and `limit` to end. `show` takes each piece of standard error.
 # Gives `outcome` ("ended", "stalled" or "overdue"), `begun`, `status`, lines about a `stall`, and
-# whether a signal `stopped` it or it `has_lost` a process. `may_restart` lets its ranks report that.
+# whether a signal `stopped` it or it `has_lost` a process. `may_restart` lets its ranks report
+# that.
 run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 10) {
   launch <- start_launch(job, show, stdout)
   on.exit(end_launch(launch))

@@ -27,7 +27,8 @@ describe_progress <- function(run) {
   }
   total <- if (is.null(run$feed)) sprintf(" of %d", run$count()) else ""
   done <- count_finished(run) - length(run$failed)
-  sprintf("%s had finished %d%s elements. %s", sub("^(mpi.*)", "\\1()", run$call), done, total, run$fate)
+  call <- sub("^(mpi.*)", "\\1()", run$call)
+  sprintf("%s had finished %d%s elements. %s", call, done, total, run$fate)
 }
 
 # `signals` have been taken already.

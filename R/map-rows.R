@@ -45,11 +45,12 @@ rows_of_grid <- function(grid) {
     odd <- which(is_odd)[[1L]]
     label <- if (isTRUE(nzchar(names(grid)[odd]))) sprintf("`%s`", names(grid)[[odd]]) else odd
     abort(
-      sprintf("Column %s of `grid` has %d values, but there are %d rows.", label, sizes[[odd]], count),
+      sprintf("Column %s of `grid` has %d values, for %d rows.", label, sizes[[odd]], count),
       details = "Give all columns one length, or use expand.grid() for every combination."
     )
   }
-  rows <- if (count == 0L || length(columns) == 0L) rep(list(list()), count) else .mapply(list, columns, NULL)
+  is_empty <- count == 0L || length(columns) == 0L
+  rows <- if (is_empty) rep(list(list()), count) else .mapply(list, columns, NULL)
   if (!is.data.frame(grid)) {
     if (isTRUE(sizes[1L] == count)) names(rows) <- names(columns[[1L]])
   } else if (is.character(attr(grid, "row.names"))) {

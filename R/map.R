@@ -70,7 +70,8 @@
 #' An error in `FUN` also inherits from `rmpipp_slave_error`. An element that has used up its
 #' retries gives `rmpipp_slave_died` or `rmpipp_timeout`, and one whose result cannot travel, such
 #' as a connection, `rmpipp_unshippable`. A hang, or input that cannot travel, stops the map
-#' whatever `.on_error` says. Those errors, a time limit and an interrupt carry `results` and `finished` too.
+#' whatever `.on_error` says. Those errors, a time limit and an interrupt carry `results` and
+#' `finished` too.
 #'
 #' A death that is no part of the error is raised by the next call that needs that slave.
 #'
@@ -164,7 +165,8 @@ run_map <- function(call, elements, fun, args, settings, columns = NULL) {
   total <- settings$init
   fold <- function(values, index) {
     for (value in values) {
-      total <<- list(if (is.null(total)) value else forceAndCall(2L, settings$reduce, total[[1L]], value))
+      if (!is.null(total)) value <- forceAndCall(2L, settings$reduce, total[[1L]], value)
+      total <<- list(value)
     }
   }
   if (length(elements) == 0L) {
@@ -184,7 +186,8 @@ run_map <- function(call, elements, fun, args, settings, columns = NULL) {
       settings["seed"] <- list(checkpoint$seed)
     }
     outlet <- new_outlet(checkpoint, settings$on_result, if (!is.null(settings$reduce)) fold)
-    finish_map(plan_map(call, elements, list(fun, args), columns, settings, mirror, outlet), settings)
+    planned <- plan_map(call, elements, list(fun, args), columns, settings, mirror, outlet)
+    finish_map(planned, settings)
   })
   values <- values_of_run(run)
   if (is.null(settings$reduce)) values else total[[1L]]
@@ -213,12 +216,16 @@ plan_map <- function(call, elements, code, columns, settings, mirror, outlet) {
   variables <- plan_variables(mirror, code, elements, home, settings$noexport, settings$is_lazy)
   job <- new_job(
     code[[1L]], code[[2L]], route_variables(mirror, variables, code),
-    seed = if (!is.null(seed)) first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection"),
+    seed = if (!is.null(seed)) {
+      first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection")
+    },
     generator = if (is.null(seed)) RNGkind(), limit = settings$limit,
     stop_on_error = settings$on_error == "stop", columns = columns
   )
   plan <- balanced_plan(length(elements), pool_size(comm), ranges)
-  new_run(job, elements, plan, comm, call, retries = settings$retries, mirror = mirror, outlet = outlet)
+  new_run(
+    job, elements, plan, comm, call, retries = settings$retries, mirror = mirror, outlet = outlet
+  )
 }
 
 finish_map <- function(run, settings) {
@@ -249,14 +256,15 @@ check_choice <- function(value, choices, name) {
 }
 
 check_binary <- function(fun, name, caller) {
-  found <- if (is.character(fun) && length(fun) == 1L && nzchar(fun)) get0(fun, caller, "function") else fun
+  is_name <- is.character(fun) && length(fun) == 1L && nzchar(fun)
+  found <- if (is_name) get0(fun, caller, "function") else fun
   if (is.null(fun)) {
     return(NULL)
   }
   if (!is.function(found)) refuse(name, "NULL or a function", fun)
   arguments <- names(formals(found))
   if (!is.primitive(found) && length(arguments) < 2L && !"..." %in% arguments) {
-    abort(sprintf("`%s` must take two arguments, and this function takes %d.", name, length(arguments)))
+    abort(sprintf("`%s` must take two arguments, and this one takes %d.", name, length(arguments)))
   }
   found
 }

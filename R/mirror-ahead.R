@@ -10,7 +10,9 @@ plan_variables <- function(mirror, code, elements, home, ignored = character(), 
   ignored <- c(setdiff(ignored, names(mirror$given)), unmirrored_variables)
   places <- c(mirror$places, mirror$frames)
   found <- list(name = character(), place = integer(), use = character())
-  if (is_lazy) found <- cpp_named_variables(list(code, mirror$given, elements), home, places, ignored)
+  if (is_lazy) {
+    found <- cpp_named_variables(list(code, mirror$given, elements), home, places, ignored)
+  }
   is_local <- found$place > length(mirror$places)
   locals <- lapply(found, `[`, is_local)
   locals$env <- places[locals$place]

@@ -68,7 +68,9 @@ mirror_s4 <- function(values) {
   undo_later("methods", function() if (has_own) methods::cacheMetaData(global))
   set_aside(tables, "methods")
   list2env(values, global)
-  undo_later("methods", function() rm(list = intersect(names(values), names(global)), envir = global))
+  undo_later("methods", function() {
+    rm(list = intersect(names(values), names(global)), envir = global)
+  })
   undo_later("methods", function() methods::cacheMetaData(global, attach = FALSE))
   or_lack(
     "define the script's S4 classes and methods",

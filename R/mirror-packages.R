@@ -12,7 +12,8 @@ describe_packages <- function(attached, only, extra) {
     mirrors$ever_attached <- union(mirrors$ever_attached, names(attached))
     mirrors$packages <- list(
       loaded = sapply(sort(namespaces), describe_namespace, simplify = FALSE),
-      attached = names(attached), offer = lapply(attached[Filter(is_partial, names(attached))], names),
+      attached = names(attached),
+      offer = lapply(attached[Filter(is_partial, names(attached))], names),
       gone = setdiff(mirrors$ever_attached, names(attached))
     )
     mirrors$package_state <- state
@@ -77,7 +78,8 @@ attempt_package <- function(name, packages, code) {
 load_installed <- function(name, namespace) {
   earlier <- mirrored$namespaces[[name]]
   if (!is.null(earlier) && !identical(earlier, namespace) && isNamespaceLoaded(name)) {
-    if (is.null(earlier$code)) unloadNamespace(name) else getExportedValue("pkgload", "unload")(name)
+    unload <- if (is.null(earlier$code)) unloadNamespace else getExportedValue("pkgload", "unload")
+    unload(name)
   }
   if (!isNamespaceLoaded(name)) {
     libraries <- libraries_for(namespace$path)
@@ -105,7 +107,8 @@ load_from_source <- function(name, namespace) {
       compile = FALSE, attach = FALSE, helpers = FALSE, attach_testthat = FALSE, quiet = TRUE
     )),
     error = function(error) {
-      refuse(c(conditionMessage(error), sprintf("Every host needs pkgload and %s.", namespace$path)))
+      advice <- sprintf("Every host needs pkgload and %s.", namespace$path)
+      refuse(c(conditionMessage(error), advice))
     }
   )
   if (!identical(code_digest(name), namespace$code)) {
@@ -133,7 +136,8 @@ borrow <- function(name, position) {
   libraries <- libraries_for(if (isNamespaceLoaded(name)) getNamespaceInfo(name, "path") else name)
   suppressWarnings(suppressMessages(library(
     name,
-    character.only = TRUE, pos = position, lib.loc = libraries, warn.conflicts = FALSE, quietly = TRUE
+    character.only = TRUE, pos = position, lib.loc = libraries,
+    warn.conflicts = FALSE, quietly = TRUE
   )))
   mirrored$borrowed <- union(mirrored$borrowed, sub("^package:", "", setdiff(search(), before)))
 }
@@ -168,7 +172,7 @@ find_masks <- function(order, offer) {
     if (package %in% names(offer)) {
       return(offer[[package]])
     }
-    if (package == "base") attached(package) else union(attached(package), getNamespaceExports(package))
+    union(attached(package), if (package != "base") getNamespaceExports(package))
   }
   wanted <- owners(order[order %in% here], offered)
   found <- owners(here, attached)[names(wanted)]

@@ -7,7 +7,8 @@ setting_kinds <- list(
     what = "set the environment variable %s",
     read = function() cpp_environment_variables(),
     write = function(name, value) {
-      if (is.null(value)) Sys.unsetenv(name) else do.call(Sys.setenv, stats::setNames(list(value), name))
+      setting <- stats::setNames(list(value), name)
+      if (is.null(value)) Sys.unsetenv(name) else do.call(Sys.setenv, setting)
       # R keeps the messages that it has translated.
       if (name == "LANGUAGE") bindtextdomain(NULL)
     }

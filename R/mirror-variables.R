@@ -29,7 +29,9 @@ bind_variables <- function(variables, globals) {
   offered <- lapply(offered, function(names) names[!names %in% left_out])
 
   shadowed <- setdiff(left_out, c(variables$ignored, variables$name))
-  mirrored$shadowed <- if (variables$is_lazy) shadowed[shadowed %in% description$names[[global_place]]]
+  mirrored$shadowed <- if (variables$is_lazy) {
+    shadowed[shadowed %in% description$names[[global_place]]]
+  }
   mirrored$named <- variables$name
   in_the_way <- c(yielding, leftovers[leftovers %in% unlist(offered, use.names = FALSE)])
   in_the_way <- in_the_way[in_the_way %in% present]
@@ -171,7 +173,9 @@ receive_ahead <- function(variables, globals, left_out) {
 }
 
 received_in <- function(place) {
-  if (is.null(mirrored$received[[place]])) mirrored$received[[place]] <- new.env(parent = emptyenv())
+  if (is.null(mirrored$received[[place]])) {
+    mirrored$received[[place]] <- new.env(parent = emptyenv())
+  }
   mirrored$received[[place]]
 }
 
@@ -214,7 +218,8 @@ masters_value <- function(place, name) {
   }
   if (inherits(value$error, "rmpipp_unshippable")) {
     if (name %in% mirrored$own) {
-      return(if (name %in% names(mirrored$hidden)) mirrored$hidden[[name]] else get(name, globalenv()))
+      is_hidden <- name %in% names(mirrored$hidden)
+      return(if (is_hidden) mirrored$hidden[[name]] else get(name, globalenv()))
     }
     # With a connection called `log`, R reads that on its way to the function log().
     if (!name %in% mirrored$read && exists(name, parent.env(globalenv()), mode = "function")) {
@@ -249,7 +254,8 @@ bind_locals <- function(names, locals) {
   names <- setdiff(names, names(locals))
   bind_lazily(names, locals, "local")
   function() {
-    rm(list = intersect(names[cpp_value_addresses(names, locals) == 0], names(locals)), envir = locals)
+    unread <- names[cpp_value_addresses(names, locals) == 0]
+    rm(list = intersect(unread, names(locals)), envir = locals)
     mirrored$locals <- NULL
   }
 }

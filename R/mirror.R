@@ -146,7 +146,9 @@ variable_for_slaves <- function(mirror, place, name, is_read = TRUE) {
     return(value)
   }
   # Two names for one environment, such as an R6 object, must stay that.
-  first <- if (is.environment(value)) Find(function(x) identical(x[[1L]], value), mirror$environments)
+  first <- if (is.environment(value)) {
+    Find(function(x) identical(x[[1L]], value), mirror$environments)
+  }
   note_read(mirror, place, name, value)
   if (!is.null(first) && !identical(first[[2L]], c(place, name))) {
     stand_in(same_as = first[[2L]])

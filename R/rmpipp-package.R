@@ -22,7 +22,7 @@
 #' | `rmpipp.supervise` | `TRUE` | `FALSE` makes R itself the rank; see [mpi.spawn.Rslaves()]. |
 #' | `rmpipp.check` | `TRUE` | `FALSE` puts plain MPI on communicator 0, with no hang detector. |
 #' | `rmpipp.allreduce` | `"native"` | The algorithm of [mpi.allreduce()]. |
-#' | `rmpipp.checkpoint` | none | A folder in which each map and loop saves its results, to resume. |
+#' | `rmpipp.checkpoint` | none | The folder where each map and loop saves its results, to resume. |
 #' | `rmpipp.profile` | none | A folder to record a profile in; see [mpi_profile()]. |
 #'
 #' Options are read at each call, except that `rmpipp.check` and `rmpipp.profile` are read when MPI
@@ -67,7 +67,7 @@
 #' | `rmpipp_slave_warning` | A command or element failed on `$ranks`, or their R was replaced. |
 #' | `rmpipp_retry` | The elements `$index` are run again, because of the error `$cause`. |
 #' | `rmpipp_stray_pointer` | The external pointer at `$path` will not work where it arrives. |
-#' | `rmpipp_checkpoint_warning` | The checkpoint at `$path` is damaged, or cannot be written or locked. |
+#' | `rmpipp_checkpoint_warning` | The checkpoint at `$path` is damaged, full or not locked. |
 #'
 #' @section Limits:
 #' Values may be nested 5,000 deep. A pool has at most 100,000 slaves. MPI calls cannot be made in

@@ -52,11 +52,15 @@ without_silent_hosts <- function(job, mark, seconds = 10) {
     return(job)
   }
   lines <- group_by_text(hosts[is_silent], problems[is_silent])
-  if (all(is_silent)) abort("No host answers, so the job cannot start again.", "rmpipp_spawn_error", lines)
+  if (all(is_silent)) {
+    abort("No host answers, so the job cannot start again.", "rmpipp_spawn_error", lines)
+  }
   message(join_lines("These hosts are left out:", lines))
   if (is.null(job$hosts)) job$hosts <- data.frame(host = hosts, slots = NA, max_slots = NA)
   job$hosts <- job$hosts[!is_silent, ]
   # The script's ranks must all start, and those that are left have to make room.
-  if (job$n > 1L) job$flags <- c(job$flags, if (!any(grepl("oversubscribe", job$flags, TRUE))) "--oversubscribe")
+  if (job$n > 1L && !any(grepl("oversubscribe", job$flags, ignore.case = TRUE))) {
+    job$flags <- c(job$flags, "--oversubscribe")
+  }
   job
 }

@@ -17,8 +17,8 @@
 #' With `restarts`, a job that has lost a host, a supervisor or its master is started again, without
 #' the hosts that no longer answer. One that has ended by an R error, by `quit()` or by a signal to
 #' this R is not. The script runs from its beginning, without its standard input, and its maps and
-#' loops resume from their checkpoints. Unless `rmpipp.checkpoint` names a folder for those, they get
-#' one beside the job's logs, which is removed once the job has succeeded.
+#' loops resume from their checkpoints. Unless `rmpipp.checkpoint` names a folder for those, they
+#' get one beside the job's logs, which is removed once the job has succeeded.
 #'
 #' @section Host files:
 #' One host a line, as `node1`, `node1:4` or `node1 slots=4 max_slots=8`, with `user@` before the

@@ -11,7 +11,8 @@ new_outlet <- function(checkpoint = NULL, on_result = NULL, fold = NULL, in_orde
   list2env(list(
     checkpoint = checkpoint, on_result = on_result, fold = fold,
     in_order = in_order && !is.null(fold), reached = length(checkpoint$stored$first), inputs = NULL,
-    restored = 0L, restored_elements = 0L, seen = 0L, folded = 0L, held = 0, budget = option("buffer")
+    restored = 0L, restored_elements = 0L, seen = 0L, folded = 0L, held = 0,
+    budget = option("buffer")
   ))
 }
 
@@ -89,7 +90,8 @@ restore_next <- function(run, outlet) {
   folder <- outlet$checkpoint$folder
   records <- some_records(outlet$checkpoint$stored, rows)
   bodies <- read_records(folder, records)
-  if (!is.null(outlet$inputs) && !identical(outlet$inputs[rows], vapply(bodies, attr, "", "inputs"))) {
+  is_loop <- !is.null(outlet$inputs)
+  if (is_loop && !identical(outlet$inputs[rows], vapply(bodies, attr, "", "inputs"))) {
     refuse_changed(folder, "the loop's values", has_choice = FALSE)
   }
   index <- elements_in(records)
@@ -112,7 +114,8 @@ rows_to_restore <- function(outlet) {
   }
   rows <- first:min(outlet$reached, first + 999L)
   fits <- cumsum(stored$size[rows]) <= most_restored_bytes
-  follows <- stored$first[rows] == stored$first[[first]] + cumsum(c(0L, stored$count[rows]))[seq_along(rows)]
+  before <- cumsum(c(0L, stored$count[rows]))[seq_along(rows)]
+  follows <- stored$first[rows] == stored$first[[first]] + before
   rows[seq_len(max(1L, sum(fits & follows)))]
 }
 
@@ -123,13 +126,16 @@ count_finished <- function(run) {
     return(run$finished)
   }
   if (is.null(outlet$stored_elements)) outlet$stored_elements <- sum(outlet$checkpoint$stored$count)
-  min(run$finished + outlet$stored_elements - outlet$restored_elements, if (is.null(run$feed)) run$count())
+  unrestored <- outlet$stored_elements - outlet$restored_elements
+  min(run$finished + unrestored, if (is.null(run$feed)) run$count())
 }
 
 # Gives `results` and `finished` to a condition that ends a map.
 with_results <- function(error, run) {
   outlet <- run$outlet
-  unseen <- if (!is.null(outlet$on_result)) run$order[seq_len(run$finished - outlet$seen) + outlet$seen]
+  unseen <- if (!is.null(outlet$on_result)) {
+    run$order[seq_len(run$finished - outlet$seen) + outlet$seen]
+  }
   lacking <- c(run$failed, unseen)
   results <- run$values
   results[lacking] <- list(NULL)

@@ -14,8 +14,8 @@ longest_batch <- 0.25
 # Batches are runs of consecutive elements. Each slave's first is one element, and they then grow
 # until one takes long enough to hide the cost of sending it.
 #
-# `ranges` has the first and last of each run of elements to do, as columns. After those, `feed(most)`
-# gives the next such run, or NULL.
+# `ranges` has the first and last of each run of elements to do, as columns. After those,
+# `feed(most)` gives the next such run, or NULL.
 balanced_plan <- function(count, slaves, ranges = rbind(1, count), feed = NULL) {
   # The master serves every slave once in this time, so it must grow with their number.
   target <- max(0.02, 0.001 * slaves)

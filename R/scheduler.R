@@ -18,8 +18,8 @@ new_job <- function(fun, args = list(), variables = NULL, seed = NULL, generator
                     limit = Inf, stop_on_error = FALSE, columns = NULL) {
   list(
     FUN = fun, `...` = args, variables = variables$routes, globals = variables$values, seed = seed,
-    generator = generator, limit = limit, is_map = !is.null(variables), stop_on_error = stop_on_error,
-    columns = columns
+    generator = generator, limit = limit, is_map = !is.null(variables),
+    stop_on_error = stop_on_error, columns = columns
   )
 }
 
@@ -46,8 +46,8 @@ as_elements <- function(x) {
 
 # In a run, `values` are the results, `ranks` says who made each (0 if unfinished), `order` lists
 # the finished elements and `failed` those that are errors. With `retries = NULL` a death is raised.
-# A map has a `mirror` (mirror.R) and an `outlet` (scheduler-outlet.R). A loop has a `feed` too, which
-# adds its elements as they are needed.
+# A map has a `mirror` (mirror.R) and an `outlet` (scheduler-outlet.R). A loop has a `feed` too,
+# which adds its elements as they are needed.
 new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL,
                     mirror = NULL, outlet = NULL) {
   values <- vector("list", length(elements))
@@ -63,17 +63,19 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
     finished <<- finished + length(index)
     failed[length(failed) + seq_along(new_failed)] <<- new_failed
     if (!is.null(outlet$checkpoint) && rank != restored_rank) {
-      save_results(outlet$checkpoint, index, new_values, new_failed, if (!is.null(feed)) elements[index])
+      inputs <- if (!is.null(feed)) elements[index]
+      save_results(outlet$checkpoint, index, new_values, new_failed, inputs)
     }
     if (!is.null(feed)) elements[index] <<- list(NULL)
   }
-  put <- function(index, new_values) values[index] <<- new_values
-  add <- function(more) elements[length(elements) + seq_along(more)] <<- more
-  count <- function() length(elements)
   feed <- NULL
   if (length(elements) > 2 * slaves) job$FUN <- compiled_once(job$FUN)
   job$id <- scheduler$jobs <- scheduler$jobs + 1
   list2env(envir = environment(), list(
+    record = record,
+    put = function(index, new_values) values[index] <<- new_values,
+    add = function(more) elements[length(elements) + seq_along(more)] <<- more,
+    count = function() length(elements),
     roster = new_roster(slaves), is_shipped = FALSE, losses = integer(),
     late_losses = list(), dead = integer(), strays = character()
   ))

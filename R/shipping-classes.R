@@ -69,8 +69,8 @@ check_unary <- function(fun, name = deparse(substitute(fun))) {
   fun
 }
 
-# `rules` has a prerequisite (shipping-prerequisites.R) for each class, with its `pack` and `unpack` in a form
-# that can travel. `own` has what was registered in this process, by the key of its rule.
+# `rules` has a prerequisite (shipping-prerequisites.R) for each class, with its `pack` and `unpack`
+# in a form that can travel. `own` has what was registered in this process, by the key of its rule.
 classes <- list2env(list(rules = list(), own = list()))
 
 register_class <- function(class, functions) {
@@ -117,7 +117,9 @@ built_in_rules <- function() c(compiled_code_rules, terra_rules, xml_rules)
 # Lasts while the objects of one value are packed. `comm` is NA unless that is a command or a reply.
 new_parcel <- function(comm) list2env(list(comm = comm, is_first = TRUE))
 
-nearest_class <- function(object, rules) Find(function(name) name %in% names(rules), .class2(object))
+nearest_class <- function(object, rules) {
+  Find(function(name) name %in% names(rules), .class2(object))
+}
 
 # NULL if no built-in rule applies.
 built_in_class <- function(object, parcel) {

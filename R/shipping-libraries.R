@@ -1,5 +1,6 @@
 # How compiled code travels. A function from Rcpp::sourceCpp() has the address of a symbol in its
-# body. That goes as the symbol's name and its library, a prerequisite whose key is a hash of the file.
+# body. That goes as the symbol's name and its library, a prerequisite whose key is a hash of the
+# file.
 
 # `at` has the key and the file's time by a library's path, and `paths` the other way round.
 libraries <- list2env(list(at = list(), paths = list()))
@@ -39,7 +40,9 @@ library_at <- function(path) {
   if (!is.null(known) && (is.na(time) || identical(time, known$time))) {
     return(prerequisites$by_key[[known$key]])
   }
-  if (is.na(time)) stop(sprintf("its compiled library %s has been deleted. Compile it again.", path))
+  if (is.na(time)) {
+    stop(sprintf("its compiled library %s has been deleted. Compile it again.", path))
+  }
   key <- unname(tools::md5sum(path))
   note_library(key, path, time)
   bytes <- readBin(path, "raw", file.size(path))

@@ -37,7 +37,8 @@ unpack_raster <- function(data) {
     colours <- data$colours[[layer]]
     # terra cannot take back a table whose first column it has called "values".
     if (names(colours)[[1L]] == "values") {
-      colours <- data.frame(colours[1L], grDevices::rgb(colours[2:4], alpha = colours[[5L]], maxColorValue = 255))
+      codes <- grDevices::rgb(colours[2:4], alpha = colours[[5L]], maxColorValue = 255)
+      colours <- data.frame(colours[1L], codes)
     }
     terra::coltab(raster, layer = layer) <- colours
   }

@@ -153,7 +153,8 @@ half a second to finish. The error keeps its class, and has these fields:
 An error in \code{FUN} also inherits from \code{rmpipp_slave_error}. An element that has used up its
 retries gives \code{rmpipp_slave_died} or \code{rmpipp_timeout}, and one whose result cannot travel, such
 as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel, stops the map
-whatever \code{.on_error} says. Those errors, a time limit and an interrupt carry \code{results} and \code{finished} too.
+whatever \code{.on_error} says. Those errors, a time limit and an interrupt carry \code{results} and
+\code{finished} too.
 
 A death that is no part of the error is raised by the next call that needs that slave.
 

@@ -29,9 +29,9 @@ The body sees the variables around the loop, and your session as \code{\link[=mp
 
 The iterator is read as the slaves need it, and results are combined as they arrive: in order, or
 with \code{.inorder = FALSE} as they come. With the option \code{rmpipp.checkpoint}, a loop saves its
-results and resumes as \code{\link[=mpi_map]{mpi_map()}} does, and \code{.combine} then gets the saved ones again. The slaves
-go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop resumes
-only if its seed is set.
+results and resumes as \code{\link[=mpi_map]{mpi_map()}} does, and \code{.combine} then gets the saved ones again. The
+slaves go on with new random streams, so that they repeat no numbers. With \pkg{doRNG}, a loop
+resumes only if its seed is set.
 }
 \examples{
 \donttest{

@@ -27,7 +27,7 @@ command. In place of seconds, an option takes a \link{difftime} too, such as
    \code{rmpipp.supervise} \tab \code{TRUE} \tab \code{FALSE} makes R itself the rank; see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}. \cr
    \code{rmpipp.check} \tab \code{TRUE} \tab \code{FALSE} puts plain MPI on communicator 0, with no hang detector. \cr
    \code{rmpipp.allreduce} \tab \code{"native"} \tab The algorithm of \code{\link[=mpi.allreduce]{mpi.allreduce()}}. \cr
-   \code{rmpipp.checkpoint} \tab none \tab A folder in which each map and loop saves its results, to resume. \cr
+   \code{rmpipp.checkpoint} \tab none \tab The folder where each map and loop saves its results, to resume. \cr
    \code{rmpipp.profile} \tab none \tab A folder to record a profile in; see \code{\link[=mpi_profile]{mpi_profile()}}. \cr
 }
 
@@ -78,7 +78,7 @@ nobody has received. A slave's own warning keeps its class, and gains \verb{$ran
    \code{rmpipp_slave_warning} \tab A command or element failed on \verb{$ranks}, or their R was replaced. \cr
    \code{rmpipp_retry} \tab The elements \verb{$index} are run again, because of the error \verb{$cause}. \cr
    \code{rmpipp_stray_pointer} \tab The external pointer at \verb{$path} will not work where it arrives. \cr
-   \code{rmpipp_checkpoint_warning} \tab The checkpoint at \verb{$path} is damaged, or cannot be written or locked. \cr
+   \code{rmpipp_checkpoint_warning} \tab The checkpoint at \verb{$path} is damaged, full or not locked. \cr
 }
 }
 

@@ -32,7 +32,7 @@ chosen <- intersect(words, choices)
 wanted <- intersect(c(if ("peers" %in% words) pair_sections, words), names(sections))
 if (length(wanted) == 0) {
   wanted <- if (length(chosen) > 0) {
-    c(pair_sections, "skewed", "pool", "frontends")
+    c(pair_sections, "skewed", "pool", "frontends", "checkpoint")
   } else {
     names(Filter(function(section) is.null(section$only_by_name), sections))
   }
@@ -56,7 +56,8 @@ for (name in wanted) {
   failures <- failures + result$failures
   if (nrow(result$figures) == 0) next
   writeLines(section_table(section, result$figures))
-  message(sprintf("The section %s took %.0f s.\n", name, difftime(Sys.time(), started, units = "s")))
+  seconds <- difftime(Sys.time(), started, units = "secs")
+  message(sprintf("The section %s took %.0f s.\n", name, seconds))
   if (is.null(flag("out"))) next
   write_report(cbind(section = name, result$figures), machine, flag("out"))
 }

@@ -26,6 +26,9 @@ workloads <- rbind(
   rows_of("front-ends.R",
     parallel = "clusterApplyLB() task", foreach = "%dopar% iteration", future = "future"
   ),
+  rows_of("checkpoint.R",
+    saving = "element of 1 ms", resuming = "a million trivial elements, all saved if on"
+  ),
   rows_of(NA, memory = "master's peak memory")
 )
 
@@ -87,13 +90,14 @@ scaled_jobs <- function(label, scale) {
   )
 }
 
+on_over_off <- function(times) least_of(times, "on") / least_of(times, "off")
+
 # Two runs of one job differ by far more than these costs, so the quickest of many rounds counts.
 cost_section <- function(title, off = NULL, on = NULL) {
   call_job <- function(label, env) job("master.R", label = label, workloads = "call", env = env)
   list(
     title = title, rounds = 8, summarise = min, ratio_name = "on / off",
-    jobs = list(call_job("off", off), call_job("on", on)),
-    ratio = function(times) least_of(times, "on") / least_of(times, "off")
+    jobs = list(call_job("off", off), call_job("on", on)), ratio = on_over_off
   )
 }
 
@@ -131,7 +135,8 @@ sections <- list(
     )
   ),
   pool = peer_section(
-    "A pool of 64 slaves", 1, contest("large-pool.R", c("clustermq", "sockets", "mirai"), slaves = 64),
+    "A pool of 64 slaves", 1,
+    contest("large-pool.R", c("clustermq", "sockets", "mirai"), slaves = 64),
     # In a map its slaves spin, and so would take minutes on few cores.
     contest("large-pool.R", "Rmpi", slaves = 64, workloads = c("start", "idle"))[-1],
     ratio_name = "times better"
@@ -157,6 +162,10 @@ sections <- list(
     })
   ),
   detector = cost_section("Cost of the hang detector", off = c(RMPIPP_DETECTOR = "0")),
+  checkpoint = list(
+    title = "Cost of a checkpoint", rounds = 3, ratio_name = "on / off", ratio = on_over_off,
+    jobs = list(job("checkpoint.R", label = "off"), job("checkpoint.R", label = "on"))
+  ),
   verdict = list(
     title = "Time to a verdict", rounds = 1,
     jobs = list(job("verdict.R", ranks = 0, of_checkout = TRUE))

@@ -14,7 +14,7 @@ std::uint64_t channel_weight(Rank from, Rank to) {
   return (bits ^ (bits >> 31U)) | 1U;
 }
 
-Balance balance_of(Rank rank, const std::vector<Channel>& channels, Route route) {
+RouteBalance balance_of(Rank rank, const std::vector<Channel>& channels, Route route) {
   const auto end_of = [&](Group peers) {
     return std::min(peers.end(), static_cast<Rank>(channels.size()));
   };
@@ -29,14 +29,14 @@ Balance balance_of(Rank rank, const std::vector<Channel>& channels, Route route)
       if (channels[from].received > 0) sum -= channel_weight(from, rank) * channels[from].received;
     }
   }
-  return Balance{sum};
+  return RouteBalance{sum};
 }
 
 }  // namespace
 
-std::vector<Balance> balances_of(Rank rank, const std::vector<Channel>& channels,
-                                 const std::vector<Route>& routes) {
-  std::vector<Balance> balances;
+std::vector<RouteBalance> balances_of(Rank rank, const std::vector<Channel>& channels,
+                                      const std::vector<Route>& routes) {
+  std::vector<RouteBalance> balances;
   balances.reserve(routes.size());
   for (const Route route : routes) balances.push_back(balance_of(rank, channels, route));
   return balances;
@@ -60,10 +60,10 @@ std::vector<Route> Audit::routes_of(Rank rank) const {
   return routes;
 }
 
-void Audit::add(Rank rank, const std::vector<Balance>& balances) {
+void Audit::add(Rank rank, const std::vector<RouteBalance>& balances) {
   const std::vector<std::size_t>& places = by_rank_.at(rank);
   for (std::size_t i = 0; i < places.size(); ++i) {
-    Account& account = accounts_[places[i]];
+    RouteAccount& account = accounts_[places[i]];
     account.sum += static_cast<std::uint64_t>(balances.at(i));
     --account.missing;
   }

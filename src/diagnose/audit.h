@@ -14,8 +14,8 @@
 namespace rmpipp {
 
 // `channels` are those of `rank`, by peer.
-std::vector<Balance> balances_of(Rank rank, const std::vector<Channel>& channels,
-                                 const std::vector<Route>& routes);
+std::vector<RouteBalance> balances_of(Rank rank, const std::vector<Channel>& channels,
+                                      const std::vector<Route>& routes);
 
 class Audit {
  public:
@@ -23,20 +23,20 @@ class Audit {
 
   [[nodiscard]] std::vector<Route> routes_of(Rank rank) const;
   // At most once for each rank, with a balance for each of its routes.
-  void add(Rank rank, const std::vector<Balance>& balances);
+  void add(Rank rank, const std::vector<RouteBalance>& balances);
 
   [[nodiscard]] bool covers(const std::vector<Route>& routes) const;
   // In order. A route is not among them unless all of its ranks have given their balance.
   [[nodiscard]] std::vector<Route> quiet() const;
 
  private:
-  struct Account {
+  struct RouteAccount {
     std::uint64_t sum = 0;
     std::size_t missing = 0;
   };
 
   std::vector<Route> routes_;
-  std::vector<Account> accounts_;                  // by route
+  std::vector<RouteAccount> accounts_;             // by route
   std::vector<std::vector<std::size_t>> by_rank_;  // places in `routes_`
 };
 

@@ -86,8 +86,8 @@ void tend_abandoned();
 
 // One of MPI's own operations, which a fabric may do in hardware.
 struct Builtin {
-  enum class Operation : std::uint8_t { sum, product, max, min };
-  Operation operation;
+  enum class Operator : std::uint8_t { sum, product, max, min };
+  Operator operation;
   bool is_real;  // else of signed integers
 };
 

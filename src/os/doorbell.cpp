@@ -25,14 +25,15 @@ ProcessDoorbell make_doorbell() {
 }  // namespace
 
 void Doorbell::sleep(Seconds duration) {
-  if (state_.exchange(State::asleep) != State::rung) {
+  if (state_.exchange(Wakefulness::asleep) != Wakefulness::rung) {
     duration = std::clamp(duration, Seconds{0}, kLongestFutexWait);
     const auto whole = static_cast<time_t>(duration);
     const timespec limit{whole, static_cast<long>((duration - static_cast<Seconds>(whole)) * 1e9)};
-    syscall(SYS_futex, &state_, FUTEX_WAIT, static_cast<std::uint32_t>(State::asleep), &limit);
+    syscall(SYS_futex, &state_, FUTEX_WAIT, static_cast<std::uint32_t>(Wakefulness::asleep),
+            &limit);
   }
   // A ring that this erases has told of something that the caller is about to see.
-  state_.exchange(State::awake);
+  state_.exchange(Wakefulness::awake);
 }
 
 void Doorbell::wake_owner() { syscall(SYS_futex, &state_, FUTEX_WAKE, 1); }

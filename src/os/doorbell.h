@@ -18,8 +18,8 @@ class alignas(64) Doorbell {
   // It is safe in a signal handler.
   void ring() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (state_.load(std::memory_order_relaxed) != State::rung &&
-        state_.exchange(State::rung) == State::asleep) {
+    if (state_.load(std::memory_order_relaxed) != Wakefulness::rung &&
+        state_.exchange(Wakefulness::rung) == Wakefulness::asleep) {
       wake_owner();
     }
   }
@@ -36,11 +36,11 @@ class alignas(64) Doorbell {
   void forget_announcements() { arrived_ = announced_; }
 
  private:
-  enum class State : std::uint32_t { awake, asleep, rung };
+  enum class Wakefulness : std::uint32_t { awake, asleep, rung };
 
   void wake_owner();
 
-  std::atomic<State> state_{State::awake};
+  std::atomic<Wakefulness> state_{Wakefulness::awake};
   std::atomic<std::uint32_t> announced_{0};
   std::uint32_t arrived_ = 0;
 };

@@ -61,16 +61,16 @@ struct Arrive {
 };
 
 // Whose calls a failed round ends. The others wait on, in the next round.
-enum class Reach : std::uint8_t {
+enum class Affected : std::uint8_t {
   commands,  // each member's next, unless a command after `until` has led to it
   present,   // the same, and all that are waiting
   bereaved   // those that need a slave that has died
 };
-constexpr Reach last_of(Reach /*unused*/) { return Reach::bereaved; }
+constexpr Affected last_of(Affected /*unused*/) { return Affected::bereaved; }
 
 struct Setback {
   Fault fault;
-  Reach reach = Reach::commands;
+  Affected reach = Affected::commands;
   CommandId until{};
   RMPIPP_FIELDS(fault, reach, until)
 };

@@ -29,7 +29,7 @@ struct Query {
 struct Answer {
   std::uint64_t survey = 0;
   RankState state;
-  std::vector<Balance> balances;  // of the query's routes, at the moment of the state
+  std::vector<RouteBalance> balances;  // of the query's routes, at the moment of the state
   RMPIPP_FIELDS(survey, state, balances)
 };
 

@@ -96,7 +96,7 @@ struct Route {
 inline Route all_routes(Rank size) { return {{0, size}, {0, size}}; }
 
 // What a rank has sent and received on a route, as one number. See diagnose/audit.h.
-enum class Balance : std::uint64_t {};
+enum class RouteBalance : std::uint64_t {};
 
 // How many collectives on a communicator this rank has heard the outcome of. All hear of each.
 struct Round {

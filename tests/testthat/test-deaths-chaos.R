@@ -5,3 +5,10 @@ test_that("kills at random moments give no wrong result and no hang", {
   expect_match(job$output, "22 kills, 22 restarts, 0 wrong results, 0 hangs", all = FALSE)
   expect_equal(job$status, 0)
 })
+
+test_that("kills of whole jobs at random moments lose no saved result", {
+  chaos <- normalizePath(test_path("chaos-jobs.R"))
+  job <- finish_job(start_command(c(rscript(), chaos, 4, 1)), limit = 180)
+  expect_match(job$output, "^4 kills in .* maps, 0 wrong results, 0 lost", all = FALSE)
+  expect_equal(job$status, 0)
+})

@@ -68,7 +68,9 @@ test_that("%dopar% gives what %do% gives", {
       offset + own_offset()
     }
     expect_identical(guessing, list(0))
-    makers <- function(c = stop("not needed")) foreach(i = 1) %dopar% function() ls(parent.env(parent.env(environment())))
+    makers <- function(c = stop("not needed")) {
+      foreach(i = 1) %dopar% function() ls(parent.env(parent.env(environment())))
+    }
     expect_identical(makers()[[1]](), character())
     twice <- function(x) 2 * x
     expect_identical(foreach(twice = 2) %dopar% twice(twice), list(4))

@@ -217,7 +217,9 @@ for (mode in c("supervised", "direct")) {
       mpi.bcast.Robj2slave(big)
       mpi.bcast.cmd(big[[1]] <- -1)
       is_supervised <- getOption("rmpipp.supervise", TRUE)
-      expect_identical(moved(check(function(i) sum(big))), if (is_supervised) character() else "big")
+      expect_identical(
+        moved(check(function(i) sum(big))), if (is_supervised) character() else "big"
+      )
       expect_identical(on_slaves(big[[1]]), list(-1, -1))
       mpi.bcast.cmd(rm(big))
 

@@ -112,7 +112,9 @@ test_that("a registered class is packed at any depth, and the sender's value sta
     expect_says(error, "`x$a[[1]]` has class \"ticket\"", "unlucky")
     error <- raised(by_bytes(list(new_ticket(17), new_ticket(3))), "rmpipp_unshippable")
     expect_says(error, "class \"ticket\"", "torn")
-    expect_identical(c(error$data, error$value[[1]]$data, number_of(error$value[[2]])), c(17, 17, 3))
+    expect_identical(
+      c(error$data, error$value[[1]]$data, number_of(error$value[[2]])), c(17, 17, 3)
+    )
     mpi_register_class("cell", identity, identity)
     expect_says(raised(by_bytes(owner)), "class \"cell\"", "that very class")
     mpi_register_class("cell", function(x) list(new_cell(1)), identity)
@@ -141,7 +143,9 @@ test_that("a class that the master has registered travels both ways, also after 
       expect_identical(on_slaves(number_of(ticket)), list(5, 5))
       tickets <- lapply(1:4, new_ticket)
       expect_identical(numbers(mpi.parLapply(tickets, identity)), c(1, 2, 3, 4))
-      expect_identical(mpi_map(tickets, function(x) number_of(x) + number_of(ticket)), list(6, 7, 8, 9))
+      expect_identical(
+        mpi_map(tickets, function(x) number_of(x) + number_of(ticket)), list(6, 7, 8, 9)
+      )
       mpi.bcast.cmd(mpi.gather.Robj(list(mpi.bcast.Robj()), simplify = FALSE))
       mpi.bcast.Robj(ticket)
       gathered <- mpi.gather.Robj(list(ticket), simplify = FALSE)
@@ -150,11 +154,15 @@ test_that("a class that the master has registered travels both ways, also after 
       # A later class, whose functions name a package's function and a variable.
       library(tools)
       suffix <- "!"
-      mpi_register_class("word", function(x) x$text, function(text) paste0(toTitleCase(text), suffix))
+      mpi_register_class(
+        "word", function(x) x$text, function(text) paste0(toTitleCase(text), suffix)
+      )
       made <- function() on_slaves(structure(list(text = "hi"), class = "word"))
       expect_identical(made(), list("Hi!", "Hi!"))
       word <- structure(list(text = "ho"), class = "word")
-      expect_identical(unname(mpi.remote.exec(identity, word, simplify = FALSE)), list("Ho!", "Ho!"))
+      expect_identical(
+        unname(mpi.remote.exec(identity, word, simplify = FALSE)), list("Ho!", "Ho!")
+      )
 
       expect_warning(
         values <- mpi_map(1:40, function(i) new_ticket(i), .on_error = "collect"), "Elements 13,17"

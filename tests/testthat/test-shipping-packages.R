@@ -4,7 +4,10 @@ test_that("xml2's documents and nodes arrive as they were, and share their docum
   skip_if_not_installed("xml2")
   exactly <- function(x) as.character(x, options = character())
   document <- xml2::read_xml(
-    "<!--top--><a xmlns:p='urn:p' k='1'> <p:b>\u00e9</p:b>t<![CDATA[<z>]]><!--c--><?go on?><c/></a>",
+    paste0(
+      "<!--top--><a xmlns:p='urn:p' k='1'> <p:b>\u00e9</p:b>",
+      "t<![CDATA[<z>]]><!--c--><?go on?><c/></a>"
+    ),
     base_url = "here.xml", options = character()
   )
   nodes <- xml2::xml_find_all(document, "//node() | //@*")

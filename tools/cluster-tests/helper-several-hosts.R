@@ -39,3 +39,14 @@ expect_no_leftovers <- function() {
   wait_until(function() length(launch_processes()) == 0, limit = 10)
   expect_identical(launch_processes(), character())
 }
+
+# The command that drops all of a host's traffic, until `test` ends.
+cutting_off <- function(host, test = parent.frame()) {
+  nft <- c(Sys.getenv("TEST_CLUSTER_AGENT"), "--enter", host, "nft")
+  withr::defer(processx::run(nft[[1]], c(nft[-1], "delete table inet cut")), test)
+  c(nft, paste(
+    "add table inet cut;",
+    "add chain inet cut in { type filter hook input priority 0; policy drop; };",
+    "add chain inet cut out { type filter hook output priority 0; policy drop; }"
+  ))
+}

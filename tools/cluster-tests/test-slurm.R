@@ -104,3 +104,21 @@ test_that("scancel leaves a report of where each rank was", {
     expect_no_leftovers()
   }
 })
+
+test_that("requeue.sh queues a study again at the warning of its time limit, until it is done", {
+  dir <- slurm_dir(study.R = gated_study, gate = "")
+  words <- c("--parsable", "--nodes=2", "--output=job.out", example("requeue.sh"), "study.R", 5)
+  id <- trimws(processx::run("sbatch", words, wd = dir)$stdout)
+  job <- list(dir = dir)
+  expect_at_gate(job, file.path(dir, paste0("checkpoint-", id), "map-0001"))
+  processx::run("scancel", c("--batch", "--signal=USR1", id))
+  state <- function() trimws(processx::run("squeue", c("--noheader", "--format=%T"))$stdout)
+  expect_true(wait_until(function() state() == "PENDING", limit = 60))
+  expect_prints(list(output = job_output(job)), "had finished 6 of 12 elements")
+  unlink(file.path(dir, "gate"))
+  # Slurm would hold a requeued job for two minutes.
+  processx::run("scontrol", c("update", paste0("JobId=", id), "StartTime=now"))
+  expect_true(wait_until(function() !nzchar(state()), limit = 240))
+  expect_study_resumed(dir)
+  expect_no_leftovers()
+})

@@ -43,7 +43,7 @@ has_r <- leads_to("^(R[A-Za-z_]*([./]|$)|rmpipp[.]h)")
 
 types <- lines_with(paste0(
   "^\\s*(?:template <.*> )?(?:class|struct|union|enum(?: class)?) (?:alignas\\(.*\\) )?",
-  "(?:\\w+::)*(\\w+)(?: final)? [:{]"
+  "(?:\\w+::)*(\\w+)(?: final)? (?:\\{|:(?!.*[^}];$))" # not a mere declaration
 ))
 is_shared <- types$name %in% types$name[duplicated(types$name)]
 

@@ -30,12 +30,12 @@ std::optional<Setback> Arbiter::take_mismatch() {
   const Snapshot& snapshot = services_.survey.snapshot();
   Fault fault = explain_mismatch(snapshot, *std::exchange(mismatch_, std::nullopt));
   services_.detector.file_report(fault, "mismatch", snapshot);
-  return Setback{std::move(fault), Reach::present, {}};
+  return Setback{std::move(fault), Affected::present, {}};
 }
 
 // The deaths that the master has not been told of concern every call.
 Setback Arbiter::bereavement() const {
-  return {fault_of_deaths(services_.deaths.among(group_, 0, {})), Reach::bereaved, {}};
+  return {fault_of_deaths(services_.deaths.among(group_, 0, {})), Affected::bereaved, {}};
 }
 
 void Arbiter::announce(std::uint64_t round, const Setback& setback) const {

@@ -58,15 +58,15 @@ void Collectives::keep_serving() {
   waiter_.poll([] { return false; });
 }
 
-Rendezvous::Stage Collectives::await_members(Rendezvous& place) {
+Rendezvous::Turnout Collectives::await_members(Rendezvous& place) {
   for (int looks = 0; looks < kQuickLooks; ++looks) {
-    if (const Rendezvous::Stage stage = place.stage(); stage != Rendezvous::Stage::open)
+    if (const Rendezvous::Turnout stage = place.stage(); stage != Rendezvous::Turnout::open)
       return stage;
   }
   const Seconds patience = services_.wire.is_crowded() ? kPatienceInCrowd : kPatienceForNext;
   const Seconds began = context_.clock.now();
   Seconds since = began;
-  for (Rank present = 0; place.stage() == Rendezvous::Stage::open;) {
+  for (Rank present = 0; place.stage() == Rendezvous::Turnout::open;) {
     const Seconds now = context_.clock.tick();
     if (std::exchange(present, place.present()) != present) since = now;
     if (now - since > patience || context_.stop) break;
@@ -83,9 +83,9 @@ std::optional<Items> Collectives::meet(Participant& own, const Fingerprint& prin
   Rendezvous* place = own.try_to_meet(print, payloads);
   if (place == nullptr) return std::nullopt;
   try {
-    if (await_members(*place) != Rendezvous::Stage::met) return std::nullopt;
+    if (await_members(*place) != Rendezvous::Turnout::met) return std::nullopt;
   } catch (...) {
-    if (place->leave() == Rendezvous::Stage::met) place->share_out(print);
+    if (place->leave() == Rendezvous::Turnout::met) place->share_out(print);
     throw;
   }
   return place->share_out(print);

@@ -38,7 +38,7 @@ class Collectives {
  private:
   std::optional<Items> meet(Participant& own, const Fingerprint& print, const Payloads& payloads);
   void keep_serving();
-  Rendezvous::Stage await_members(Rendezvous& place);
+  Rendezvous::Turnout await_members(Rendezvous& place);
   std::shared_ptr<Participation> attend(Participant& own, Fingerprint print, Payloads payloads);
   void raise_any_fault(const Participant& own, Participation& part) const;
   void note_busy(Participant& own);

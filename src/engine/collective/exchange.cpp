@@ -111,7 +111,7 @@ std::size_t Exchange::slice_of(std::size_t size, std::size_t index) const {
   return std::min(slice_, size - std::min(size, index * slice_));
 }
 
-std::byte* Exchange::own_slice(Slot& slot, std::size_t index) const {
+std::byte* Exchange::own_slice(Reservation& slot, std::size_t index) const {
   const ByteRun& own = memory_->own;
   const std::size_t size = slice_of(own.size(), index);
   if (std::byte* in_place = own.find(index * slice_, size)) return in_place;
@@ -119,7 +119,7 @@ std::byte* Exchange::own_slice(Slot& slot, std::size_t index) const {
   return slot.outgoing.data;
 }
 
-mpi::Pending Exchange::post_broadcast(Slot& slot, std::size_t index) {
+mpi::Pending Exchange::post_broadcast(Reservation& slot, std::size_t index) {
   const std::size_t size = slice_of(longest_, index);
   std::byte* data =
       gets_ ? memory_->sources.at(0).run.find(index * slice_, size) : own_slice(slot, index);
@@ -128,7 +128,7 @@ mpi::Pending Exchange::post_broadcast(Slot& slot, std::size_t index) {
                          memory_);
 }
 
-mpi::Pending Exchange::post_gather(Slot& slot, std::size_t index) {
+mpi::Pending Exchange::post_gather(Reservation& slot, std::size_t index) {
   const std::size_t size = slice_of(memory_->own.size(), index);
   int total = 0;
   if (gets_) {
@@ -145,7 +145,7 @@ mpi::Pending Exchange::post_gather(Slot& slot, std::size_t index) {
                       root_ == kNoRank ? std::nullopt : std::optional(root_), memory_);
 }
 
-void Exchange::retire(const Slot& slot, std::size_t index) {
+void Exchange::retire(const Reservation& slot, std::size_t index) {
   if (slot.is_in_place) return;
   for (const Source& source : memory_->sources) {
     source.run.write(index * slice_, slice_of(source.size, index),
@@ -159,7 +159,7 @@ bool Exchange::advance() {
   const std::size_t end = std::min(slices, done_ + kWindow);
   for (; done_ < end; ++done_) {
     for (; posted_ < std::min(slices, done_ + kWindow); ++posted_) {
-      Slot& slot = memory_->slots[posted_ % kWindow];
+      Reservation& slot = memory_->slots[posted_ % kWindow];
       window_[posted_ % kWindow] =
           is_broadcast_ ? post_broadcast(slot, posted_) : post_gather(slot, posted_);
     }

@@ -56,25 +56,25 @@ class Exchange {
     ByteRun run{};  // empty without memory
   };
   // What one call of MPI's has in use.
-  struct Slot {
+  struct Reservation {
     Part outgoing;
     Part incoming;
     std::vector<int> sizes;  // by rank
     std::vector<int> offsets;
     bool is_in_place = false;
   };
-  struct Memory {
+  struct CallBuffers {
     ByteRun own;
     std::vector<Source> sources;
-    std::array<Slot, kWindow> slots;
+    std::array<Reservation, kWindow> slots;
   };
 
   void make_room(const Bulk& bulk, const Allocator& allocate);
   [[nodiscard]] std::size_t slice_of(std::size_t size, std::size_t index) const;
-  std::byte* own_slice(Slot& slot, std::size_t index) const;
-  mpi::Pending post_broadcast(Slot& slot, std::size_t index);
-  mpi::Pending post_gather(Slot& slot, std::size_t index);
-  void retire(const Slot& slot, std::size_t index);
+  std::byte* own_slice(Reservation& slot, std::size_t index) const;
+  mpi::Pending post_broadcast(Reservation& slot, std::size_t index);
+  mpi::Pending post_gather(Reservation& slot, std::size_t index);
+  void retire(const Reservation& slot, std::size_t index);
 
   const mpi::Comm& comm_;
   Rank rank_;
@@ -84,7 +84,7 @@ class Exchange {
   std::size_t longest_;
   std::size_t slice_;
   std::string problem_;
-  std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
+  std::shared_ptr<CallBuffers> memory_ = std::make_shared<CallBuffers>();
   std::array<mpi::Pending, kWindow> window_{};
   std::size_t posted_ = 0;
   std::size_t done_ = 0;

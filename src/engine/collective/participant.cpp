@@ -68,9 +68,9 @@ Rendezvous* Participant::try_to_meet(const Fingerprint& print, const Payloads& p
     rendezvous_->stay_away(round_);
     return nullptr;
   }
-  const Rendezvous::Stage stage =
+  const Rendezvous::Turnout stage =
       rendezvous_->arrive(round_, wire_.stamp.generation, print, payloads);
-  return stage == Rendezvous::Stage::closed ? nullptr : &*rendezvous_;
+  return stage == Rendezvous::Turnout::closed ? nullptr : &*rendezvous_;
 }
 
 Participation& Participant::enqueue() {
@@ -92,7 +92,7 @@ std::shared_ptr<Participation> Participant::join(Fingerprint print, Payloads pay
   } catch (const std::bad_alloc&) {
     part.withdrawal = std::make_unique<Setback>(
         Setback{forfeit_fault("It has no memory for it. Send less, or give the job more memory."),
-                Reach::present, part.command_id});
+                Affected::present, part.command_id});
   } catch (...) {
     parts_.pop_back();
     throw;
@@ -109,14 +109,14 @@ void Participant::recycle(std::shared_ptr<Participation> part) {
 void Participant::forfeit(const std::string& reason) {
   Participation& part = enqueue();
   part.withdrawal =
-      std::make_unique<Setback>(Setback{forfeit_fault(reason), Reach::present, part.command_id});
+      std::make_unique<Setback>(Setback{forfeit_fault(reason), Affected::present, part.command_id});
 }
 
 void Participant::withdraw(Participation& part, const Fault& fault) {
   if (part.withdrawal) return;
   part.withdrawal = std::make_unique<Setback>(
       Setback{fault.kind == FaultKind::interrupted ? forfeit_fault("It was interrupted.") : fault,
-              Reach::commands, part.command_id});
+              Affected::commands, part.command_id});
   if (part.awaits_outcome()) object(*part.withdrawal);
 }
 
@@ -137,7 +137,7 @@ void Participant::review_deaths() {
   // What was to come through a lost rank never will, and no later round can succeed.
   if (has_lost_rank(deaths)) return end_with(part, fault_of_deaths(std::move(deaths)));
   if (deaths.empty() || !part.awaits_outcome()) return;
-  object({fault_of_deaths(std::move(deaths)), Reach::bereaved, part.command_id});
+  object({fault_of_deaths(std::move(deaths)), Affected::bereaved, part.command_id});
 }
 
 Wait Participant::describe(const Participation& part) const {
@@ -280,10 +280,10 @@ void Participant::arbitrate(Rank objector, Setback setback) {
       part != nullptr && part->stage == Stage::confirming) {
     // Those that have confirmed cannot wait for another round. A death counts once it is known
     // here.
-    if (deaths.empty() && setback.reach == Reach::bereaved) return;
+    if (deaths.empty() && setback.reach == Affected::bereaved) return;
     if (!deaths.empty()) setback.fault = fault_of_deaths(std::move(deaths));
-    setback.reach = Reach::present;
-  } else if (!deaths.empty() || setback.reach == Reach::bereaved) {
+    setback.reach = Affected::present;
+  } else if (!deaths.empty() || setback.reach == Affected::bereaved) {
     setback = arbiter_.bereavement();
   }
   setback.until = std::max(setback.until, horizon());
@@ -300,13 +300,13 @@ void Participant::take_setback(Setback setback, Generation generation) {
   arbiter_.forget_mismatch();
   Participation* part = attendant();
   // After a restart, this rank knows better than the sender which deaths still count.
-  const bool is_bereaved = setback.reach == Reach::bereaved && !setback.fault.deaths.empty() &&
+  const bool is_bereaved = setback.reach == Affected::bereaved && !setback.fault.deaths.empty() &&
                            generation == wire_.stamp.generation;
-  if (part != nullptr && (part->is_voided || is_bereaved || setback.reach == Reach::present)) {
+  if (part != nullptr && (part->is_voided || is_bereaved || setback.reach == Affected::present)) {
     return end_with(*part, std::move(setback.fault));
   }
   if (part != nullptr) part->stage = Stage::queued;
-  if (setback.reach == Reach::bereaved || is_void()) return;
+  if (setback.reach == Affected::bereaved || is_void()) return;
   debts_.push_back({round_, setback.until, std::move(setback.fault)});
 }
 
@@ -329,7 +329,7 @@ void Participant::accept(Delivery& delivery) {
   };
   const auto on_arrive = [&](const Arrive& arrive) {
     if (!delivery.problem.empty()) {
-      const Setback setback{make_fault(FaultKind::usage, delivery.problem), Reach::present, {}};
+      const Setback setback{make_fault(FaultKind::usage, delivery.problem), Affected::present, {}};
       return wire_.send(group_.first, Withdraw{comm_, arrive.round, setback});
     }
     subtree_.accept(delivery);

@@ -35,7 +35,7 @@ struct alignas(kCacheLine) Rendezvous::Seat {
     Algorithm algorithm;
     RMPIPP_FIELDS(generation, count, root, operation, type, reduction, algorithm)
   };
-  struct Extent {
+  struct Portion {
     std::uint16_t size;
     Element element;
   };
@@ -43,7 +43,7 @@ struct alignas(kCacheLine) Rendezvous::Seat {
   Terms terms;
   Format format;
   std::uint8_t part_count;
-  std::array<Extent, kMostParts> parts;
+  std::array<Portion, kMostParts> parts;
   std::array<std::byte, kMostThatRides> bytes;
 };
 
@@ -71,9 +71,9 @@ Rendezvous::Seat& Rendezvous::seat_of(Rank rank) const {
 }
 
 // No later meeting can be complete without this rank.
-Rendezvous::Stage Rendezvous::stage_of(Word word) const {
-  if (word.meetings != meetings_) return Stage::met;
-  return word.is_closed || word.round != round_ ? Stage::closed : Stage::open;
+Rendezvous::Turnout Rendezvous::stage_of(Word word) const {
+  if (word.meetings != meetings_) return Turnout::met;
+  return word.is_closed || word.round != round_ ? Turnout::closed : Turnout::open;
 }
 
 bool Rendezvous::fits(const Fingerprint& print, const Payloads& payloads) const {
@@ -93,11 +93,11 @@ bool Rendezvous::fits(const Fingerprint& print, const Payloads& payloads) const 
          may_ride(print, bytes, size()) && bytes * givers <= kMostRead;
 }
 
-Rendezvous::Stage Rendezvous::arrive(std::uint64_t round, Generation generation,
-                                     const Fingerprint& print, const Payloads& payloads) {
+Rendezvous::Turnout Rendezvous::arrive(std::uint64_t round, Generation generation,
+                                       const Fingerprint& print, const Payloads& payloads) {
   if (!fits(print, payloads)) {
     stay_away(round);
-    return Stage::closed;
+    return Turnout::closed;
   }
   Seat& seat = seat_of(rank_);
   seat.terms = {generation, print.count,     print.root,     print.operation,
@@ -117,7 +117,7 @@ Rendezvous::Stage Rendezvous::arrive(std::uint64_t round, Generation generation,
   Word next;
   do {
     next = {round_, 0, meetings_, false};
-    if (word.round == round_ && word.is_closed) return Stage::closed;
+    if (word.round == round_ && word.is_closed) return Turnout::closed;
     if (word.round != round_ && word.present > 0) {
       next.is_closed = true;
     } else if (word.present + 1 < size()) {
@@ -129,10 +129,10 @@ Rendezvous::Stage Rendezvous::arrive(std::uint64_t round, Generation generation,
   return stage_of(next);
 }
 
-Rendezvous::Stage Rendezvous::leave() {
+Rendezvous::Turnout Rendezvous::leave() {
   Word word = word_->load(std::memory_order_acquire);
-  while (stage_of(word) == Stage::open) {
-    if (word_->compare_exchange_weak(word, {round_, 0, meetings_, true})) return Stage::closed;
+  while (stage_of(word) == Turnout::open) {
+    if (word_->compare_exchange_weak(word, {round_, 0, meetings_, true})) return Turnout::closed;
   }
   return stage_of(word);
 }
@@ -168,8 +168,8 @@ const Payload& Rendezvous::operand_of(Rank rank) {
 }
 
 // In the tree's order, so that rounding does not depend on whether the ranks have met.
-Total Rendezvous::total_below(Rank top, const Fingerprint& print) {
-  Total total(print, operand_of(top), top);
+RunningTotal Rendezvous::total_below(Rank top, const Fingerprint& print) {
+  RunningTotal total(print, operand_of(top), top);
   for (const Rank child : children_[top]) {
     children_[child].empty() ? total.add(operand_of(child), child)
                              : total.add(total_below(child, print).take_lanes());

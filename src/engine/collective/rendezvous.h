@@ -17,19 +17,19 @@ namespace rmpipp {
 
 class Rendezvous {
  public:
-  enum class Stage : std::uint8_t { open, met, closed };
+  enum class Turnout : std::uint8_t { open, met, closed };
 
   // All members call this together. Nothing if they cannot share memory.
   static std::optional<Rendezvous> open(mpi::Permit permit, const mpi::Comm& comm,
                                         const Membership& job, Group group);
 
   // Only members that have heard of the same `round` and `generation` can meet.
-  Stage arrive(std::uint64_t round, Generation generation, const Fingerprint& print,
-               const Payloads& payloads);
-  [[nodiscard]] Stage stage() const { return stage_of(word_->load(std::memory_order_acquire)); }
+  Turnout arrive(std::uint64_t round, Generation generation, const Fingerprint& print,
+                 const Payloads& payloads);
+  [[nodiscard]] Turnout stage() const { return stage_of(word_->load(std::memory_order_acquire)); }
   [[nodiscard]] Rank present() const { return word_->load(std::memory_order_relaxed).present; }
   // After an arrival. The members may have met just now.
-  Stage leave();
+  Turnout leave();
   // In place of an arrival, so that nobody waits for this rank.
   void stay_away(std::uint64_t round);
   // After a meeting: what this rank gets, or nothing if the fingerprints differ at all.
@@ -48,12 +48,12 @@ class Rendezvous {
 
   [[nodiscard]] Rank size() const { return static_cast<Rank>(children_.size()); }
   [[nodiscard]] Seat& seat_of(Rank rank) const;
-  [[nodiscard]] Stage stage_of(Word word) const;
+  [[nodiscard]] Turnout stage_of(Word word) const;
   [[nodiscard]] bool fits(const Fingerprint& print, const Payloads& payloads) const;
   [[nodiscard]] Payload payload_of(Rank rank) const;
   [[nodiscard]] Payload all_numbers(const Fingerprint& print) const;
   const Payload& operand_of(Rank rank);
-  Total total_below(Rank top, const Fingerprint& print);
+  RunningTotal total_below(Rank top, const Fingerprint& print);
 
   Mapping memory_;
   std::atomic<Word>* word_;

@@ -90,7 +90,7 @@ void Subtree::add_fingerprints(Arrive& arrival, Limb& limb) const {
 
 // A rank without branches sends its operand as it is, and any other the lanes of its total.
 Payloads Subtree::reduce(const Fingerprint& print, const Payloads& own) {
-  Total total(print, own.at(0), rank_ - group_.first);
+  RunningTotal total(print, own.at(0), rank_ - group_.first);
   for (const Limb& limb : limbs_) {
     const Payload& theirs = limb.payloads.at(0);
     limb.places.size() == 1 ? total.add(theirs, limb.child - group_.first) : total.add(theirs);

@@ -17,7 +17,7 @@ void KeptValues::accept(Delivery& supplied) {
 }
 
 // A shipment is hashed only now, so that shipping costs no more for it.
-KeptValues::Entry* KeptValues::find(const ValueName& value, const Inbox& inbox) {
+KeptValues::KeptValue* KeptValues::find(const ValueName& value, const Inbox& inbox) {
   const auto held = entries_.find(value);
   if (held != entries_.end() && held->second.payload) return &held->second;
   const Payload* shipment = value.place == kGlobalPlace ? inbox.shipment(value.name) : nullptr;
@@ -38,7 +38,7 @@ Item KeptValues::fetch(const Fetch& wanted, const Inbox& inbox) {
     wait.needs = {{master, kAnyTag, {}, {0, job_.size()}}};
     return wait;
   };
-  Entry* entry = find(wanted.value, inbox);
+  KeptValue* entry = find(wanted.value, inbox);
   // Without a supervisor, R has had these very vectors, and may have changed them in place.
   if (entry != nullptr && entry->map != wanted.map && !context_.host->is_supervisor()) {
     entry->digest = digest_of(*entry->payload);

@@ -22,20 +22,20 @@ class KeptValues {
   void clear() { entries_.clear(); }
 
  private:
-  struct Entry {
+  struct KeptValue {
     MapId map{};  // in which the master has vouched for it
     Digest digest = kNoDigest;
     std::optional<Payload> payload;  // else it is the shipment of that name
     std::string problem;             // why the payload did not arrive
   };
 
-  Entry* find(const ValueName& value, const Inbox& inbox);
+  KeptValue* find(const ValueName& value, const Inbox& inbox);
 
   const Context& context_;
   const Membership& job_;
   Wire& wire_;
   Waiter& waiter_;
-  std::map<ValueName, Entry> entries_;
+  std::map<ValueName, KeptValue> entries_;
   std::optional<ValueName> awaited_;
   SupplyId seen_{};
 };

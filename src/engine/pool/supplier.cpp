@@ -18,7 +18,7 @@ Want Supplier::take_want() {
 bool Supplier::try_to_meet(const Want& want) {
   const auto found = records_.find(want.value);
   if (found == records_.end() || found->second.map != want.map) return false;
-  Record& record = found->second;
+  Holding& record = found->second;
   const auto holder = record.holders.find(want.rank);
   if (holder != record.holders.end() && holder->second > want.seen) return true;
   if (want.held != record.digest) return false;
@@ -29,7 +29,7 @@ bool Supplier::try_to_meet(const Want& want) {
 
 // What one host reads may be its own piece of the data. What a second reads too, all probably will,
 // and a tree gets it there faster. Only a supervisor is sure to take in what it has not asked for.
-std::vector<Rank> Supplier::receivers_for(Rank asker, Group group, const Record& record) const {
+std::vector<Rank> Supplier::receivers_for(Rank asker, Group group, const Holding& record) const {
   std::vector<Rank> receivers{asker};
   for (Rank rank = group.first; group.contains(rank); ++rank) {
     if (rank != asker && job_.is_supervised(rank) && record.holders.count(rank) == 0 &&
@@ -42,7 +42,7 @@ std::vector<Rank> Supplier::receivers_for(Rank asker, Group group, const Record&
 
 Recipients Supplier::supply(Group group, const Supply& supply, Payloads payloads) {
   const Want& want = supply.want;
-  Record& record = records_[want.value];
+  Holding& record = records_[want.value];
   if (record.digest != supply.digest) record = {{}, supply.digest};
   if (std::exchange(record.map, want.map) != want.map) {
     record.sendings = 0;

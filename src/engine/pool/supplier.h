@@ -25,7 +25,7 @@ class Supplier {
   void clear();
 
  private:
-  struct Record {
+  struct Holding {
     MapId map{};  // in which the value last had this digest
     Digest digest = kNoDigest;
     int sendings = 0;                    // in that map
@@ -35,13 +35,13 @@ class Supplier {
 
   bool try_to_meet(const Want& want);
   [[nodiscard]] std::vector<Rank> receivers_for(Rank asker, Group group,
-                                                const Record& record) const;
+                                                const Holding& record) const;
 
   const Membership& job_;
   Wire& wire_;
   Waiter& waiter_;
   std::deque<Want> wants_;
-  std::map<ValueName, Record> records_;
+  std::map<ValueName, Holding> records_;
   SupplyId last_{};
 };
 

@@ -218,9 +218,9 @@ bool is_hard_to_rank(double value) {
 }
 
 Kernel with_builtin(Kernel kernel, const Fingerprint& fingerprint) {
-  using Operation = mpi::Builtin::Operation;
+  using Operator = mpi::Builtin::Operator;
   const bool is_real = fingerprint.type == Format::real;
-  const auto offer = [&](Operation operation, decltype(Kernel::are_ordinary) are_ordinary) {
+  const auto offer = [&](Operator operation, decltype(Kernel::are_ordinary) are_ordinary) {
     kernel.builtin = {operation, is_real};
     kernel.are_ordinary = are_ordinary;
   };
@@ -228,18 +228,18 @@ Kernel with_builtin(Kernel kernel, const Fingerprint& fingerprint) {
   const auto none_hard = none_is<double, is_hard_to_rank>;
   switch (fingerprint.reduction) {
     case Reduction::sum:
-      offer(Operation::sum, none_missing);
+      offer(Operator::sum, none_missing);
       break;
     case Reduction::prod:
       // A product of integers would wrap round.
-      if (is_real) offer(Operation::product, none_missing);
+      if (is_real) offer(Operator::product, none_missing);
       break;
     case Reduction::max:
-      offer(Operation::max, is_real ? none_hard : none_missing);
+      offer(Operator::max, is_real ? none_hard : none_missing);
       break;
     case Reduction::min:
       // NA is the smallest integer.
-      offer(Operation::min, is_real ? none_hard : nullptr);
+      offer(Operator::min, is_real ? none_hard : nullptr);
       break;
     default:
       break;

@@ -41,7 +41,7 @@ Payload as_payload(Format format, Part part) {
 
 }  // namespace
 
-Total::Total(const Fingerprint& fingerprint, const Payload& operand, Rank rank)
+RunningTotal::RunningTotal(const Fingerprint& fingerprint, const Payload& operand, Rank rank)
     : type_(fingerprint.type),
       kernel_(reduce::kernel_for(fingerprint)),
       count_(values_of(operand, kernel_).size / size_of(kernel_.element)),
@@ -51,9 +51,11 @@ Total::Total(const Fingerprint& fingerprint, const Payload& operand, Rank rank)
   to_lanes(kernel_, operand.parts[0].data, count_, rank, lanes_.data);
 }
 
-void Total::fold(const std::byte* lanes) { kernel_.fold(lanes_.data, lanes, lanes_.data, count_); }
+void RunningTotal::fold(const std::byte* lanes) {
+  kernel_.fold(lanes_.data, lanes, lanes_.data, count_);
+}
 
-void Total::add(const Payload& operand, Rank rank) {
+void RunningTotal::add(const Payload& operand, Rank rank) {
   if (kernel_.widen == nullptr) return add(operand);
   std::byte* widened = lanes_.data + lanes_.size;
   kernel_.widen(bytes_of(operand, kernel_, count_ * size_of(kernel_.element)), rank, widened,
@@ -61,11 +63,11 @@ void Total::add(const Payload& operand, Rank rank) {
   fold(widened);
 }
 
-void Total::add(const Payload& lanes) { fold(bytes_of(lanes, kernel_, lanes_.size)); }
+void RunningTotal::add(const Payload& lanes) { fold(bytes_of(lanes, kernel_, lanes_.size)); }
 
-Payload Total::take_lanes() { return as_payload(type_, std::move(lanes_)); }
+Payload RunningTotal::take_lanes() { return as_payload(type_, std::move(lanes_)); }
 
-Payload Total::take_result() {
+Payload RunningTotal::take_result() {
   if (kernel_.narrow != nullptr) kernel_.narrow(lanes_.data, lanes_.data, count_);
   lanes_.size = kernel_.result_size(count_);
   return take_lanes();

@@ -11,9 +11,9 @@
 namespace rmpipp {
 
 // Reduces small operands in the order in which they are added.
-class Total {
+class RunningTotal {
  public:
-  Total(const Fingerprint& fingerprint, const Payload& operand, Rank rank);
+  RunningTotal(const Fingerprint& fingerprint, const Payload& operand, Rank rank);
 
   void add(const Payload& operand, Rank rank);
   // Adds another total.

@@ -130,7 +130,7 @@ class Mentions {
 // Follows names to the functions and formulas that they lead to.
 class Search {
  public:
-  struct Found {
+  struct NamedVariable {
     SEXP symbol;
     int place;
     Use use;
@@ -158,10 +158,10 @@ class Search {
     } while (!queue_.empty());
   }
 
-  [[nodiscard]] const std::vector<Found>& found() const { return found_; }
+  [[nodiscard]] const std::vector<NamedVariable>& found() const { return found_; }
 
  private:
-  struct Code {
+  struct PendingCode {
     SEXP formals;
     SEXP body;
     SEXP environment;
@@ -204,7 +204,7 @@ class Search {
   }
 
   // A package's own functions find what they need, but those that it made may hold the user's.
-  void add_code(const Code& code) {
+  void add_code(const PendingCode& code) {
     if (TYPEOF(code.environment) != ENVSXP || R_IsNamespaceEnv(code.environment) != FALSE ||
         !known_code_.emplace(code.body, code.environment).second) {
       return;
@@ -294,9 +294,9 @@ class Search {
   SEXP places_;
   SEXP ignored_;
   Use floor_ = Use::read;
-  std::vector<Found> found_;
-  std::deque<Code> queue_;
-  std::vector<Code> quoted_;
+  std::vector<NamedVariable> found_;
+  std::deque<PendingCode> queue_;
+  std::vector<PendingCode> quoted_;
   std::deque<Pin> pins_;  // forcing a promise runs code that could drop what was met before
   std::unordered_set<SEXP> unwanted_;
   std::unordered_set<SEXP> frames_;
@@ -321,7 +321,7 @@ SEXP cpp_named_variables(SEXP values, SEXP home, SEXP places, SEXP ignored) {
   Rcpp::IntegerVector place(count);
   Rcpp::CharacterVector use(count);
   for (R_xlen_t i = 0; i < count; ++i) {
-    const Search::Found& found = search.found()[i];
+    const Search::NamedVariable& found = search.found()[i];
     name[i] = PRINTNAME(found.symbol);
     place[i] = found.place + 1;
     use[i] = kUses.at(static_cast<std::size_t>(found.use));

@@ -28,7 +28,7 @@ enum class Reach : std::uint8_t {
   given
 };
 
-enum class Purpose : std::uint8_t { ask, send };
+enum class Intent : std::uint8_t { ask, send };
 
 SEXP formula_environment() {
   static SEXP symbol = Rf_install(".Environment");
@@ -37,13 +37,13 @@ SEXP formula_environment() {
 
 class Inspection {
  public:
-  Inspection(std::string_view name, Purpose purpose, Pool pool)
+  Inspection(std::string_view name, Intent purpose, Pool pool)
       : name_(name), purpose_(purpose), pool_(pool) {}
 
   void run(SEXP value) {
     visit(value, Trail{}, Reach::given);
     if (strays_.empty()) return;
-    if (purpose_ == Purpose::ask || Rf_asLogical(call_package("is_first_stray")) == TRUE) {
+    if (purpose_ == Intent::ask || Rf_asLogical(call_package("is_first_stray")) == TRUE) {
       complain("warn_of_stray", first_stray_.get());
     }
   }
@@ -83,7 +83,7 @@ class Inspection {
       parcel_.hold(call_package("new_parcel", {PROTECT(Rf_ScalarInteger(comm))}));
       UNPROTECT(1);
     }
-    if (purpose_ == Purpose::ask) {
+    if (purpose_ == Intent::ask) {
       return Rf_asLogical(call_package("can_pack", {object, parcel_.get()})) == TRUE;
     }
     SEXP packed = PROTECT(call_package(
@@ -334,7 +334,7 @@ class Inspection {
   }
 
   const std::string_view name_;
-  const Purpose purpose_;
+  const Intent purpose_;
   const Pool pool_;
   const std::size_t threshold_ = segment_threshold();
   LargeVectors large_;
@@ -357,12 +357,12 @@ bool is_live_pointer(SEXP value) {
 }
 
 void inspect(SEXP value, std::string_view name) {
-  Inspection search(name, Purpose::ask, {});
+  Inspection search(name, Intent::ask, {});
   with_r([&] { search.run(value); });
 }
 
 Prepared::Prepared(SEXP value, std::string_view name, Pool pool) : value_(value) {
-  Inspection search(name, Purpose::send, pool);
+  Inspection search(name, Intent::send, pool);
   with_r([&] {
     search.run(value);
     if (!search.stand_ins().empty()) copy_.hold(value_ = with_stand_ins(value, search.stand_ins()));

@@ -23,18 +23,18 @@ class Substitution final : Rewriter {
   SEXP run(SEXP value) {
     rewrite(value);
     survey();
-    for (Reference* reference : found_) copy_of(*reference);
-    for (Reference* reference : found_) {
+    for (SharedObject* reference : found_) copy_of(*reference);
+    for (SharedObject* reference : found_) {
       if (reference->changes) rewrite_contents(reference->original.get(), reference->copy.get());
     }
     return rewrite(value);
   }
 
  private:
-  struct Reference {
+  struct SharedObject {
     Pin original;
     Pin copy;
-    std::vector<Reference*> holders;
+    std::vector<SharedObject*> holders;
     bool changes = false;
     bool has_copy = false;
   };
@@ -46,7 +46,7 @@ class Substitution final : Rewriter {
 
   SEXP rewrite_reference(SEXP value) override {
     const auto [place, is_new] = references_.try_emplace(identity_of(value));
-    Reference& reference = place->second;
+    SharedObject& reference = place->second;
     if (is_new) {
       reference.original.hold(value);
       found_.push_back(&reference);
@@ -65,7 +65,7 @@ class Substitution final : Rewriter {
     }
     holder_ = nullptr;
     while (!changing_.empty()) {
-      Reference& next = *changing_.back();
+      SharedObject& next = *changing_.back();
       changing_.pop_back();
       if (std::exchange(next.changes, true)) continue;
       changing_.insert(changing_.end(), next.holders.begin(), next.holders.end());
@@ -73,7 +73,7 @@ class Substitution final : Rewriter {
     is_surveyed_ = true;
   }
 
-  SEXP copy_of(Reference& reference) {
+  SEXP copy_of(SharedObject& reference) {
     SEXP original = reference.original.get();
     if (!reference.changes) return original;
     if (!std::exchange(reference.has_copy, true)) {
@@ -85,10 +85,10 @@ class Substitution final : Rewriter {
   }
 
   const StandIns& stand_ins_;
-  std::unordered_map<SEXP, Reference> references_;
-  std::vector<Reference*> found_;
-  std::vector<Reference*> changing_;
-  Reference* holder_ = nullptr;
+  std::unordered_map<SEXP, SharedObject> references_;
+  std::vector<SharedObject*> found_;
+  std::vector<SharedObject*> changing_;
+  SharedObject* holder_ = nullptr;
   bool is_surveyed_ = false;
 };
 

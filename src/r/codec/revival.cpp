@@ -26,11 +26,11 @@ class Revival final : Rewriter {
   }
 
  private:
-  enum class Stage : std::uint8_t { packed, unpacked, failed };
-  struct Reference {
+  enum class Unpacking : std::uint8_t { packed, unpacked, failed };
+  struct PackedReference {
     Pin original;  // else a new object could get its address
     Pin unpacked;
-    Stage stage = Stage::packed;
+    Unpacking stage = Unpacking::packed;
   };
 
   SEXP rewrite(SEXP value) override {
@@ -43,7 +43,7 @@ class Revival final : Rewriter {
 
   SEXP rewrite_reference(SEXP value) override {
     const auto [place, is_new] = references_.try_emplace(identity_of(value));
-    Reference& reference = place->second;
+    PackedReference& reference = place->second;
     if (is_new) reference.original.hold(value);
     if (is_stand_in(value)) return is_new ? unpack(reference) : unpacked_before(reference);
     if (is_new) {
@@ -54,7 +54,7 @@ class Revival final : Rewriter {
     return value;
   }
 
-  SEXP unpack(Reference& reference) {
+  SEXP unpack(PackedReference& reference) {
     SEXP stand_in = reference.original.get();
     const std::size_t earlier_failures = failures_;
     rewrite_contents(stand_in, stand_in);
@@ -62,19 +62,19 @@ class Revival final : Rewriter {
         failures_ == earlier_failures ? call_package("unpack_object", {stand_in}) : nullptr;
     if (outcome != nullptr && !Rf_inherits(outcome, "error")) {
       reference.unpacked.hold(VECTOR_ELT(outcome, 0));
-      reference.stage = Stage::unpacked;
+      reference.stage = Unpacking::unpacked;
       return reference.unpacked.get();
     }
     if (failures_++ == 0) first_failure_.hold(outcome);
-    reference.stage = Stage::failed;
+    reference.stage = Unpacking::failed;
     return stand_in;
   }
 
-  SEXP unpacked_before(const Reference& reference) {
-    if (reference.stage == Stage::unpacked) return reference.unpacked.get();
-    if (reference.stage == Stage::failed) ++failures_;
+  SEXP unpacked_before(const PackedReference& reference) {
+    if (reference.stage == Unpacking::unpacked) return reference.unpacked.get();
+    if (reference.stage == Unpacking::failed) ++failures_;
     // Its own data lead back to it, through an environment that has to wait for it.
-    if (reference.stage == Stage::packed) has_met_cycle_ = true;
+    if (reference.stage == Unpacking::packed) has_met_cycle_ = true;
     return reference.original.get();
   }
 
@@ -93,7 +93,7 @@ class Revival final : Rewriter {
     return fresh;
   }
 
-  std::unordered_map<SEXP, Reference> references_;
+  std::unordered_map<SEXP, PackedReference> references_;
   std::vector<SEXP> found_;  // those that are no stand-ins
   bool has_met_cycle_ = false;
   std::size_t failures_ = 0;

@@ -10,18 +10,18 @@
 
 namespace rmpipp::sim {
 
-struct Operation {
+struct Operator {
   Process* owner = nullptr;
   std::byte* data = nullptr;
   std::size_t size = 0;
   int peer = 0;  // of a send, its own rank
   int tag = 0;
   bool is_done = false;
-  Bytes copy{};                          // of an eager send
-  std::shared_ptr<Operation> message{};  // that a receive has matched
+  Bytes copy{};                         // of an eager send
+  std::shared_ptr<Operator> message{};  // that a receive has matched
   mpi::Owner abandoned{};
 };
-using SharedOperation = std::shared_ptr<Operation>;
+using SharedOperation = std::shared_ptr<Operator>;
 
 struct Team;
 
@@ -110,13 +110,13 @@ mpi::Pending pending(const SharedOperation& operation, mpi::Pending::Kind kind, 
           std::move(buffer)};
 }
 
-void complete(Operation& operation) {
+void complete(Operator& operation) {
   operation.is_done = true;
   operation.abandoned.reset();
   world().scheduler.wake(*operation.owner);
 }
 
-bool fits(const Operation& receive, const Operation& send) {
+bool fits(const Operator& receive, const Operator& send) {
   return receive.tag == send.tag && (receive.peer == mpi::kAnyPeer || receive.peer == send.peer);
 }
 
@@ -133,7 +133,7 @@ SharedOperation take_match(std::list<SharedOperation>& waiting, Matches matches)
 
 void arrive(Team::Seat& seat, const SharedOperation& send) {
   const auto receive =
-      take_match(seat.posted, [&](const Operation& one) { return fits(one, *send); });
+      take_match(seat.posted, [&](const Operator& one) { return fits(one, *send); });
   if (!receive) return seat.unexpected.push_back(send);
   receive->message = send;
   world().scheduler.wake(*seat.process);
@@ -205,7 +205,7 @@ mpi::Pending take_part(const Place& own, Share share, mpi::Owner buffers,
   Team& team = *own.team;
   const std::uint64_t number = team.seats[own.rank].collectives++;
   Shares& shares = team.collectives[number];
-  const auto operation = std::make_shared<Operation>(Operation{&self(), {}, 0, own.rank, 1});
+  const auto operation = std::make_shared<Operator>(Operator{&self(), {}, 0, own.rank, 1});
   share.operation = operation;
   shares[own.rank] = std::move(share);
   if (shares.size() == team.seats.size()) {
@@ -289,13 +289,13 @@ std::string World::describe_stragglers() const {
 namespace rmpipp::mpi {
 
 using sim::behind;
-using sim::Operation;
+using sim::Operator;
 using sim::Place;
 using sim::SharedOperation;
 
 bool Pending::test() {
   if (!handle_) return true;
-  Operation& operation = *behind<SharedOperation>(handle_);
+  Operator& operation = *behind<SharedOperation>(handle_);
   if (const SharedOperation message = std::move(operation.message)) {
     sim::world().require(message->size <= operation.size, "a message was cut short");
     std::copy_n(message->data, std::min(message->size, operation.size), operation.data);
@@ -360,8 +360,8 @@ std::int32_t Comm::fortran_handle() const { return 0; }
 Pending Comm::send(const std::byte* data, std::size_t size, int to, int tag, Owner buffer) const {
   const auto& [team, rank] = behind<Place>(handle_);
   sim::handle_message(&sim::Load::sent, &sim::Load::bytes_sent, size);
-  auto send = std::make_shared<Operation>(
-      Operation{&sim::self(), const_cast<std::byte*>(data), size, rank, tag});
+  auto send = std::make_shared<Operator>(
+      Operator{&sim::self(), const_cast<std::byte*>(data), size, rank, tag});
   if (size <= sim::world().conditions.eager) {
     send->copy.assign(data, data + size);
     send->data = send->copy.data();
@@ -376,9 +376,9 @@ Pending Comm::send(const std::byte* data, std::size_t size, int to, int tag, Own
 Pending Comm::receive(std::byte* into, std::size_t size, int from, int tag, Owner buffer) const {
   const auto& [team, rank] = behind<Place>(handle_);
   sim::Team::Seat& seat = team->seats[rank];
-  auto receive = std::make_shared<Operation>(Operation{&sim::self(), into, size, from, tag});
+  auto receive = std::make_shared<Operator>(Operator{&sim::self(), into, size, from, tag});
   receive->message = sim::take_match(
-      seat.unexpected, [&receive](const Operation& send) { return sim::fits(*receive, send); });
+      seat.unexpected, [&receive](const Operator& send) { return sim::fits(*receive, send); });
   if (receive->message) sim::world().scheduler.wake(sim::self());
   if (!receive->message) seat.posted.push_back(receive);
   return sim::pending(receive, Pending::Kind::receive, std::move(buffer));

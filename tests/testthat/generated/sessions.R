@@ -2,8 +2,8 @@
 # lapply() gives.
 
 # A trait is code that `make`s a part of a session, perhaps code to `drop` it, and code that `read`s
-# it in a task. NAME stands for a name of the trait's own, TEXT for that as a string, and VALUE for a
-# number that differs at each making.
+# it in a task. NAME stands for a name of the trait's own, TEXT for that as a string, and VALUE for
+# a number that differs at each making.
 session_traits <- list(
   named = alist(make = NAME <- VALUE, read = NAME + i),
   computed = alist(
@@ -141,7 +141,7 @@ run_session <- function(seed, slaves, steps = 25) {
 
 compare_with_lapply <- function(task, uses_foreach, kills, info) {
   elements <- seq_len(2 * mpi.comm.size())
-  expected <- lapply(elements, as.function(c(alist(i = ), task), globalenv()))
+  expected <- lapply(elements, as.function(c(formals(function(i) NULL), task), globalenv()))
   if (kills) {
     marker <- tempfile(tmpdir = getwd())
     task <- bquote({
@@ -154,7 +154,7 @@ compare_with_lapply <- function(task, uses_foreach, kills, info) {
       registerDoRmpipp()
       eval(bquote(foreach::`%dopar%`(foreach::foreach(i = .(elements)), .(task))), globalenv())
     } else {
-      mpi_map(elements, as.function(c(alist(i = ), task), globalenv()))
+      mpi_map(elements, as.function(c(formals(function(i) NULL), task), globalenv()))
     }
   )
   testthat::expect_identical(values, expected, info = info)

@@ -1,0 +1,1 @@
+../../tests/testthat/helper-long-jobs.R
