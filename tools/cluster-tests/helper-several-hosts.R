@@ -31,8 +31,8 @@ launch_processes <- function() {
 
 launch_pids_on <- function(host) {
   holder <- readLines(file.path(dirname(Sys.getenv("TEST_CLUSTER_AGENT")), host, "pid"))
-  found <- system2("pgrep", c("--ns", holder, "--nslist net '[op]rted|rmpipp|^R$'"), stdout = TRUE)
-  as.integer(found)
+  words <- c("--ns", holder, "--nslist", "net", "[op]rted|rmpipp|^R$")
+  scan(text = processx::run("pgrep", words, error_on_status = FALSE)$stdout, quiet = TRUE)
 }
 
 expect_no_leftovers <- function() {
