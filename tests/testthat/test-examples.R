@@ -24,6 +24,15 @@ test_that("master-broken.R stops at the faulty line and names the fix", {
   expect_false(any(grepl("pi is about", job$output)))
 })
 
+test_that("study.R finds that coverage grows with the sample, and prints it again when resumed", {
+  lines <- sub("5000", "100", readLines(example_path("study.R")), fixed = TRUE)
+  first <- run_script(lines, slots = 3)
+  expect_exit(first, 0)
+  coverage <- utils::read.table(text = utils::tail(first$output, 3))
+  expect_true(all(coverage[-1] > 0.75 & coverage[-1] < 0.97) && !is.unsorted(coverage[[3]]))
+  expect_identical(run_script(lines, slots = 3, dir = first$dir)$output, first$output)
+})
+
 test_that("hello.R hears from every slave", {
   job <- run_example("hello.R")
   expect_identical(job$status, 0L)
