@@ -174,9 +174,9 @@ test_that("the slaves have the master's packages, in its order", {
     expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
     expect_identical(on_slaves(exists("nextRNGStream")), list(FALSE))
 
-    loadNamespace("homebound", lib.loc = folder)
+    loadNamespace(basename(sources[[2]]), lib.loc = folder)
     expect_warning(mpi_map(1:3, identity), "could not load the package homebound.*not here")
-    library(draft, lib.loc = folder)
+    library(basename(sources[[1]]), lib.loc = folder, character.only = TRUE)
     expect_identical(expect_silent(mpi_map(1, answer)), list("installed"))
 
     rewrite <- function(text) {
@@ -187,7 +187,8 @@ test_that("the slaves have the master's packages, in its order", {
       rewrite(text)
       pkgload::load_all(draft, quiet = TRUE)
       expect_identical(mpi_map(1, answer), list(text))
-      expect_identical(mpi_map(1, function(i) c(hidden(), draft::answer())), list(c(text, text)))
+      both <- function(i) c(hidden(), getExportedValue("draft", "answer")())
+      expect_identical(mpi_map(1, both), list(c(text, text)))
     }
     once <- function(i) if (dir.create("marker", showWarnings = FALSE)) quit() else answer()
     expect_warning(expect_identical(mpi_map(1, once), list("newer")), class = "rmpipp_retry")
@@ -197,7 +198,7 @@ test_that("the slaves have the master's packages, in its order", {
     unlink(draft, recursive = TRUE)
     expect_says(raised(mpi_map(1, answer)), "Every host needs", "`.packages`")
     pkgload::unload("draft")
-    library(draft, lib.loc = folder)
+    library(basename(sources[[1]]), lib.loc = folder, character.only = TRUE)
     expect_identical(mpi_map(1, answer), list("installed"))
   })
 })
