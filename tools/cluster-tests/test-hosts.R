@@ -104,61 +104,6 @@ test_that("a slave that is killed on another host is named, and comes back with 
 
 test_that("a cut link is reported with its host, and the job ends", {
   cut <- cutting_off("node3")
-  dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), script.R = script({
-    options(rmpipp.spawn_timeout = 8)
-    mpi.spawn.Rslaves(nslaves = 3)
-  }))
-  # On node3 alone, the supervisor is a program that never starts MPI.
-  supervisor <- rmpipp:::supervisor_path()
-  stuck <- file.path(dir_with(stuck = c("#!/bin/sh", "exec sleep 100")), "stuck")
-  processx::run(agent, c("--enter", "node3", "mount", "--bind", stuck, supervisor))
-  withr::defer(processx::run(agent, c("--enter", "node3", "umount", "--lazy", supervisor)))
-  job <- run_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
-  expect_gt(job$status, 0)
-  expect_prints(job, "has waited 8 s for Open MPI to start 3 processes")
-  started <- sub("rmpipp: (.*) has started.*", "\\1", grep("started its", job$output, value = TRUE))
-  expect_setequal(started, c("node2", "node4"))
-})
-
-test_that("every allreduce algorithm is right on 16 ranks, 4 a host", {
-  expect_in_job(ranks = 16, slots = rep(4, 4), limit = 180, {
-    rank <- mpi.comm.rank(0)
-    expect_identical(mpi.get.processor.name(), paste0("node", rank %/% 4 + 1))
-    for (algorithm in c(
-      "native", "reduce_bcast", "recursive_doubling", "ring", "rabenseifner", "two_level", "auto"
-    )) {
-      total <- mpi.allreduce(16 * rank + 0:15, 2, "sum", comm = 0, algorithm = algorithm)
-      expect_identical(total, 1920 + 16 * 0:15)
-      long <- mpi.allreduce(rank + seq_len(50001), 1, "sum", comm = 0, algorithm = algorithm)
-      expect_true(identical(long, 120L + 16L * seq_len(50001)))
-    }
-  })
-})
-
-test_that("a slave that is killed on another host is named, and comes back with its data", {
-  expect_in_job(slaves = 3, slots = rep(1, 4), {
-    kept <- runif(1e5)
-    mpi.bcast.Robj2slave(kept)
-    death <- raised(
-      mpi.remote.exec(if (mpi.comm.rank() == 2) tools::pskill(Sys.getpid(), tools::SIGKILL)),
-      "rmpipp_slave_died"
-    )
-    expect_identical(death$ranks, 2L)
-    expect_says(death, "node3", "SIGKILL")
-    expect_identical(on_slaves(kept), rep(list(kept), 3))
-    expect_identical(mpi_status()$restarts, c(0L, 1L, 0L))
-  })
-  expect_no_leftovers()
-})
-
-test_that("a cut link is reported with its host, and the job ends", {
-  cut <- paste(
-    "add table inet cut;",
-    "add chain inet cut in { type filter hook input priority 0; policy drop; };",
-    "add chain inet cut out { type filter hook output priority 0; policy drop; }"
-  )
-  on_node3 <- c("--enter", "node3", "nft")
-  withr::defer(processx::run(agent, c(on_node3, "delete table inet cut")))
   dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), script.R = c(
     "library(rmpipp)", "options(rmpipp.silence = 3)", "mpi.spawn.Rslaves(nslaves = 3)",
     deparse(call("system2", cut[[1]], shQuote(cut[-1]))), "mpi.remote.exec(1)"
@@ -244,7 +189,8 @@ test_that("a shipped or fetched object, or a compiled library, crosses each host
     other[[1]] <- 2
     expect_identical(copies(map(function(i) sum(other))), c(1, 1, 1))
 
-    Rcpp::sourceCpp(code = c(
+    Rcpp::sourceCpp(code = paste(
+      sep = "\n",
       "#include <Rcpp/Lightest>", "double table[1 << 22] = {1, 2, 3};",
       "// [[Rcpp::export]]", "double entry(int i) { return table[i % 3]; }",
       "// [[Rcpp::export]]", "double twice(double x) { return 2 * x; }"
