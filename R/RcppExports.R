@@ -41,10 +41,6 @@ cpp_read_records <- function(path, offsets, sizes) {
     .Call(`_rmpipp_cpp_read_records`, path, offsets, sizes)
 }
 
-cpp_note_progress <- function(sentence) {
-    invisible(.Call(`_rmpipp_cpp_note_progress`, sentence))
-}
-
 cpp_barrier <- function(comm) {
     .Call(`_rmpipp_cpp_barrier`, comm)
 }
@@ -177,6 +173,22 @@ cpp_steady_seconds <- function() {
     .Call(`_rmpipp_cpp_steady_seconds`)
 }
 
+cpp_begin_batch <- function(is_map) {
+    .Call(`_rmpipp_cpp_begin_batch`, is_map)
+}
+
+cpp_end_batch <- function(first, done) {
+    .Call(`_rmpipp_cpp_end_batch`, first, done)
+}
+
+cpp_note_progress <- function(call, sentence, counts, seconds) {
+    invisible(.Call(`_rmpipp_cpp_note_progress`, call, sentence, counts, seconds))
+}
+
+cpp_stream_of <- function(seed, index) {
+    .Call(`_rmpipp_cpp_stream_of`, seed, index)
+}
+
 cpp_run_elements <- function(call, frame, values, index, done, seed, deadline, limit) {
     .Call(`_rmpipp_cpp_run_elements`, call, frame, values, index, done, seed, deadline, limit)
 }
@@ -191,6 +203,14 @@ cpp_inspect <- function(value, name) {
 
 cpp_assert_smaller <- function(value, limit) {
     invisible(.Call(`_rmpipp_cpp_assert_smaller`, value, limit))
+}
+
+cpp_serialized_size <- function(value) {
+    .Call(`_rmpipp_cpp_serialized_size`, value)
+}
+
+cpp_peak_memory <- function() {
+    .Call(`_rmpipp_cpp_peak_memory`)
 }
 
 cpp_first_process <- function() {
@@ -431,6 +451,10 @@ cpp_profile_stop <- function() {
 
 cpp_profile_flush <- function() {
     invisible(.Call(`_rmpipp_cpp_profile_flush`))
+}
+
+cpp_profile_loading <- function(began) {
+    invisible(.Call(`_rmpipp_cpp_profile_loading`, began))
 }
 
 cpp_reduce <- function(x, type, op, dest, comm) {

@@ -2,6 +2,8 @@
 
 command_usage <- "Usage: rmpipp run [OPTION...] [--] SCRIPT [ARGUMENT...]
        rmpipp doctor [--hostfile FILE] [--timeout SECONDS]
+       rmpipp status [--stacks] [--json] [FOLDER]
+       rmpipp top [--stacks] [FOLDER]
 
 run starts a script or program through mpirun, guards the launch, and exits with the script's
 status. doctor checks whether a job will start here, and exits with 0 if so. In R, see ?mpi_run
@@ -14,12 +16,20 @@ and ?mpi_doctor.
   --restarts N       start again, up to N times, after losing a host, supervisor or master
   --mpirun WORD      one more argument for mpirun; may be repeated
 
+status shows what a job is doing, and top keeps that up to date until Ctrl-C. FOLDER is the job's,
+or one with jobs' folders in it, of which the newest is taken (default: RMPIPP_LOG_DIR, or here).
+
+  --stacks           add the ranks' R stacks
+  --json             give the data as JSON
+
 If rmpipp itself fails, the status is 125.
 "
 
 command_options <- list(
   run = c("-n", "--hostfile", "--timeout", "--profile", "--restarts", "--mpirun"),
-  doctor = c("--hostfile", "--timeout")
+  doctor = c("--hostfile", "--timeout"),
+  status = c("--stacks", "--json"),
+  top = "--stacks"
 )
 
 # The arguments come in the environment, because R would take some, such as -e and -g, for its own.
@@ -39,7 +49,10 @@ run_command_line <- function(words) {
     cat(command_usage)
     return(0L)
   }
-  if (!words[1L] %in% names(command_options)) refuse_command("say run or doctor")
+  if (!words[1L] %in% names(command_options)) refuse_command("say run, doctor, status or top")
+  if (words[[1L]] %in% c("status", "top")) {
+    return(run_viewer(words[[1L]], words[-1L]))
+  }
   parsed <- parse_command(words[-1L], command_options[[words[[1L]]]])
   rest <- parsed$rest
   if (words[[1L]] == "doctor") {
@@ -49,6 +62,16 @@ run_command_line <- function(words) {
   if (length(rest) == 0L) refuse_command("say which script to run")
   defaults <- list(script = rest[[1L]], args = rest[-1L], n = 1, hostfile = NULL, timeout = 120)
   do.call(mpi_run, c(utils::modifyList(defaults, parsed$options), list(parsed$flags)))
+}
+
+run_viewer <- function(command, words) {
+  is_option <- startsWith(words, "-")
+  unknown <- setdiff(words[is_option], command_options[[command]])
+  if (length(unknown) > 0L) refuse_command(sprintf("there is no option %s", quoted(unknown[[1L]])))
+  if (sum(!is_option) > 1L) refuse_command(sprintf("%s takes one folder", command))
+  folder <- if (!all(is_option)) words[!is_option]
+  stacks <- "--stacks" %in% words
+  if (command == "top") show_top(folder, stacks) else show_status(folder, stacks, "--json" %in% words)
 }
 
 # Options end at the first other word, so that the script's own are left alone.

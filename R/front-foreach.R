@@ -116,7 +116,10 @@ run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
   )
   run$feed <- iterator_feed(run, next_values)
   run$plan <- balanced_plan(0L, slaves, matrix(0, 2L, 0L), run$feed)
+  has_succeeded <- FALSE
+  on.exit(close_account(run, has_succeeded = has_succeeded))
   finish_run(run)
+  has_succeeded <- TRUE
   if (isTRUE(checkpoint$is_open)) {
     write_manifest(checkpoint$folder, replace(checkpoint$fields, "count", run$count()))
   }

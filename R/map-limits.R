@@ -9,7 +9,7 @@ as_long_job <- function(checkpoint, code) {
     close_checkpoint(checkpoint)
     checkpoints$running <- checkpoints$running - 1L
     if (checkpoints$running == 0L) {
-      cpp_note_progress("")
+      cpp_note_progress("", "", double(), 0)
       cpp_release_signals()
     }
   })
@@ -27,8 +27,16 @@ describe_progress <- function(run) {
   }
   total <- if (is.null(run$feed)) sprintf(" of %d", run$count()) else ""
   done <- count_finished(run) - length(run$failed)
-  call <- sub("^(mpi.*)", "\\1()", run$call)
-  sprintf("%s had finished %d%s elements. %s", call, done, total, run$fate)
+  sprintf("%s had finished %d%s elements. %s", call_name(run$call), done, total, run$fate)
+}
+
+call_name <- function(call) if (startsWith(call, "%")) call else paste0(call, "()")
+
+note_progress <- function(run) {
+  finished <- count_finished(run)
+  restored <- min(finished, sum(run$outlet$stored_elements))
+  counts <- c(if (is.null(run$feed)) run$count() else NA, finished, length(run$failed), restored)
+  cpp_note_progress(run$call, describe_progress(run), counts, cpp_steady_seconds() - run$began)
 }
 
 # `signals` have been taken already.

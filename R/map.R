@@ -73,15 +73,23 @@
 #' whatever `.on_error` says. Those errors, a time limit and an interrupt carry `results` and
 #' `finished` too.
 #'
+#' [mpi_replay()] runs the failed element again in this R. If nothing catches the error, it also
+#' shows the slave's traceback, and in a script it leaves a replay file.
+#'
 #' A death that is no part of the error is raised by the next call that needs that slave.
 #'
 #' A `sink(type = "message")` on a slave, as in `capture.output()`, takes what it would take here.
 #' The master's handlers still see those conditions, but they are not printed again.
 #'
 #' Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
-#' element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
-#' `rmpipp_retry`. A death also loses the finished elements of its batch, which run again without
-#' using up retries, so side effects of `FUN` should be safe to repeat.
+#' element, with its number in `$index`; the updates of \pkg{progressr} come at once. What tasks
+#' print is shown in an interactive R, and else goes to `printed.log` among the job's logs, up to
+#' 1 MiB for each batch.
+#'
+#' Each retry is a warning of class `rmpipp_retry`. A death also loses the finished elements of its
+#' batch, which run again without using up retries, so side effects of `FUN` should be safe to
+#' repeat. So does an element that is stopped to keep a host's slaves within `rmpipp.memory`: see
+#' `vignette("looking-in", package = "rmpipp")`.
 #'
 #' @inheritParams mpi.apply
 #' @param .seed A whole number, or `NULL` to draw one from the master's stream, so that
@@ -110,7 +118,7 @@
 #' @param .on_result `NULL`, or a `function(value, index)` for each result as it arrives, in any
 #'   order. Its value takes the result's place. A failed element does not reach it.
 #' @return The list that `lapply(X, FUN, ...)` gives, or `Reduce(.reduce, that, .init)`.
-#' @seealso [mpi_pmap()] for a grid of arguments, and [mpi_read_checkpoint()].
+#' @seealso [mpi_pmap()] for a grid of arguments, [mpi_last_map()] and [mpi_read_checkpoint()].
 #' @export
 #' @examples
 #' \donttest{
@@ -223,13 +231,18 @@ plan_map <- function(call, elements, code, columns, settings, mirror, outlet) {
     stop_on_error = settings$on_error == "stop", columns = columns
   )
   plan <- balanced_plan(length(elements), pool_size(comm), ranges)
-  new_run(
-    job, elements, plan, comm, call, retries = settings$retries, mirror = mirror, outlet = outlet
+  run <- new_run(
+    job, elements, plan, comm, call,
+    retries = settings$retries, mirror = mirror, outlet = outlet
   )
+  run$replay_of <- replayer(elements, code, columns, job$seed, settings$given)
+  run
 }
 
 finish_map <- function(run, settings) {
   force(run)
+  has_succeeded <- FALSE
+  on.exit(close_account(run, settings$seed, has_succeeded))
   on_progress <- if (settings$shows_progress) progress_reporter(run$count(), environment())
   finish <- function() {
     if (!is.null(run$comm)) {
@@ -239,10 +252,13 @@ finish_map <- function(run, settings) {
     check_time_limit(run)
   }
   withCallingHandlers(
-    tryCatch(finish(), error = function(e) stop(with_results(e, run))),
+    tryCatch(finish(), error = function(e) stop(with_replay(with_results(e, run), run))),
     interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
   )
-  if (is_stopping(run)) stop(as_told(with_results(element_error(run), run)))
+  if (is_stopping(run)) {
+    raise_element_error(as_told(with_replay(with_results(element_error(run), run), run)), run)
+  }
+  has_succeeded <- TRUE
   run
 }
 

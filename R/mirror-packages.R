@@ -55,6 +55,8 @@ mirror_packages <- function(packages) {
     return()
   }
   mirrored$packages <- NULL
+  began <- cpp_steady_seconds()
+  on.exit(cpp_profile_loading(began))
   # A package that loads may look at global variables.
   unbind_globals()
   loaded <- packages$loaded

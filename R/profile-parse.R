@@ -1,7 +1,7 @@
 # Reads one process's profile, as src/profile/format.cpp writes it.
 
 profile_magic <- "rmpipp-profile\t"
-profile_version <- 1L
+profile_version <- 2L
 largest_profile_file <- 2^28
 
 # The fields of each kind of line: 0 stands for a whole number and "" for text.
@@ -10,6 +10,7 @@ profile_lines <- list(
   site = list(id = 0, call = "", site = ""),
   meeting = list(key = "", before = 0, after = 0),
   event = list(id = 0, serializing = 0, count = 0, start = 0, duration = 0, waited = 0, bytes = 0),
+  work = list(first = 0, count = 0, start = 0, duration = 0),
   total = list(
     id = 0, count = 0, bytes = 0, serializing = 0, transferring = 0, waiting = 0, largest = 0,
     object = ""
@@ -63,9 +64,9 @@ check_profile_version <- function(line, source) {
   if (!grepl(paste0("^", profile_magic, "[0-9]+$"), line, useBytes = TRUE)) {
     refuse_foreign_profile(source)
   }
-  if (line != paste0(profile_magic, profile_version)) {
+  if (!line %in% paste0(profile_magic, seq_len(profile_version))) {
     abort(
-      sprintf("'%s' is in a profile format other than version %d.", source, profile_version),
+      sprintf("'%s' is in a profile format other than versions 1 to %d.", source, profile_version),
       details = "Read it with the version of rmpipp that wrote it."
     )
   }

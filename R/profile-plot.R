@@ -47,7 +47,7 @@ check_time_span <- function(xlim, processes) {
 # From Okabe and Ito's palette, which the colour-blind can tell apart.
 activity_colours <- c(
   computing = "#0072B2", serializing = "#CC79A7", transferring = "#009E73", waiting = "#F2C572",
-  "not recorded" = "grey85"
+  "not recorded" = "grey85", loading = "#D55E00"
 )
 
 plot_timeline <- function(profile, xlim) {
@@ -56,12 +56,17 @@ plot_timeline <- function(profile, xlim) {
   start_rank_plot(xlim, ranks, "Timeline", "seconds", "rank")
   graphics::axis(1L)
   events <- split(profile$events, factor(profile$events$rank, ranks))
+  work <- profile$work
   height <- if (length(ranks) > 50L) 1 else 0.8
   for (row in seq_along(ranks)) {
     processes <- profile$processes[profile$processes$rank == ranks[[row]], ]
-    draw_band(activity_shares(events[[row]], processes, edges), edges, row + height / 2, height)
+    own <- work[work$rank == ranks[[row]], ]
+    shares <- activity_shares(events[[row]], processes, edges, own[own$activity == "loading", ])
+    draw_band(shares, edges, row + height / 2, height)
+    draw_elements(own[own$count == 1 & own$seconds > diff(xlim) / 100, ], row, height)
   }
-  shown <- activity_colours[c(rep(TRUE, 4L), any(!is.na(profile$processes$timeline_stopped)))]
+  is_stopped <- any(!is.na(profile$processes$timeline_stopped))
+  shown <- activity_colours[c(rep(TRUE, 4L), is_stopped, "loading" %in% work$activity)]
   legend_above(names(shown), shown)
 }
 
@@ -76,7 +81,7 @@ covered_share <- function(starts, ends, edges) {
 }
 
 # A row for each slice and a column for each of activity_colours. A call waits before it transfers.
-activity_shares <- function(events, processes, edges) {
+activity_shares <- function(events, processes, edges, loads = NULL) {
   serial <- events$activity == "serializing"
   moving <- events$start + events$waiting
   end <- events$start + events$seconds
@@ -86,7 +91,8 @@ activity_shares <- function(events, processes, edges) {
     covered_share(events$start[serial], end[serial], edges),
     covered_share(moving[!serial], end[!serial], edges),
     covered_share(events$start, moving, edges),
-    covered_share(processes$timeline_stopped[stopped], last[stopped], edges)
+    covered_share(processes$timeline_stopped[stopped], last[stopped], edges),
+    covered_share(as.double(loads$start), loads$start + loads$seconds, edges)
   )
   cbind(pmax(covered_share(processes$start, last, edges) - rowSums(shares), 0), shares)
 }
@@ -103,6 +109,19 @@ draw_band <- function(shares, edges, base, height) {
     )
     below <- above
   }
+}
+
+# Marks where each begins, and gives its number where that fits.
+draw_elements <- function(elements, row, height) {
+  if (NROW(elements) == 0L) {
+    return()
+  }
+  starts <- elements$start
+  graphics::segments(starts, row - height / 2, starts, row + height / 2, col = "white", lwd = 0.5)
+  labels <- sprintf("%.0f", elements$first)
+  fits <- graphics::strwidth(labels, cex = 0.7) < elements$seconds &
+    abs(graphics::strheight("8", cex = 0.7)) < height
+  graphics::text(starts + elements$seconds / 2, row, ifelse(fits, labels, ""), col = "white", cex = 0.7)
 }
 
 plot_traffic <- function(traffic) {

@@ -13,12 +13,12 @@
 #' process's file, the one that reaches furthest is read.
 #'
 #' A file that is cut off or damaged is read as far as it is sound, with a warning. A `.rmpipp` file
-#' that is no profile, is in another version of the format, or is above 256 MiB is an error.
+#' that is no profile, is in a later version of the format, or is above 256 MiB is an error.
 #'
 #' @section File format:
 #' Each process writes a text file, `rank-<rank>-<time>.rmpipp`. A line is a keyword and fields,
 #' with tabs between them. Times are nanoseconds since the process began to record. In text, `%` and
-#' all bytes but printable ASCII are written as `%XX`. Version 1 has these lines:
+#' all bytes but printable ASCII are written as `%XX`. Version 2 has these lines:
 #'
 #' | Keyword | Fields |
 #' |---|---|
@@ -27,15 +27,17 @@
 #' | `site` | id, call, place |
 #' | `meeting` | key, a time before it and one after it; ranks that share a key align their clocks |
 #' | `event` | site, 1 if serializing, 1 if it starts a call, start, duration, waiting, bytes |
+#' | `work` | first element, number of elements or 0 for loading packages, start, duration |
 #' | `total` | site, count, bytes, serializing, transferring, waiting, largest payload, its name |
 #' | `sent` | first rank, number of ranks, bytes to each; several ranks exclude the sender |
 #' | `stopped` | when the timeline was full |
 #' | `end` | elapsed time, 1 if the process finished |
 #'
-#' The lines `rmpipp-profile` and `process` come first, then `site`, `meeting` and `event` lines in
-#' any order, and then the others. `event` and `total` give a site by its id. The role is `slave`,
-#' `rank` for other R processes, or `program` under the PMPI library. A place is `file:line`, an
-#' address such as `/path/program+0x12ab`, or empty. Later versions of rmpipp will read version 1.
+#' The lines `rmpipp-profile` and `process` come first, then `site`, `meeting`, `event` and `work`
+#' in any order, and then the others. `event` and `total` give a site by its id. The role is
+#' `slave`, `rank` for other R processes, or `program` under the PMPI library. A place is
+#' `file:line`, an address such as `/path/program+0x12ab`, or empty. Version 1 is the same without
+#' `work`. Later versions of rmpipp will read both.
 #'
 #' @param dir A string: the folder, or one file in it.
 #' @return An [rmpipp_profile].

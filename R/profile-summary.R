@@ -11,8 +11,9 @@
 #' Times are in seconds.
 #'
 #' * `ranks` is a data frame with a row for each rank: `rank`, `host`, `seconds` (elapsed),
-#'   `mpi_seconds`, and the split of `seconds` into `computing`, `serializing`, `transferring` and
-#'   `waiting`. The last three add up to `mpi_seconds`. Computing is all time outside MPI calls.
+#'   `mpi_seconds`, and the split of `seconds` into `computing`, `serializing`, `transferring`,
+#'   `waiting` and `loading`. The middle three add up to `mpi_seconds`. Loading is the time in which
+#'   a slave takes on the master's packages for a map, and computing all other time outside MPI.
 #'   On one host a receiver copies large data by itself, and its sender waits meanwhile.
 #' * `calls` has a row for each `rank`, `call` and `site` (file and line, or `NA`): `count`, `bytes`
 #'   (the payload that the rank gave or got, counted once), `seconds` and its split, the `largest`
@@ -24,6 +25,9 @@
 #'   sends its part to every other.
 #' * `events` is the timeline: `rank`, `call`, `site`, `activity`, `start`, `seconds`, `waiting` and
 #'   `bytes`. It leaves out polls, and serializing that took under 20 microseconds.
+#' * `work` is the timeline of maps: `rank`, `activity` (`"elements"` or `"loading"`), the `first`
+#'   element and their `count`, `start` and `seconds`. Elements under a millisecond share a row. It
+#'   has up to 100,000 rows of elements for each process.
 #' * `processes` has a row for each process, so more than one for a slave that was restarted:
 #'   `rank`, `role`, `host`, `pid`, `start`, `seconds`, `finished`, `timeline_stopped` (when, or
 #'   `NA`), and the `clock_offset` that was taken off its times to align them with rank 0's.
@@ -78,17 +82,25 @@ summary.rmpipp_profile <- function(object, top = 8, ...) {
         sites[c("call", "site", "count", "bytes", "seconds", "waiting")], -sites$seconds
       ),
       processes = processes,
+      slowest = slowest_element(object$work),
       top = check_whole(top, min = 1)
     ),
     class = "summary.rmpipp_profile"
   )
 }
 
+slowest_element <- function(work) {
+  single <- work[work$count == 1, ]
+  single[which.max(single$seconds), ]
+}
+
 #' @export
 print.summary.rmpipp_profile <- function(x, ...) {
   writeLines(profile_findings(x))
   busiest <- utils::head(order(-x$ranks$computing), x$top)
-  print_profile_table("Seconds by rank", x$ranks[sort(busiest), ], nrow(x$ranks), "computed most")
+  ranks <- x$ranks[sort(busiest), ]
+  if (!any(x$ranks$loading > 0)) ranks$loading <- NULL
+  print_profile_table("Seconds by rank", ranks, nrow(x$ranks), "computed most")
   sites <- utils::head(x$sites, x$top)
   sites$site[is.na(sites$site)] <- ""
   sites$count <- format(sites$count, scientific = FALSE, big.mark = ",")
@@ -119,6 +131,7 @@ profile_findings <- function(summary) {
   processes <- summary$processes
   elapsed <- max(processes$start + processes$seconds)
   shares <- colSums(summary$ranks[c("computing", mpi_activities)])
+  if (any(summary$ranks$loading > 0)) shares[["loading packages"]] <- sum(summary$ranks$loading)
   c(
     sprintf(
       "Profile of %s on %s, %s", counted(nrow(summary$ranks), "rank"),
@@ -127,6 +140,11 @@ profile_findings <- function(summary) {
     paste("  Time:     ", toString(paste(format_share(shares, sum(shares)), names(shares)))),
     describe_straggler(summary, elapsed),
     describe_busy_master(summary, elapsed),
+    if (NROW(summary$slowest) > 0L) {
+      slowest <- summary$slowest
+      seconds <- format_duration(slowest$seconds)
+      sprintf("  Slowest:   element %.0f on rank %d, %s", slowest$first, slowest$rank, seconds)
+    },
     describe_costliest(summary$sites, sum(shares)),
     describe_largest(summary$largest),
     describe_gaps(processes)

@@ -6,13 +6,15 @@ new_profile <- function(records) {
   processes <- process_table(records)
   records <- with_site_names(records)
   calls <- call_table(records)
+  work <- work_table(records, processes$start)
   structure(
     list(
-      ranks = rank_table(processes, calls),
+      ranks = rank_table(processes, calls, work),
       calls = calls,
       traffic = traffic_matrix(records, unique(processes$rank)),
       events = event_table(records, processes$start),
-      processes = processes
+      processes = processes,
+      work = work
     ),
     class = "rmpipp_profile"
   )
@@ -93,13 +95,16 @@ call_table <- function(records) {
   sort_rows(calls[c("rank", "call", "site", sums, "largest", "object")], calls$rank, -calls$seconds)
 }
 
-rank_table <- function(processes, calls) {
+rank_table <- function(processes, calls, work) {
   ranks <- sum_rows(processes[c("rank", "host", "seconds")], "rank", "seconds")
   by_rank <- function(values) unname(vapply(split(values, factor(calls$rank, ranks$rank)), sum, 0))
   ranks$mpi_seconds <- by_rank(calls$seconds)
   # Threads that call MPI at the same time can add up to more than the elapsed time.
-  ranks$computing <- pmax(ranks$seconds - ranks$mpi_seconds, 0)
+  loads <- work[work$activity == "loading", ]
+  loading <- unname(vapply(split(loads$seconds, factor(loads$rank, ranks$rank)), sum, 0))
+  ranks$computing <- pmax(ranks$seconds - ranks$mpi_seconds - loading, 0)
   ranks[mpi_activities] <- lapply(calls[mpi_activities], by_rank)
+  ranks$loading <- loading
   sort_rows(ranks, ranks$rank)
 }
 
@@ -128,6 +133,19 @@ event_table <- function(records, starts) {
   events$waiting <- events$waited / 1e9
   columns <- c("rank", "call", "site", "activity", "start", "seconds", "waiting", "bytes")
   sort_rows(events[columns], events$rank, events$start)
+}
+
+work_table <- function(records, starts) {
+  work <- stack_rows(Map(function(record, start) {
+    lines <- record$work
+    list(
+      rank = rep(as.integer(record$process$rank), nrow(lines)),
+      activity = c("elements", "loading")[1L + (lines$count == 0)],
+      first = replace(lines$first, lines$count == 0, NA), count = lines$count,
+      start = start + lines$start / 1e9, seconds = lines$duration / 1e9
+    )
+  }, records, starts))
+  sort_rows(work, work$rank, work$start)
 }
 
 check_profile <- function(value, name = deparse(substitute(value))) {

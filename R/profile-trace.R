@@ -2,7 +2,8 @@
 #'
 #' Writes the timeline as Chrome trace JSON, which Perfetto and `chrome://tracing` open. Each rank
 #' is a process, each MPI call a slice with its site, bytes and waiting time, and the gaps between
-#' slices are computing. Times are aligned across hosts.
+#' slices are computing. A map's elements and its loading of packages are slices too. Times are
+#' aligned across hosts.
 #'
 #' @param profile An [rmpipp_profile].
 #' @param path A string: the file to write. One that exists is replaced.
@@ -25,6 +26,9 @@ mpi_write_trace <- function(profile, path) {
   # A rank at a time, as the whole text can be more than one R string holds.
   for (events in split(profile$events, profile$events$rank)) {
     write(",\n", json_rows(trace_slices(events)))
+  }
+  if (NROW(profile$work) > 0L) {
+    for (work in split(profile$work, profile$work$rank)) write(",\n", json_rows(trace_work(work)))
   }
   write("\n]}\n")
   invisible(path)
@@ -69,4 +73,14 @@ trace_slices <- function(events) {
     call = events$call, site = events$site, bytes = events$bytes, waiting_us = events$waiting * 1e6
   )
   slices
+}
+
+trace_work <- function(work) {
+  name <- sprintf("elements %.0f-%.0f", work$first, work$first + work$count - 1)
+  name[work$count == 1] <- sprintf("element %.0f", work$first[work$count == 1])
+  name[work$count == 0] <- "loading packages"
+  data.frame(
+    name = name, cat = work$activity, ph = "X", ts = work$start * 1e6, dur = work$seconds * 1e6,
+    pid = work$rank, tid = work$rank
+  )
 }

@@ -1,19 +1,24 @@
 # Errors, warnings and messages on their way from a slave to the master.
 
-# For a calling handler: the user's frames as text, outermost first.
-capture_traceback <- function(calls = sys.calls()) {
+# For a calling handler: the user's frames as text, outermost first. Their "sites" cost a
+# reading of the script.
+capture_traceback <- function(calls = sys.calls(), with_sites = FALSE) {
   calls <- as.list(calls)
   frames <- user_frames(calls)
-  describe <- function(frames) vapply(calls[frames], function(call) one_line(slim_call(call)), "")
   shown <- 25L
-  if (length(frames) <= 2L * shown + 1L) {
-    return(describe(frames))
+  describe <- function(fun, gap) {
+    if (length(frames) <= 2L * shown + 1L) {
+      return(vapply(frames, fun, ""))
+    }
+    c(vapply(utils::head(frames, shown), fun, ""), gap, vapply(utils::tail(frames, shown), fun, ""))
   }
-  c(
-    describe(utils::head(frames, shown)),
-    sprintf("... %d more calls ...", length(frames) - 2L * shown),
-    describe(utils::tail(frames, shown))
-  )
+  site_of <- function(frame) {
+    site <- quietly(call_site(calls[[frame]], calls[seq_len(frame - 1L)], NULL))
+    if (isTRUE(nzchar(site))) paste(" at", site) else ""
+  }
+  gap <- sprintf("... %d more calls ...", length(frames) - 2L * shown)
+  lines <- describe(function(frame) one_line(slim_call(calls[[frame]])), gap)
+  structure(lines, sites = if (with_sites) describe(site_of, ""))
 }
 
 # The numbers of the frames that are neither this package's own work nor R's means of running it.

@@ -18,6 +18,7 @@
 #' | `rmpipp.grace` | 3 | Seconds that a cancelled slave has to stop before it is replaced. |
 #' | `rmpipp.spawn_timeout` | 120 | Seconds that a spawn may go without progress. |
 #' | `rmpipp.buffer` | 2^27 (128 MiB) | Bytes that a rank holds of messages not yet asked for. |
+#' | `rmpipp.memory` | what the host allows | Bytes for a host's slaves in a map; `Inf` for any. |
 #' | `rmpipp.log_dir` | working directory | Gets a folder for each job's slave logs and reports. |
 #' | `rmpipp.supervise` | `TRUE` | `FALSE` makes R itself the rank; see [mpi.spawn.Rslaves()]. |
 #' | `rmpipp.check` | `TRUE` | `FALSE` puts plain MPI on communicator 0, with no hang detector. |
@@ -60,7 +61,8 @@
 #'
 #' @section Warnings:
 #' All inherit from `rmpipp_warning`, which is also the class of the warning about a message that
-#' nobody has received. A slave's own warning keeps its class, and gains `$rank`.
+#' nobody has received. A slave's own warning keeps its class, and gains `$rank`, and in a map
+#' `$index`.
 #'
 #' | Class | Meaning |
 #' |---|---|

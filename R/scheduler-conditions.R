@@ -5,7 +5,7 @@
 # What goes into a sink of the slave's own is kept as `sunk`, for the master's handlers alone.
 condition_collector <- function(keep_messages, current_element, most = 1000L) {
   kept <- list()
-  element <- NULL
+  warned <- element <- NULL
   counts <- NULL
   keep <- function(condition, sunk) {
     if (!identical(element, current_element())) {
@@ -15,13 +15,13 @@ condition_collector <- function(keep_messages, current_element, most = 1000L) {
     kind <- if (sunk) "sunk" else "shown"
     count <- counts[[kind]] <<- min(counts[[kind]] + 1L, most + 2L)
     if (count <= most) {
-      condition <- portable_condition(condition)
+      if (inherits(condition, "warning")) warned[length(warned) + 1L] <<- element
+      condition <- with_index(portable_condition(condition), element)
       if (sunk) attr(condition, "rmpipp_sunk") <- TRUE
       kept[[length(kept) + 1L]] <<- condition
     } else if (count == most + 1L && !sunk) {
-      kept[[length(kept) + 1L]] <<- simpleWarning(
-        sprintf("A task made more than %d warnings and messages; the rest are dropped.", most)
-      )
+      text <- sprintf("A task made more than %d warnings and messages; the rest are dropped.", most)
+      kept[[length(kept) + 1L]] <<- with_index(simpleWarning(text), element)
     }
   }
   on_warning <- function(w) {
@@ -52,8 +52,14 @@ condition_collector <- function(keep_messages, current_element, most = 1000L) {
         invokeRestart("muffleMessage")
       }
     },
-    conditions = function() kept
+    conditions = function() kept,
+    warned = function() warned
   )
+}
+
+with_index <- function(condition, index) {
+  if (is.list(condition) && is.null(condition[["index"]])) condition[["index"]] <- index
+  condition
 }
 
 has_message_sink <- function() sink.number(type = "message") != 2L

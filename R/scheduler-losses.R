@@ -71,10 +71,14 @@ loss_condition <- function(reply, limit = Inf) {
   )
 }
 
-retry_around <- function(run, index, guilty, rank, condition) {
-  for (part in list(index[index > guilty], index[index < guilty])) {
+give_back_around <- function(run, index, element, rank) {
+  for (part in list(index[index > element], index[index < element])) {
     if (length(part) > 0L) run$plan$give_back(part, rank)
   }
+}
+
+retry_around <- function(run, index, guilty, rank, condition) {
+  give_back_around(run, index, guilty, rank)
   losses <- count_loss(run, "guilty", guilty)
   if (losses > run$retries) {
     return(give_up_element(run, guilty, rank, condition))

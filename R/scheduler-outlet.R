@@ -142,8 +142,10 @@ with_results <- function(error, run) {
   error$results <- results
   error$finished <- replace(run$ranks != 0L & !is.na(run$ranks), lacking, FALSE)
   if (is.null(error$index)) {
-    # These are what the slaves at fault were last given.
-    error$index <- sort(as.integer(unlist(run$roster$batches[error$ranks])))
+    # What the slaves at fault are on, or else were last given.
+    index <- error$status$element[error$status$rank %in% error$ranks]
+    if (all(is.na(index))) index <- unlist(run$roster$batches[error$ranks])
+    error$index <- sort(as.integer(index))
   }
   error
 }

@@ -34,6 +34,9 @@ new_roster <- function(slaves) {
   roster$end <- function(rank) {
     commands[[rank]] <<- NA_real_
     busy <<- busy - 1L
+    roster$line_up(rank)
+  }
+  roster$line_up <- function(rank) {
     ring[[(first + idle - 1L) %% slaves + 1L]] <<- rank
     idle <<- idle + 1L
   }

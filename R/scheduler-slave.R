@@ -7,6 +7,9 @@ run_batch <- function(batch) {
   if (is.null(job)) {
     return(list())
   }
+  if (!cpp_begin_batch(job$is_map)) {
+    return(list(is_host_full = TRUE))
+  }
   if (!is.null(job$seed)) {
     restore_seed <- save_random_state()
     on.exit(restore_seed())
@@ -18,7 +21,12 @@ run_batch <- function(batch) {
   started <- cpp_steady_seconds()
   result <- run_elements(job, batch$X, batch$index, started + batch$budget)
   cpp_mark_element(0, Inf)
-  if (job$is_map) result <- with_session_news(fail_unshippable(result, batch$index))
+  if (job$is_map) {
+    result <- c(result, cpp_end_batch(batch$index[[1L]], length(result$values)))
+    # R would keep the garbage until it next needs room, while its neighbours need it now.
+    if (result$is_tight) collect_garbage()
+    result <- with_session_news(fail_unshippable(result, batch$index))
+  }
   result$seconds <- cpp_steady_seconds() - started
   result
 }
@@ -99,9 +107,11 @@ run_elements <- function(job, elements, index, deadline) {
           ),
           error = function(e) {
             heard$caught_error(e, reporter_of_error())
-            traceback <<- capture_traceback()
+            traceback <<- capture_traceback(with_sites = job$stop_on_error)
           },
-          immediateCondition = function(condition) if (job$is_map) relay_at_once(condition),
+          immediateCondition = function(condition) {
+            if (job$is_map) relay_at_once(with_index(condition, index[[frame$i]]))
+          },
           warning = heard$warning,
           message = heard$message
         ),
@@ -115,9 +125,10 @@ run_elements <- function(job, elements, index, deadline) {
     }
     done <- frame$i
     values[[done]] <- try_error_value(portable_condition(outcome), traceback)
+    attr(values[[done]], "sites") <- attr(traceback, "sites")
     failed[[length(failed) + 1L]] <- index[[done]]
     if (job$stop_on_error) break
   }
   if (done < length(values)) values <- values[seq_len(done)]
-  list(values = values, failed = failed, conditions = heard$conditions())
+  list(values = values, failed = failed, conditions = heard$conditions(), warned = heard$warned())
 }

@@ -46,6 +46,7 @@ as_elements <- function(x) {
 
 # In a run, `values` are the results, `ranks` says who made each (0 if unfinished), `order` lists
 # the finished elements and `failed` those that are errors. With `retries = NULL` a death is raised.
+# `stints` and `warned` are for map-account.R.
 # A map has a `mirror` (mirror.R) and an `outlet` (scheduler-outlet.R). A loop has a `feed` too,
 # which adds its elements as they are needed.
 new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), retries = NULL,
@@ -55,6 +56,8 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
   ranks <- order <- integer(length(elements))
   failed <- integer()
   finished <- 0L
+  stints <- double()
+  warned <- integer()
   # `<<-` changes these in place, whereas run$values[index] <- ... would copy them each time.
   record <- function(rank, index, new_values, new_failed) {
     values[index] <<- new_values
@@ -76,6 +79,9 @@ new_run <- function(job, elements, plan, comm, call, slaves = pool_size(comm), r
     put = function(index, new_values) values[index] <<- new_values,
     add = function(more) elements[length(elements) + seq_along(more)] <<- more,
     count = function() length(elements),
+    note_stints = function(more) stints[length(stints) + seq_along(more)] <<- more,
+    note_warned = function(index) warned[length(warned) + seq_along(index)] <<- index,
+    began = cpp_steady_seconds(),
     roster = new_roster(slaves), is_shipped = FALSE, losses = integer(),
     late_losses = list(), dead = integer(), strays = character()
   ))
@@ -138,7 +144,7 @@ work_through <- function(run, on_progress) {
 take_stock <- function(run) {
   if (!is.null(run$outlet)) {
     pass_on(run)
-    cpp_note_progress(describe_progress(run))
+    note_progress(run)
   }
 }
 
@@ -184,6 +190,10 @@ hand_out <- function(run) {
     index <- run$plan$take(rank)
     # The rest is meant for other slaves.
     if (length(index) == 0L) next
+    if (!is.null(run$crowding) && !is_admitted(run, rank, index)) {
+      run$plan$give_back(index, rank)
+      next
+    }
     batch <- list(
       id = run$job$id, index = index, X = run$elements[index],
       budget = run$plan$budget(rank, length(index)), job = if (!roster$has_job[[rank]]) run$job
@@ -207,6 +217,7 @@ take_replies <- function(run, patience = Inf) {
     if (reply$outcome == "overdue") take_overdue(run, reply$rank, reply$element)
     if (reply$outcome == "overdue" || reply$outcome == "interim") next
     run$roster$end(reply$rank)
+    if (!is.null(run$crowding)) unpark_beside(run, reply$rank)
     if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
     if (reply$outcome == "died") run$dead <- union(run$dead, reply$rank)
   }
@@ -214,6 +225,7 @@ take_replies <- function(run, patience = Inf) {
     switch(reply$outcome,
       overdue = NULL,
       interim = relay_conditions(list(reply$value), reply$rank),
+      evicted = take_eviction(run, run$roster$batches[[reply$rank]], reply),
       value = relay_result(run, reply$rank, reply$value),
       take_loss(run, run$roster$batches[[reply$rank]], reply)
     )
@@ -222,6 +234,7 @@ take_replies <- function(run, patience = Inf) {
 
 relay_result <- function(run, rank, result) {
   if (!is.null(result$lacks)) warn_of_lacks(run$comm, rank, result$lacks)
+  if (isTRUE(nzchar(result$printed))) take_printed(run, rank, result$printed)
   relay_conditions(result$conditions, rank)
   if (!is.null(result$refusal)) stop(result$refusal)
 }
@@ -249,6 +262,9 @@ take_values <- function(run, rank, result) {
   if (!is.null(result$refusal)) {
     return()
   }
+  if (!is.null(result$is_host_full)) {
+    return(take_refusal_for_memory(run, rank))
+  }
   count <- length(result$values)
   index <- shorten_batch(run, rank, count)
   if (count == 0L) {
@@ -259,6 +275,11 @@ take_values <- function(run, rank, result) {
   trip <- cpp_steady_seconds() - run$roster$sent_at[[rank]]
   run$plan$observe(rank, count, result$seconds, trip)
   run$record(rank, index, result$values, result$failed)
+  if (run$job$is_map) {
+    run$note_stints(result$stints)
+    if (!is.null(result$warned)) run$note_warned(result$warned)
+    note_fit(run, rank, result$fits)
+  }
 }
 
 # After the error that stops a job, work that is nearly done is still worth having.

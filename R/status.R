@@ -19,6 +19,7 @@
 #'   | `seconds` | for how long it has been in this state |
 #'   | `cpu`, `rss` | percent of a core lately, and bytes of memory |
 #'   | `restarts` | how often its R was replaced |
+#'   | `element` | the element of a map that it is on, or `NA` |
 #'
 #'   A slave counts as `dead` until a call of the master has raised its death. A slave that has left
 #'   its loop, or an SPMD rank in [mpi.quit()], is `finished`. The other two functions give `NULL`

@@ -156,15 +156,23 @@ as a connection, \code{rmpipp_unshippable}. A hang, or input that cannot travel,
 whatever \code{.on_error} says. Those errors, a time limit and an interrupt carry \code{results} and
 \code{finished} too.
 
+\code{\link[=mpi_replay]{mpi_replay()}} runs the failed element again in this R. If nothing catches the error, it also
+shows the slave's traceback, and in a script it leaves a replay file.
+
 A death that is no part of the error is raised by the next call that needs that slave.
 
 A \code{sink(type = "message")} on a slave, as in \code{capture.output()}, takes what it would take here.
 The master's handlers still see those conditions, but they are not printed again.
 
 Warnings and messages are signalled on the master when their batch returns, up to 1000 for each
-element; the updates of \pkg{progressr} come at once. Each retry is a warning of class
-\code{rmpipp_retry}. A death also loses the finished elements of its batch, which run again without
-using up retries, so side effects of \code{FUN} should be safe to repeat.
+element, with its number in \verb{$index}; the updates of \pkg{progressr} come at once. What tasks
+print is shown in an interactive R, and else goes to \code{printed.log} among the job's logs, up to
+1 MiB for each batch.
+
+Each retry is a warning of class \code{rmpipp_retry}. A death also loses the finished elements of its
+batch, which run again without using up retries, so side effects of \code{FUN} should be safe to
+repeat. So does an element that is stopped to keep a host's slaves within \code{rmpipp.memory}: see
+\code{vignette("looking-in", package = "rmpipp")}.
 }
 
 \examples{
@@ -183,5 +191,5 @@ mpi.close.Rslaves()
 }
 }
 \seealso{
-\code{\link[=mpi_pmap]{mpi_pmap()}} for a grid of arguments, and \code{\link[=mpi_read_checkpoint]{mpi_read_checkpoint()}}.
+\code{\link[=mpi_pmap]{mpi_pmap()}} for a grid of arguments, \code{\link[=mpi_last_map]{mpi_last_map()}} and \code{\link[=mpi_read_checkpoint]{mpi_read_checkpoint()}}.
 }

@@ -27,19 +27,20 @@ If the folder holds several runs, the one that started last is read. Of several 
 process's file, the one that reaches furthest is read.
 
 A file that is cut off or damaged is read as far as it is sound, with a warning. A \code{.rmpipp} file
-that is no profile, is in another version of the format, or is above 256 MiB is an error.
+that is no profile, is in a later version of the format, or is above 256 MiB is an error.
 }
 \section{File format}{
 
 Each process writes a text file, \verb{rank-<rank>-<time>.rmpipp}. A line is a keyword and fields,
 with tabs between them. Times are nanoseconds since the process began to record. In text, \verb{\%} and
-all bytes but printable ASCII are written as \verb{\%XX}. Version 1 has these lines:\tabular{ll}{
+all bytes but printable ASCII are written as \verb{\%XX}. Version 2 has these lines:\tabular{ll}{
    Keyword \tab Fields \cr
    \code{rmpipp-profile} \tab the version \cr
    \code{process} \tab rank, role, host, pid, start in nanoseconds since 1970, name of the run \cr
    \code{site} \tab id, call, place \cr
    \code{meeting} \tab key, a time before it and one after it; ranks that share a key align their clocks \cr
    \code{event} \tab site, 1 if serializing, 1 if it starts a call, start, duration, waiting, bytes \cr
+   \code{work} \tab first element, number of elements or 0 for loading packages, start, duration \cr
    \code{total} \tab site, count, bytes, serializing, transferring, waiting, largest payload, its name \cr
    \code{sent} \tab first rank, number of ranks, bytes to each; several ranks exclude the sender \cr
    \code{stopped} \tab when the timeline was full \cr
@@ -47,10 +48,11 @@ all bytes but printable ASCII are written as \verb{\%XX}. Version 1 has these li
 }
 
 
-The lines \code{rmpipp-profile} and \code{process} come first, then \code{site}, \code{meeting} and \code{event} lines in
-any order, and then the others. \code{event} and \code{total} give a site by its id. The role is \code{slave},
-\code{rank} for other R processes, or \code{program} under the PMPI library. A place is \code{file:line}, an
-address such as \verb{/path/program+0x12ab}, or empty. Later versions of rmpipp will read version 1.
+The lines \code{rmpipp-profile} and \code{process} come first, then \code{site}, \code{meeting}, \code{event} and \code{work}
+in any order, and then the others. \code{event} and \code{total} give a site by its id. The role is
+\code{slave}, \code{rank} for other R processes, or \code{program} under the PMPI library. A place is
+\code{file:line}, an address such as \verb{/path/program+0x12ab}, or empty. Version 1 is the same without
+\code{work}. Later versions of rmpipp will read both.
 }
 
 \examples{

@@ -30,6 +30,7 @@ rank):\tabular{ll}{
    \code{seconds} \tab for how long it has been in this state \cr
    \code{cpu}, \code{rss} \tab percent of a core lately, and bytes of memory \cr
    \code{restarts} \tab how often its R was replaced \cr
+   \code{element} \tab the element of a map that it is on, or \code{NA} \cr
 }
 
 

@@ -17,7 +17,8 @@ mpi_write_trace(profile, path)
 \description{
 Writes the timeline as Chrome trace JSON, which Perfetto and \verb{chrome://tracing} open. Each rank
 is a process, each MPI call a slice with its site, bytes and waiting time, and the gaps between
-slices are computing. Times are aligned across hosts.
+slices are computing. A map's elements and its loading of packages are slices too. Times are
+aligned across hosts.
 }
 \examples{
 profile <- mpi_read_profile(system.file("extdata", "profile-v1", package = "rmpipp"))

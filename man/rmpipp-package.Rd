@@ -23,6 +23,7 @@ command. In place of seconds, an option takes a \link{difftime} too, such as
    \code{rmpipp.grace} \tab 3 \tab Seconds that a cancelled slave has to stop before it is replaced. \cr
    \code{rmpipp.spawn_timeout} \tab 120 \tab Seconds that a spawn may go without progress. \cr
    \code{rmpipp.buffer} \tab 2^27 (128 MiB) \tab Bytes that a rank holds of messages not yet asked for. \cr
+   \code{rmpipp.memory} \tab what the host allows \tab Bytes for a host's slaves in a map; \code{Inf} for any. \cr
    \code{rmpipp.log_dir} \tab working directory \tab Gets a folder for each job's slave logs and reports. \cr
    \code{rmpipp.supervise} \tab \code{TRUE} \tab \code{FALSE} makes R itself the rank; see \code{\link[=mpi.spawn.Rslaves]{mpi.spawn.Rslaves()}}. \cr
    \code{rmpipp.check} \tab \code{TRUE} \tab \code{FALSE} puts plain MPI on communicator 0, with no hang detector. \cr
@@ -73,7 +74,8 @@ All inherit from \code{rmpipp_error}. Where ranks are at fault, \verb{$ranks} ho
 \section{Warnings}{
 
 All inherit from \code{rmpipp_warning}, which is also the class of the warning about a message that
-nobody has received. A slave's own warning keeps its class, and gains \verb{$rank}.\tabular{ll}{
+nobody has received. A slave's own warning keeps its class, and gains \verb{$rank}, and in a map
+\verb{$index}.\tabular{ll}{
    Class \tab Meaning \cr
    \code{rmpipp_slave_warning} \tab A command or element failed on \verb{$ranks}, or their R was replaced. \cr
    \code{rmpipp_retry} \tab The elements \verb{$index} are run again, because of the error \verb{$cause}. \cr

@@ -36,8 +36,9 @@ longer that was than the mean. \code{print()} also says if the master did most o
 Times are in seconds.
 \itemize{
 \item \code{ranks} is a data frame with a row for each rank: \code{rank}, \code{host}, \code{seconds} (elapsed),
-\code{mpi_seconds}, and the split of \code{seconds} into \code{computing}, \code{serializing}, \code{transferring} and
-\code{waiting}. The last three add up to \code{mpi_seconds}. Computing is all time outside MPI calls.
+\code{mpi_seconds}, and the split of \code{seconds} into \code{computing}, \code{serializing}, \code{transferring},
+\code{waiting} and \code{loading}. The middle three add up to \code{mpi_seconds}. Loading is the time in which
+a slave takes on the master's packages for a map, and computing all other time outside MPI.
 On one host a receiver copies large data by itself, and its sender waits meanwhile.
 \item \code{calls} has a row for each \code{rank}, \code{call} and \code{site} (file and line, or \code{NA}): \code{count}, \code{bytes}
 (the payload that the rank gave or got, counted once), \code{seconds} and its split, the \code{largest}
@@ -49,6 +50,9 @@ It shows whom the data was for, not the route that MPI chose: in an allreduce, e
 sends its part to every other.
 \item \code{events} is the timeline: \code{rank}, \code{call}, \code{site}, \code{activity}, \code{start}, \code{seconds}, \code{waiting} and
 \code{bytes}. It leaves out polls, and serializing that took under 20 microseconds.
+\item \code{work} is the timeline of maps: \code{rank}, \code{activity} (\code{"elements"} or \code{"loading"}), the \code{first}
+element and their \code{count}, \code{start} and \code{seconds}. Elements under a millisecond share a row. It
+has up to 100,000 rows of elements for each process.
 \item \code{processes} has a row for each process, so more than one for a slave that was restarted:
 \code{rank}, \code{role}, \code{host}, \code{pid}, \code{start}, \code{seconds}, \code{finished}, \code{timeline_stopped} (when, or
 \code{NA}), and the \code{clock_offset} that was taken off its times to align them with rank 0's.

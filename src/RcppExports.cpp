@@ -120,15 +120,6 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_note_progress
-void cpp_note_progress(std::string sentence);
-RcppExport SEXP _rmpipp_cpp_note_progress(SEXP sentenceSEXP) {
-BEGIN_BINDING
-    Rcpp::traits::input_parameter< std::string >::type sentence(sentenceSEXP);
-    cpp_note_progress(sentence);
-    return R_NilValue;
-END_BINDING
-}
 // cpp_barrier
 int cpp_barrier(SEXP comm);
 RcppExport SEXP _rmpipp_cpp_barrier(SEXP commSEXP) {
@@ -510,6 +501,50 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_begin_batch
+bool cpp_begin_batch(bool is_map);
+RcppExport SEXP _rmpipp_cpp_begin_batch(SEXP is_mapSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< bool >::type is_map(is_mapSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_begin_batch(is_map));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_end_batch
+SEXP cpp_end_batch(int first, int done);
+RcppExport SEXP _rmpipp_cpp_end_batch(SEXP firstSEXP, SEXP doneSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type done(doneSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_end_batch(first, done));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_note_progress
+void cpp_note_progress(std::string call, std::string sentence, std::vector<double> counts, double seconds);
+RcppExport SEXP _rmpipp_cpp_note_progress(SEXP callSEXP, SEXP sentenceSEXP, SEXP countsSEXP, SEXP secondsSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< std::string >::type call(callSEXP);
+    Rcpp::traits::input_parameter< std::string >::type sentence(sentenceSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< double >::type seconds(secondsSEXP);
+    cpp_note_progress(call, sentence, counts, seconds);
+    return R_NilValue;
+END_BINDING
+}
+// cpp_stream_of
+std::vector<int> cpp_stream_of(std::vector<int> seed, int index);
+RcppExport SEXP _rmpipp_cpp_stream_of(SEXP seedSEXP, SEXP indexSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<int> >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_stream_of(seed, index));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_run_elements
 int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, SEXP seed, double deadline, double limit);
 RcppExport SEXP _rmpipp_cpp_run_elements(SEXP callSEXP, SEXP frameSEXP, SEXP valuesSEXP, SEXP indexSEXP, SEXP doneSEXP, SEXP seedSEXP, SEXP deadlineSEXP, SEXP limitSEXP) {
@@ -555,6 +590,25 @@ BEGIN_BINDING
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
     cpp_assert_smaller(value, limit);
     return R_NilValue;
+END_BINDING
+}
+// cpp_serialized_size
+double cpp_serialized_size(SEXP value);
+RcppExport SEXP _rmpipp_cpp_serialized_size(SEXP valueSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_serialized_size(value));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_peak_memory
+double cpp_peak_memory();
+RcppExport SEXP _rmpipp_cpp_peak_memory() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_peak_memory());
+    return rcpp_result_gen;
 END_BINDING
 }
 // cpp_first_process
@@ -1210,6 +1264,15 @@ BEGIN_BINDING
     return R_NilValue;
 END_BINDING
 }
+// cpp_profile_loading
+void cpp_profile_loading(double began);
+RcppExport SEXP _rmpipp_cpp_profile_loading(SEXP beganSEXP) {
+BEGIN_BINDING
+    Rcpp::traits::input_parameter< double >::type began(beganSEXP);
+    cpp_profile_loading(began);
+    return R_NilValue;
+END_BINDING
+}
 // cpp_reduce
 SEXP cpp_reduce(SEXP x, SEXP type, SEXP op, SEXP dest, SEXP comm);
 RcppExport SEXP _rmpipp_cpp_reduce(SEXP xSEXP, SEXP typeSEXP, SEXP opSEXP, SEXP destSEXP, SEXP commSEXP) {
@@ -1349,7 +1412,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_is_being_written", (DL_FUNC) &_rmpipp_cpp_is_being_written, 1},
     {"_rmpipp_cpp_list_records", (DL_FUNC) &_rmpipp_cpp_list_records, 2},
     {"_rmpipp_cpp_read_records", (DL_FUNC) &_rmpipp_cpp_read_records, 3},
-    {"_rmpipp_cpp_note_progress", (DL_FUNC) &_rmpipp_cpp_note_progress, 1},
     {"_rmpipp_cpp_barrier", (DL_FUNC) &_rmpipp_cpp_barrier, 1},
     {"_rmpipp_cpp_broadcast", (DL_FUNC) &_rmpipp_cpp_broadcast, 4},
     {"_rmpipp_cpp_gather", (DL_FUNC) &_rmpipp_cpp_gather, 8},
@@ -1383,10 +1445,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_status_envelope", (DL_FUNC) &_rmpipp_cpp_status_envelope, 1},
     {"_rmpipp_cpp_status_count", (DL_FUNC) &_rmpipp_cpp_status_count, 2},
     {"_rmpipp_cpp_steady_seconds", (DL_FUNC) &_rmpipp_cpp_steady_seconds, 0},
+    {"_rmpipp_cpp_begin_batch", (DL_FUNC) &_rmpipp_cpp_begin_batch, 1},
+    {"_rmpipp_cpp_end_batch", (DL_FUNC) &_rmpipp_cpp_end_batch, 2},
+    {"_rmpipp_cpp_note_progress", (DL_FUNC) &_rmpipp_cpp_note_progress, 4},
+    {"_rmpipp_cpp_stream_of", (DL_FUNC) &_rmpipp_cpp_stream_of, 2},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_is_compiled", (DL_FUNC) &_rmpipp_cpp_is_compiled, 1},
     {"_rmpipp_cpp_inspect", (DL_FUNC) &_rmpipp_cpp_inspect, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
+    {"_rmpipp_cpp_serialized_size", (DL_FUNC) &_rmpipp_cpp_serialized_size, 1},
+    {"_rmpipp_cpp_peak_memory", (DL_FUNC) &_rmpipp_cpp_peak_memory, 0},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
     {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},
@@ -1447,6 +1515,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_profile_restart", (DL_FUNC) &_rmpipp_cpp_profile_restart, 0},
     {"_rmpipp_cpp_profile_stop", (DL_FUNC) &_rmpipp_cpp_profile_stop, 0},
     {"_rmpipp_cpp_profile_flush", (DL_FUNC) &_rmpipp_cpp_profile_flush, 0},
+    {"_rmpipp_cpp_profile_loading", (DL_FUNC) &_rmpipp_cpp_profile_loading, 1},
     {"_rmpipp_cpp_reduce", (DL_FUNC) &_rmpipp_cpp_reduce, 5},
     {"_rmpipp_cpp_allreduce", (DL_FUNC) &_rmpipp_cpp_allreduce, 5},
     {"_rmpipp_cpp_references", (DL_FUNC) &_rmpipp_cpp_references, 2},

@@ -170,6 +170,7 @@ sections <- list(
     title = "Time to a verdict", rounds = 1,
     jobs = list(job("verdict.R", ranks = 0, of_checkout = TRUE))
   ),
+  status = cost_section("Cost of the status file", off = c(RMPIPP_STATUS = "0")),
   profiler = cost_section("Cost of the profiler", on = c(RMPIPP_PROFILE = "profile")),
   auto = list(
     title = "Allreduce algorithms", rounds = 1, ratio_name = "auto / best",

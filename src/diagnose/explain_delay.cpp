@@ -30,7 +30,9 @@ void add_culprits(Lines& details, const Snapshot& snapshot, const std::vector<Ra
     const RankState& first = state_of(snapshot, groups[i].ranks.front());
     const Party party(snapshot, groups[i].ranks);
     const std::string process = party.pick(describe_process(first), "");
+    const std::string elements = describe_elements(snapshot, groups[i].ranks);
     details.push_back(capitalize(party.does("is ", "are ")) + doing(first) +
+                      (elements.empty() ? "" : ", at " + elements) +
                       (process.empty() ? "." : " (" + process + ")."));
     if (!first.where.stack.empty()) {
       details.push_back("R stack: " + describe_stack(first.where.stack) +
@@ -136,7 +138,7 @@ std::vector<StatusRow> status_rows(const Snapshot& snapshot) {
     if (snapshot.has_master && state.rank == 0) continue;
     rows.push_back({state.rank, state.host, state.pid, activity_of(state), state.call,
                     waits.targets(state.rank).text(), state.seconds, state.cpu, state.rss,
-                    state.restarts});
+                    state.restarts, state.element});
   }
   return rows;
 }

@@ -41,4 +41,36 @@ struct SavedReport {
 // Creates `directory` if need be, and writes the text and the JSON beside it.
 SavedReport save_report(const Report& report, const std::string& directory);
 
+struct MapProgress {
+  std::string call;
+  std::string sentence;
+  std::optional<Count> elements;  // a loop may not know
+  Count finished = 0;             // with those that have failed or were restored
+  Count failed = 0;
+  Count restored = 0;
+  Seconds seconds = 0;
+};
+
+enum class JobState : std::uint8_t { running, failed, terminated };
+constexpr JobState last_of(JobState /*unused*/) { return JobState::terminated; }
+
+// What `rmpipp status` shows.
+struct JobStatus {
+  JobState state = JobState::running;
+  std::string script;
+  std::string directory;
+  std::string slurm_job;
+  std::string slurm_end;
+  Seconds seconds = 0;
+  std::optional<MapProgress> map;
+  Snapshot snapshot;
+  Seconds snapshot_age = 0;
+  std::uint64_t stack_surveys = 0;
+};
+
+constexpr const char* kStatusFile = "status.json";
+std::string status_json(const JobStatus& status);
+// Gives the folder that it is in, or nothing if it cannot be written.
+std::string save_status(const JobStatus& status, const std::string& directory);
+
 }  // namespace rmpipp

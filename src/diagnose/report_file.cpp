@@ -99,4 +99,14 @@ SavedReport save_report(const Report& report, const std::string& directory) {
   }
 }
 
+std::string save_status(const JobStatus& status, const std::string& directory) {
+  try {
+    std::string folder = claim_run_folder(directory);
+    put_file(fs::path(folder) / kStatusFile, status_json(status), false);
+    return folder;
+  } catch (const std::system_error&) {
+    return {};
+  }
+}
+
 }  // namespace rmpipp

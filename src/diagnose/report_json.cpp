@@ -1,96 +1,35 @@
 // The report for programs. vignette("stuck") lists the fields.
-#include <cmath>
-#include <initializer_list>
-#include <type_traits>
-
+#include "diagnose/json.h"
 #include "diagnose/report.h"
 #include "diagnose/waits.h"
-#include "diagnose/wording.h"
 
 namespace rmpipp {
-namespace {
 
-// Goes up when a field is removed or changes its meaning.
-constexpr int kFormatVersion = 1;
-
-// A value that has been written out.
-struct Json {
-  std::string text = "null";
-};
-
-Json json(const Json& value) { return value; }
-Json json(bool value) { return {value ? "true" : "false"}; }
-Json json(double value) { return std::isfinite(value) ? Json{format_fixed(value, 3)} : Json{}; }
-
-template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
-Json json(T value) {
-  return {std::to_string(value)};
-}
-
-Json json(const std::string& value) {
-  constexpr std::string_view kHex = "0123456789abcdef";
-  std::string text = "\"";
-  for (const char byte : valid_utf8(value)) {
-    const auto code = static_cast<unsigned char>(byte);
-    if (code < 0x20) {
-      text += {'\\', 'u', '0', '0', kHex[code / 16], kHex[code % 16]};
-    } else {
-      if (byte == '"' || byte == '\\') text += '\\';
-      text += byte;
-    }
-  }
-  return {text + '"'};
-}
-
-Json json(const char* value) { return json(std::string(value)); }
 // As text, since readers hold numbers as doubles, which have too few bits.
-Json json(CommId comm) { return json(std::to_string(static_cast<std::uint64_t>(comm))); }
+static Json json(CommId comm) { return json(std::to_string(static_cast<std::uint64_t>(comm))); }
 
-Json json(const Need& need);
-Json json(const Unread& unread);
-Json json(const PastOperation& past);
-
-template <class T>
-Json json(const std::vector<T>& values) {
-  Lines items;
-  for (const T& value : values) items.push_back(json(value).text);
-  return {"[" + join(items, ", ") + "]"};
-}
-
-template <class T>
-Json json_if(bool known, const T& value) {
-  return known ? json(value) : Json{};
-}
-
-struct Field {
-  template <class T>
-  Field(const char* name, const T& value) : text(json(name).text + ": " + json(value).text) {}
-  std::string text;
-};
-
-Json object(std::initializer_list<Field> fields, const char* separator = ", ") {
-  Lines items;
-  for (const Field& field : fields) items.push_back(field.text);
-  return {"{" + join(items, separator) + "}"};
-}
-
-Json json(const Need& need) {
+static Json json(const Need& need) {
   return object({{"from", json_if(need.from != kAnySource, need.from)},
                  {"tag", json_if(need.tag != kAnyTag, need.tag)},
                  {"comm", need.comm}});
 }
 
-Json json(const Unread& unread) {
+static Json json(const Unread& unread) {
   return object(
       {{"from", unread.from}, {"tag", unread.tag}, {"comm", unread.comm}, {"bytes", unread.bytes}});
 }
 
-Json json(const PastOperation& past) {
+static Json json(const PastOperation& past) {
   return object({{"call", past.call},
                  {"detail", past.detail},
                  {"seconds_ago", past.ago},
                  {"failed", past.failed}});
 }
+
+namespace {
+
+// Goes up when a field is removed or changes its meaning.
+constexpr int kFormatVersion = 1;
 
 std::vector<Need> one_for_each_rank(const std::vector<Need>& folded) {
   std::vector<Need> needs;
@@ -146,6 +85,7 @@ Json rank_json(const RankState& state, Waits& waits) {
                  {"state", name_of(activity_of(state))},
                  {"seconds", state.seconds},
                  {"call", state.call},
+                 {"element", json_if(state.element > 0, state.element)},
                  {"site", state.where.site},
                  {"code", state.where.code},
                  {"stack", json_if(!state.where.stack.empty(), state.where.stack)},

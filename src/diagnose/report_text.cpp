@@ -88,6 +88,9 @@ ReportRow entry_for(const Snapshot& snapshot, Waits& waits, const Alike& group) 
   Lines what;
   if (const std::string call = describe_call(waits, first); !call.empty())
     what.push_back("in " + call);
+  if (const std::string elements = describe_elements(snapshot, group.ranks); !elements.empty()) {
+    what.push_back("at " + elements);
+  }
   if (!group.awaited.empty()) what.push_back("for " + group.awaited);
   if (const std::string process = describe_process(first);
       alone && !is_waiting(first) && !process.empty()) {
@@ -122,10 +125,16 @@ Lines describe_unread(const RankState& state) {
 
 Lines describe_recent(const RankState& state) {
   Lines lines;
-  for (const PastOperation& past : state.recent) {
-    lines.push_back(padded(format_seconds(past.ago) + " ago", 11) + " " + past.call +
-                    (past.detail.empty() ? "" : " " + past.detail) +
-                    (past.failed ? " (failed)" : ""));
+  const auto text_of = [](const PastOperation& past) {
+    return past.call + (past.detail.empty() ? "" : " " + past.detail) +
+           (past.failed ? " (failed)" : "");
+  };
+  const std::vector<PastOperation>& recent = state.recent;
+  for (std::size_t first = 0, end = 0; first < recent.size(); first = end) {
+    const std::string text = text_of(recent[first]);
+    while (end < recent.size() && text_of(recent[end]) == text) ++end;
+    lines.push_back(padded(format_seconds(recent[end - 1].ago) + " ago", 11) + " " + text +
+                    (end - first > 1 ? ", " + std::to_string(end - first) + " times" : ""));
   }
   return lines;
 }
@@ -141,6 +150,10 @@ void add_rank(Lines& lines, const Snapshot& snapshot, Waits& waits, Rank rank) {
   if (lacks_cpu(state)) add_field(lines, "no CPU for", format_seconds(state.without_cpu));
   if (state.restarts > 0) add_field(lines, "restarts", std::to_string(state.restarts));
   add_field(lines, "call", describe_call(waits, state));
+  if (state.element != 0) {
+    add_field(lines, "element",
+              std::to_string(state.element) + ", for " + format_seconds(state.element_seconds));
+  }
   add_field(lines, "line", where.site.empty() ? where.code : where.site + "  " + where.code);
   if (const RankSet& targets = waits.targets(rank); !targets.empty()) {
     add_field(lines, "waits for", Party(false, targets).name());

@@ -5,6 +5,8 @@
 #include <csignal>
 #include <map>
 
+#include "diagnose/waits.h"
+
 namespace rmpipp {
 namespace {
 
@@ -182,6 +184,20 @@ std::string describe_process(const RankState& state) {
   if (state.cpu >= 0) parts.push_back(format_fixed(state.cpu, 0) + "% CPU");
   if (state.rss > 0) parts.push_back(format_bytes(state.rss));
   return join(parts, ", ");
+}
+
+std::string describe_elements(const Snapshot& snapshot, const std::vector<Rank>& ranks) {
+  constexpr std::size_t kElementsShown = 8;
+  Lines elements;
+  for (const Rank rank : ranks) {
+    const Count element = state_of(snapshot, rank).element;
+    if (element != 0) elements.push_back(std::to_string(element));
+  }
+  const std::size_t count = elements.size();
+  if (count == 0) return {};
+  elements.resize(std::min(count, kElementsShown));
+  return (count == 1 ? "element " : "elements ") + join(elements, ", ") +
+         (count > kElementsShown ? " and " + std::to_string(count - kElementsShown) + " more" : "");
 }
 
 std::string describe_stack(const Lines& stack) {

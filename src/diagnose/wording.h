@@ -53,6 +53,8 @@ std::string describe(const Fingerprint& fingerprint);
 std::string describe(const Death& death);
 // "on node07, pid 9113, 100% CPU, 1.2 GB", as far as it is known
 std::string describe_process(const RankState& state);
+// "element 417", or "elements 8, 3 and 2 more" in the order of `ranks`; empty if they are on none
+std::string describe_elements(const Snapshot& snapshot, const std::vector<Rank>& ranks);
 // "f(x) > g(y)", without the middle of a deep stack
 std::string describe_stack(const Lines& stack);
 

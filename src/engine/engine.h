@@ -26,6 +26,8 @@ class Engine {
   [[nodiscard]] const Context& context() const { return context_; }
   // Of the job that this rank was started in.
   [[nodiscard]] const Membership& membership() const { return jobs_.all().front()->membership(); }
+  // Lets `rmpipp status` see an SPMD job whose rank 0 has yet to wait for anything.
+  void show_ranks() { jobs_.home().survey().remember_members(); }
   void set_host(Host& host) { context_.host = &host; }
 
   // For a slave. See Pools.

@@ -55,7 +55,8 @@ Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Perm
       farewell_(membership_, wire_, waiter_) {
   const std::vector<HostId>& hosts = membership_.hosts;
   loop.share_host(std::count(hosts.begin(), hosts.end(), hosts[membership_.rank]),
-                  wire_.is_crowded());
+                  wire_.near().is_crowded);
+  for (const auto& [rank, step] : wire_.near().doorsteps) membership_.near.push_back(step.get());
 }
 
 void Job::disconnect(std::unique_ptr<Job> job, mpi::Permit permit) {

@@ -56,6 +56,7 @@ class Job final : public ProgressLoop::Client {
   // What carries out requests.
   [[nodiscard]] const Membership& membership() const { return membership_; }
   Waiter& waiter() { return waiter_; }
+  Survey& survey() { return survey_; }
   Survival& survival() { return survival_; }
   Commander& commander() { return commander_; }
   MasterPool& master_pool() { return master_pool_; }

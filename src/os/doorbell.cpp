@@ -13,13 +13,13 @@ namespace {
 
 constexpr Seconds kLongestFutexWait = 3600;
 
-ProcessDoorbell make_doorbell() {
-  Descriptor file = create_memory_file("rmpipp-doorbell", sizeof(Doorbell));
+OwnDoorstep make_doorstep() {
+  Descriptor file = create_memory_file("rmpipp-doorbell", sizeof(Doorstep));
   // A page that could not be had later would raise SIGBUS.
-  if (file && fallocate(file.get(), 0, 0, sizeof(Doorbell)) != 0) file = {};
-  static const auto* const shared = new MappedDoorbell(file);
-  static Doorbell unshared;
-  return *shared ? ProcessDoorbell{std::move(file), shared->get()} : ProcessDoorbell{{}, &unshared};
+  if (file && fallocate(file.get(), 0, 0, sizeof(Doorstep)) != 0) file = {};
+  static const auto* const shared = new MappedDoorstep(file);
+  static Doorstep unshared;
+  return *shared ? OwnDoorstep{std::move(file), shared->get()} : OwnDoorstep{{}, &unshared};
 }
 
 }  // namespace
@@ -39,8 +39,8 @@ void Doorbell::sleep(Seconds duration) {
 void Doorbell::wake_owner() { syscall(SYS_futex, &state_, FUTEX_WAKE, 1); }
 
 // Never freed: an exit handler may still wait.
-const ProcessDoorbell& own_doorbell() {
-  static const auto* const own = new ProcessDoorbell(make_doorbell());
+const OwnDoorstep& own_doorstep() {
+  static const auto* const own = new OwnDoorstep(make_doorstep());
   return *own;
 }
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "os/descriptor.h"
 #include "os/mapping.h"
+#include "os/memory_claim.h"
 
 namespace rmpipp {
 
@@ -45,25 +46,33 @@ class alignas(64) Doorbell {
   std::uint32_t arrived_ = 0;
 };
 
-// The doorbell of a whole process, in a file that others can map.
-struct ProcessDoorbell {
+// What the other ranks of a host can reach of a process.
+struct Doorstep {
+  Doorbell bell;
+  PostedClaim claim;
+};
+
+// This process's, in a file that others can map.
+struct OwnDoorstep {
   Descriptor file;  // empty if memory or descriptors were short, so that nobody else can ring
-  Doorbell* bell = nullptr;
+  Doorstep* step = nullptr;
 };
 // The first call makes it, and it lasts as long as the process.
-const ProcessDoorbell& own_doorbell();
+const OwnDoorstep& own_doorstep();
+inline Doorbell& own_doorbell() { return own_doorstep().step->bell; }
 
-// Another process's doorbell.
-class MappedDoorbell {
+// Another process's.
+class MappedDoorstep {
  public:
-  MappedDoorbell() = default;
+  MappedDoorstep() = default;
   // Empty if `file` is, or if it cannot be mapped.
-  explicit MappedDoorbell(const Descriptor& file) {
-    if (file) mapping_ = {file.get(), 0, sizeof(Doorbell), PROT_READ | PROT_WRITE, MAP_SHARED};
+  explicit MappedDoorstep(const Descriptor& file) {
+    if (file) mapping_ = {file.get(), 0, sizeof(Doorstep), PROT_READ | PROT_WRITE, MAP_SHARED};
   }
 
   explicit operator bool() const { return static_cast<bool>(mapping_); }
-  [[nodiscard]] Doorbell* get() const { return reinterpret_cast<Doorbell*>(mapping_.data()); }
+  [[nodiscard]] Doorstep* get() const { return reinterpret_cast<Doorstep*>(mapping_.data()); }
+  [[nodiscard]] Doorbell* bell() const { return mapping_ ? &get()->bell : nullptr; }
 
  private:
   Mapping mapping_;

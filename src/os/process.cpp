@@ -104,6 +104,15 @@ ProcessStats read_stats(pid_t pid) {
   return stats;
 }
 
+Residence read_residence(pid_t pid) {
+  std::uint64_t size = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t shared = 0;
+  std::ifstream("/proc/" + std::to_string(pid) + "/statm") >> size >> resident >> shared;
+  const auto page = static_cast<double>(sysconf(_SC_PAGESIZE));
+  return {page * static_cast<double>(resident - shared), page * static_cast<double>(shared)};
+}
+
 std::vector<std::string> tail_of(const std::string& path, std::size_t lines) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};

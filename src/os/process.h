@@ -30,6 +30,14 @@ struct ProcessStats {
 
 ProcessStats read_stats(pid_t pid);
 
+// Resident memory, in bytes. Zeros if there is no such process.
+struct Residence {
+  double own = 0;
+  double shared = 0;  // mapped files and shared memory
+};
+
+Residence read_residence(pid_t pid);
+
 // How much of a log a report quotes.
 constexpr std::size_t kLogLines = 10;
 

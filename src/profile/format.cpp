@@ -64,6 +64,10 @@ std::string format_log(const Process& process, const Log& log) {
                 meeting.after - process.started);
   }
   for (const Event& event : log.events) append_event(out, process, event);
+  for (const Chore& chore : log.chores) {
+    append_line(out, "work", chore.first, chore.count, chore.began - process.started,
+                chore.duration);
+  }
   return out;
 }
 

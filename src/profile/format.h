@@ -6,7 +6,7 @@
 
 namespace rmpipp::profile {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 enum class Progress : std::uint8_t { running, finished };
 

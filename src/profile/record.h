@@ -91,11 +91,21 @@ struct Process : Identity {
   Nanoseconds started_since_1970 = 0;
 };
 
+// What a slave did between two MPI calls: `count` elements of a map from `first` on, or with none,
+// the loading of packages.
+struct Chore {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  Nanoseconds began = 0;
+  Nanoseconds duration = 0;
+};
+
 // The part of a profile that only grows.
 struct Log {
   std::vector<const Site*> sites;
   std::vector<Meeting> meetings;
   std::vector<Event> events;
+  std::vector<Chore> chores;
 };
 
 // The part of a profile in which each version replaces the last.

@@ -96,12 +96,19 @@ void Recorder::add_meeting(Meeting meeting) {
   log_.meetings.push_back(std::move(meeting));
 }
 
+void Recorder::add_chore(const Chore& chore) {
+  const std::lock_guard lock(mutex_);
+  if (chore.began < process_.started) return;
+  if (chore.count == 0 || chores_++ < kTimelineLimit) log_.chores.push_back(chore);
+}
+
 void Recorder::restart() {
   const std::lock_guard lock(mutex_);
   log_.sites.clear();
   log_.events.clear();
+  log_.chores.clear();
   balance_ = {};
-  events_ = 0;
+  events_ = chores_ = 0;
   start_clock();
 }
 

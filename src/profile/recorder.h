@@ -28,6 +28,7 @@ class Recorder {
   void add_bytes(const Site& site, std::uint64_t bytes);
   void add_sent(const Site& site, RankRun peers, std::uint64_t bytes, std::string_view name = {});
   void add_meeting(Meeting meeting);
+  void add_chore(const Chore& chore);
 
   // Starts afresh but keeps the meetings. Only for a recorder whose log was never taken.
   void restart();
@@ -44,6 +45,7 @@ class Recorder {
   Log log_;
   Balance balance_;
   std::size_t events_ = 0;
+  std::size_t chores_ = 0;
 };
 
 }  // namespace rmpipp::profile

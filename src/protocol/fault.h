@@ -33,7 +33,8 @@ struct StatusRow {
   double cpu = -1;
   std::uint64_t rss = 0;
   std::uint32_t restarts = 0;
-  RMPIPP_FIELDS(rank, host, pid, activity, call, waiting_for, seconds, cpu, rss, restarts)
+  Count element = 0;
+  RMPIPP_FIELDS(rank, host, pid, activity, call, waiting_for, seconds, cpu, rss, restarts, element)
 };
 
 // R prints the headline, then the caller's own line of code, the details, and the report's path.

@@ -40,7 +40,8 @@ struct Completion {
   Outcome outcome = Outcome::value;
   Count element = 0;
   std::string problem;
-  RMPIPP_FIELDS(command_id, outcome, element, problem)
+  std::optional<Overflow> overflow{};
+  RMPIPP_FIELDS(command_id, outcome, element, problem, overflow)
 };
 
 struct Cancel {

@@ -12,16 +12,22 @@
 
 namespace rmpipp {
 
+// As a limit, this is so large that the host's or its control group's own holds.
+constexpr double kHostsMemory = 1e18;
+// Stopping a batch that has added fewer bytes would not help, so none such is stopped.
+constexpr double kNotableGrowth = 16 << 20U;
+
 struct Limits {
   Seconds timeout = kForever;
   Seconds report_after = 300;
   Seconds silence = 60;
   Seconds grace = 3;
   Seconds spawn_timeout = 120;
-  double buffer = 128 << 20U;  // bytes of unrequested messages that a rank holds
+  double buffer = 128 << 20U;    // bytes of unrequested messages that a rank holds
+  double memory = kHostsMemory;  // bytes for a host's slaves in a map; kForever if not watched
   // No limit, but slaves follow this option too: ranks that differ in it cannot reduce together.
   std::optional<Algorithm> allreduce;
-  RMPIPP_FIELDS(timeout, report_after, silence, grace, spawn_timeout, buffer, allreduce)
+  RMPIPP_FIELDS(timeout, report_after, silence, grace, spawn_timeout, buffer, memory, allreduce)
 };
 
 enum class CommandKind : std::uint8_t {

@@ -38,8 +38,25 @@ inline Item item_from(Rank giver, Payload payload, std::string problem = {}) {
 
 // A command goes on after `overdue` and `interim`. An overdue batch of a map begins no element
 // after the one that it is on.
-enum class Outcome : std::uint8_t { value, error, cancelled, timed_out, died, overdue, interim };
+enum class Outcome : std::uint8_t {
+  value,
+  error,
+  cancelled,
+  timed_out,
+  evicted,
+  died,
+  overdue,
+  interim
+};
 constexpr Outcome last_of(Outcome /*unused*/) { return Outcome::interim; }
+
+// Why a batch was evicted: its host's slaves were over their memory. In bytes.
+struct Overflow {
+  double growth = 0;    // of this batch
+  double capacity = 0;  // for that of all batches on the host
+  double limit = 0;
+  RMPIPP_FIELDS(growth, capacity, limit)
+};
 
 // How a command has ended on one slave.
 struct SlaveReply {
@@ -51,7 +68,8 @@ struct SlaveReply {
   std::string problem;         // why there is no payload, naming the rank
   Payload payload;
   std::optional<Want> want{};  // this is then no reply, and all that the wait gives
-  RMPIPP_FIELDS(from, command_id, outcome, element, death, problem, want)
+  std::optional<Overflow> overflow{};
+  RMPIPP_FIELDS(from, command_id, outcome, element, death, problem, want, overflow)
 };
 using SlaveReplies = std::vector<SlaveReply>;
 

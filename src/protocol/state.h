@@ -183,6 +183,8 @@ struct RankState {
   std::uint64_t rss = 0;
   std::uint32_t restarts = 0;
   CommandId command_id{};
+  Count element = 0;  // of a map; 0 for none
+  Seconds element_seconds = 0;
 
   Wait wait;  // if it is waiting
   // What it keeps polling for, or waits for among other things. No verdict can rest on that.
@@ -200,8 +202,8 @@ struct RankState {
   std::vector<std::string> log_tail;
 
   RMPIPP_FIELDS(rank, answered, supervised, activity, host, pid, call, seconds, cpu, without_cpu,
-                rss, restarts, command_id, wait, polled, exceeded, held_back, rounds, unread, error,
-                death, where, recent, log_path, log_tail)
+                rss, restarts, command_id, element, element_seconds, wait, polled, exceeded,
+                held_back, rounds, unread, error, death, where, recent, log_path, log_tail)
 };
 
 // One state for each rank, in order.

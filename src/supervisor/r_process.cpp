@@ -6,6 +6,7 @@
 #include "engine/pool/launch_code.h"
 #include "os/limits.h"
 #include "os/process.h"
+#include "supervisor/memory_watch.h"
 #include "supervisor/thread_share.h"
 #include "transport/link/supervisor_end.h"
 
@@ -32,10 +33,11 @@ std::vector<std::string> last_words(const std::string& path) {
 
 class RProcess final : public WorkerProcess {
  public:
-  RProcess(Rank rank, const Launch& launch, const std::string& log_path)
-      : link_(rank),
+  RProcess(const Membership& job, const Launch& launch, const std::string& log_path)
+      : link_(job.rank),
         child_(launch, log_path, link_.descriptors(), SupervisorEnd::environment()),
         vitals_(child_.pid()),
+        memory_(child_.pid(), link_.board(), job.near),
         log_path_(child_.has_log() ? log_path : "") {}
 
   bool pump() override {
@@ -47,13 +49,18 @@ class RProcess final : public WorkerProcess {
   void post_reply(Reply reply) override {
     unless_damaged([&] { link_.post_reply(std::move(reply)); });
   }
-  void sleep(Seconds duration) override { link_.sleep(duration); }
+  void sleep(Seconds duration) override {
+    link_.sleep(std::min(duration, std::max(memory_.until_next_look(), 1e-3)));
+  }
   bool has_abandoned_request() override { return link_.board().abandon; }
   Mark mark() override {
     const Board& board = link_.board();
     const std::uint64_t serial = board.element_serial;
     const Mark mark{board.element, board.element_limit, serial, board.batch_deadline};
     return board.element_serial == serial ? mark : Mark{0, kForever, serial};
+  }
+  std::optional<Overflow> watch_memory(std::optional<double> limit) override {
+    return memory_.look(limit);
   }
 
   std::optional<Exit> poll_exit() override { return child_.poll_exit(); }
@@ -103,6 +110,7 @@ class RProcess final : public WorkerProcess {
   SupervisorEnd link_;
   Child child_;
   Vitals vitals_;
+  MemoryWatch memory_;
   std::string log_path_;
 };
 
@@ -123,7 +131,7 @@ std::unique_ptr<WorkerProcess> start_r(Launch launch, const Membership& job) {
   if (!log_path.empty()) {
     std::filesystem::create_directories(std::filesystem::path(log_path).parent_path(), ignored);
   }
-  return std::make_unique<RProcess>(job.rank, launch, log_path);
+  return std::make_unique<RProcess>(job, launch, log_path);
 }
 
 }  // namespace rmpipp

@@ -41,7 +41,7 @@ bool Supervisor::interrupted() {
 
 void Supervisor::sleep(Seconds duration) {
   if (worker_ && !worker_->has_exited()) return worker_->process().sleep(duration);
-  own_doorbell().bell->sleep(duration);
+  own_doorbell().sleep(duration);
 }
 
 bool Supervisor::locate(Seconds asked_at) {

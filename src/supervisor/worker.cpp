@@ -40,6 +40,18 @@ void Worker::watch_element(Inbox& inbox, Seconds now) {
   if (element != 0 && before_mark > batch_deadline) inbox.report_overdue(element);
 }
 
+void Worker::watch_memory(Inbox& inbox) {
+  const Task* task = inbox.running();
+  const bool is_in_map = task != nullptr && task->order.session;
+  const std::optional<Overflow> overflow =
+      process_->watch_memory(is_in_map ? std::optional(task->order.limits.memory) : std::nullopt);
+  if (!overflow) return;
+  // An interrupt can take seconds, in which the kernel would act.
+  process_->kill();
+  killed_to_stop_ = true;
+  inbox.evict(process_->mark().element, *overflow);
+}
+
 void Worker::enforce(const Stop& stop, Seconds now) {
   if (!next_interrupt_) next_interrupt_ = stop.since + kFirstInterrupt;
   if (now - stop.since >= stop.grace + kFirstInterrupt) {
@@ -55,6 +67,7 @@ bool Worker::tend(Inbox& inbox, Seconds now, Seconds grace) {
   if (exit_) return false;
   watch_process(inbox.running() != nullptr, now);
   if (inbox.running() != nullptr) watch_element(inbox, now);
+  if (!exit_) watch_memory(inbox);
   if (!inbox.stop()) next_interrupt_.reset();
   if (inbox.stop() && !exit_) enforce(*inbox.stop(), now);
   // R can also hang outside any command, as it starts or quits.
@@ -79,6 +92,9 @@ bool Worker::locate(Seconds asked_at) {
 void Worker::describe(RankState& state, bool detailed, Seconds now) {
   if (!has_started_) state.seconds = monotonic_now() - born_at_;
   process_->describe(state, detailed);
+  const WorkerProcess::Mark mark = process_->mark();
+  state.element = mark.element;
+  state.element_seconds = mark.serial == element_serial_ ? now - element_since_ : 0;
   if (state.activity != Activity::stopped) return;
   if (!stopped_since_) stopped_since_ = now;
   state.seconds = now - *stopped_since_;

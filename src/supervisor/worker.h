@@ -32,6 +32,8 @@ class WorkerProcess {
   virtual void sleep(Seconds duration) = 0;
   virtual bool has_abandoned_request() = 0;
   virtual Mark mark() = 0;
+  // See MemoryWatch::look().
+  virtual std::optional<Overflow> watch_memory(std::optional<double> limit) = 0;
 
   virtual std::optional<Exit> poll_exit() = 0;
   // Looks whether a signal or a debugger holds it.
@@ -70,6 +72,7 @@ class Worker {
  private:
   void watch_process(bool is_running, Seconds now);
   void watch_element(Inbox& inbox, Seconds now);
+  void watch_memory(Inbox& inbox);
   void enforce(const Stop& stop, Seconds now);
 
   std::unique_ptr<WorkerProcess> process_;

@@ -32,7 +32,7 @@ Channels::Channels(const mpi::Comm& comm, const std::vector<HostId>& hosts,
     peers_[rank].fragment_size = is_near ? kNearFragmentSize : kFragmentSize;
   }
   for (const SharedRing& shared : rings_) peers_[shared.peer].ring = shared.ring;
-  for (const auto& [rank, doorbell] : near_.doorbells) peers_[rank].doorbell = doorbell.get();
+  for (const auto& [rank, step] : near_.doorsteps) peers_[rank].doorbell = step.bell();
 }
 
 void Channels::send(Rank to, Serial serial, Frame& frame) {

@@ -48,7 +48,7 @@ class Channels {
   bool advance();
   // False if the doorbell rings for all that can happen here.
   [[nodiscard]] bool needs_polling() const { return !near_.is_whole_job || !sending_.empty(); }
-  [[nodiscard]] bool is_crowded() const { return near_.is_crowded; }
+  [[nodiscard]] const Neighbourhood& near() const { return near_; }
 
   // Adds the ranks for which a frame of `range` has not left yet.
   void list_unsent(SerialRange range, std::vector<Rank>& ranks) const;
@@ -96,7 +96,7 @@ class Channels {
 
   const mpi::Comm& comm_;
   const ActiveClock& clock_;
-  Doorbell& doorbell_ = *own_doorbell().bell;
+  Doorbell& doorbell_ = own_doorbell();
   Neighbourhood near_;
   std::vector<SharedRing> rings_;
   std::size_t next_ring_ = 0;

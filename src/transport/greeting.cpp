@@ -63,7 +63,7 @@ std::vector<Member> greet(mpi::Permit permit, const mpi::Comm& comm) {
 Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
                               const std::vector<Member>& members) {
   const Rank rank = comm.rank();
-  const Descriptor& own = own_doorbell().file;
+  const Descriptor& own = own_doorstep().file;
   const std::vector<SharedAddress> addresses =
       comm.allgather(permit, own ? address_of(own) : SharedAddress{});
   Neighbourhood near;
@@ -73,15 +73,15 @@ Neighbourhood meet_neighbours(mpi::Permit permit, const mpi::Comm& comm,
     if (members[other].host != members[rank].host) continue;
     on_this_host.push_back(members[other].pid);
     if (other == rank || !own) continue;
-    MappedDoorbell& bell = near.doorbells[other];
-    bell = MappedDoorbell(open_shared(addresses[other], O_RDWR));
+    MappedDoorstep& bell = near.doorsteps[other];
+    bell = MappedDoorstep(open_shared(addresses[other], O_RDWR));
     reaches_all = reaches_all && bell;
   }
   const std::vector<char> rings = comm.allgather<char>(permit, own && reaches_all ? 1 : 0);
   for (Rank other = 0; other < static_cast<Rank>(members.size()); ++other) {
-    if (rings[other] == 0 || rings[rank] == 0) near.doorbells.erase(other);
+    if (rings[other] == 0 || rings[rank] == 0) near.doorsteps.erase(other);
   }
-  near.is_whole_job = near.doorbells.size() + 1 == members.size();
+  near.is_whole_job = near.doorsteps.size() + 1 == members.size();
   near.is_crowded = outnumber_cpus(on_this_host);
   return near;
 }

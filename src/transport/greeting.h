@@ -17,7 +17,7 @@ std::vector<Member> greet(mpi::Permit permit, const mpi::Comm& comm);
 
 // The other ranks of this host. MPI cannot sleep until a message comes, so a sender rings.
 struct Neighbourhood {
-  std::map<Rank, MappedDoorbell> doorbells;  // of those that ring this rank's in turn
+  std::map<Rank, MappedDoorstep> doorsteps;  // of those that ring this rank's in turn
   bool is_whole_job = false;                 // every other rank does
   bool is_crowded = false;                   // the host has more of the job's ranks than CPUs
 };

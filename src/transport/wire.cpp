@@ -170,7 +170,7 @@ bool Wire::advance() {
     const auto* receipt = std::get_if<Receipt>(&message);
     moved = moved || (receipt != nullptr ? receipt->has_room : lane_of(message) != Lane::detector);
     // It counts for no movement, but may lead to more on the next turn, which must not wait.
-    if (!moved) own_doorbell().bell->ring();
+    if (!moved) own_doorbell().ring();
     accept(received->from, received->frame);
     if (!channels_.may_have_more()) break;
   }

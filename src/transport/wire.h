@@ -73,7 +73,7 @@ class Wire {
     return channels_.needs_polling() || !station_.started.empty() || !busy_senders_.empty() ||
            budget_.holds_back() || has_own_message();
   }
-  [[nodiscard]] bool is_crowded() const { return channels_.is_crowded(); }
+  [[nodiscard]] const Neighbourhood& near() const { return channels_.near(); }
   // The next message. Each sender's come in order, and none from a later generation but a master's.
   std::unique_ptr<Delivery> take();
   [[nodiscard]] bool has_own_message() const { return own_messages_ > 0; }

@@ -8,7 +8,8 @@ COMPILE = $(CXX) -std=c++17 -Wall -Wextra -Werror -pthread $(FLAGS) -I$(SRC) -I.
 
 # The simulator has its own version of these.
 SIMULATED = $(addprefix $(SRC)/, diagnose/report_file.cpp engine/core/watchdog.cpp \
-  engine/plain/collective.cpp engine/plain/transfer.cpp engine/pool/spawn_notice.cpp)
+  engine/core/status_writer.cpp engine/plain/collective.cpp engine/plain/transfer.cpp \
+  engine/pool/spawn_notice.cpp)
 sources = $(filter-out $(SIMULATED), $(wildcard $(addprefix $(SRC)/, $(1))))
 
 # Compiling the files of a bundle as one takes a third of the time.

@@ -63,7 +63,7 @@ Rendezvous::Turnout Collectives::await_members(Rendezvous& place) {
     if (const Rendezvous::Turnout stage = place.stage(); stage != Rendezvous::Turnout::open)
       return stage;
   }
-  const Seconds patience = services_.wire.is_crowded() ? kPatienceInCrowd : kPatienceForNext;
+  const Seconds patience = services_.wire.near().is_crowded ? kPatienceInCrowd : kPatienceForNext;
   const Seconds began = context_.clock.now();
   Seconds since = began;
   for (Rank present = 0; place.stage() == Rendezvous::Turnout::open;) {

@@ -75,6 +75,7 @@ struct Stop {
   Seconds grace = 0;
   Outcome outcome = Outcome::cancelled;
   Count element = 0;
+  std::optional<Overflow> overflow{};
 };
 
 // More ranks than this share surveys and explanations, since one for each costs O(P^2) in all.

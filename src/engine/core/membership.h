@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "os/doorbell.h"
 #include "protocol/reply.h"
 
 namespace rmpipp {
@@ -19,6 +20,7 @@ struct Membership {
   bool has_supervisors = false;
   Rank pool_size = 0;      // with the master; 0 while no pool is open
   bool is_broken = false;  // some rank does not answer any more, so the job cannot end in order
+  std::vector<const Doorstep*> near{};  // of the other ranks on this host
 
   [[nodiscard]] Rank capacity() const { return static_cast<Rank>(members.size()); }
   [[nodiscard]] bool has_pool() const { return pool_size > 0; }

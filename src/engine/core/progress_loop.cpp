@@ -70,7 +70,7 @@ void ProgressLoop::share_host(Count ranks, bool is_crowded) {
 
 // For how long an announced message has not shown; nothing if none is awaited.
 std::optional<Seconds> ProgressLoop::delay_of_message() {
-  Doorbell& doorbell = *own_doorbell().bell;
+  Doorbell& doorbell = own_doorbell();
   const Seconds now = context_.clock.now();
   if (!announced_at_ || *announced_at_ < moved_at_) announced_at_ = now;
   if (now - *announced_at_ > kAnnouncementsValidFor) doorbell.forget_announcements();

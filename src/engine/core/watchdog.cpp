@@ -13,6 +13,7 @@
 #include "diagnose/report.h"
 #include "diagnose/verdict.h"
 #include "diagnose/wording.h"
+#include "engine/core/status_writer.h"
 #include "os/clock.h"
 #include "os/descriptor.h"
 #include "os/signals.h"
@@ -38,7 +39,9 @@ struct WatchState {
   std::mutex mutex;
   std::optional<Guarded> guarded;
   std::optional<Memory> memory;
-  std::string progress;
+  std::optional<MapProgress> progress;
+  Seconds progress_at = 0;
+  std::uint64_t stack_surveys = 0;
   Descriptor bell{eventfd(0, EFD_CLOEXEC)};
   pid_t owner = getpid();
   std::atomic<bool> terminated{false};
@@ -50,6 +53,7 @@ constexpr int kLingerMilliseconds = 400;
 
 bool spared = false;
 std::atomic<bool> waiting{false};
+std::atomic<bool> asked_for_stacks{false};
 std::atomic<bool> has_memory{false};  // for the signal handler, which cannot lock
 Seconds refresh_at = 0;
 // Never freed: the thread runs until the process ends.
@@ -72,28 +76,37 @@ void on_sigterm(int /*signal*/) {
   eventfd_write(shared->bell.get(), 1);
 }
 
-void report_termination(Memory& memory) {
-  const Seconds age = monotonic_now() - memory.taken_at;
-  if (RankState& own = memory.snapshot.ranks.at(memory.rank); !waiting) {
+Snapshot with_own_state(const Memory& memory) {
+  Snapshot snapshot = memory.snapshot;
+  if (RankState& own = snapshot.ranks.at(memory.rank); !waiting) {
     own.answered = false;
     own.activity = Activity::running;
     own.call.clear();
     own.seconds = 0;
     own.where = {};
   }
-  const std::string& progress = shared->progress;
+  return snapshot;
+}
+
+bool knows_whole_job() {
+  return shared->memory && shared->memory->rank == 0 && shared->memory->snapshot.ranks.size() > 1;
+}
+
+void report_termination(const Memory& memory) {
+  const Seconds age = monotonic_now() - memory.taken_at;
+  const Snapshot snapshot = with_own_state(memory);
+  const std::string progress = shared->progress ? shared->progress->sentence : "";
   std::vector<std::string> details;
   if (!progress.empty()) details.push_back(progress);
   if (!memory.later_command.empty()) {
     details.push_back("Slaves shown as idle may be running a later command: " +
                       memory.later_command);
   }
-  const SavedReport saved =
-      save_report({Occasion::terminated, "terminated",
-                   "The job got SIGTERM, as at a scheduler's time limit or after a rank failed.",
-                   details, find_culprits(memory.snapshot, memory.rank), memory.snapshot, age,
-                   waiting ? memory.lease : 0},
-                  memory.directory);
+  const SavedReport saved = save_report(
+      {Occasion::terminated, "terminated",
+       "The job got SIGTERM, as at a scheduler's time limit or after a rank failed.", details,
+       find_culprits(snapshot, memory.rank), snapshot, age, waiting ? memory.lease : 0},
+      memory.directory);
   write_to_stderr(saved.path.empty()
                       ? saved.unsaved
                       : "rmpipp: ended by SIGTERM. State of all ranks: " + saved.path + "\n");
@@ -123,10 +136,13 @@ void run() {
     const bool was_rung = poll(&bell, 1, pause_ms) > 0 && eventfd_read(bell.fd, &rings) == 0;
     const Seconds before = clock.now();
     const Seconds step = clock.tick() - before;
-    const std::lock_guard lock(shared->mutex);
+    std::unique_lock lock(shared->mutex);
     if (shared->terminated.exchange(false)) {
       if (shared->memory) report_termination(*shared->memory);
+      lock.unlock();
+      status_writer::end(JobState::terminated);
       pass_sigterm_on();
+      lock.lock();
     }
     if (shared->guarded && !was_rung) check(*shared->guarded, step);
     pause_ms = shared->guarded ? 100 : -1;
@@ -149,7 +165,9 @@ void keep_details(const Memory& old, Snapshot& fresh) {
     state.log_tail = before[i].log_tail;
     state.recent = before[i].recent;
     for (PastOperation& past : state.recent) past.ago += age;
-    if (state.command_id != before[i].command_id || state.wait.id != before[i].wait.id) continue;
+    if (state.command_id != before[i].command_id || state.wait.id != before[i].wait.id ||
+        state.element != before[i].element)
+      continue;
     state.where = before[i].where;
     state.where.age += age;
   }
@@ -187,6 +205,7 @@ void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::str
   if (!detailed && shared->memory) keep_details(*shared->memory, fresh.snapshot);
   refresh_at = fresh.taken_at + kBetweenRefreshes;
   shared->memory = std::move(fresh);
+  if (detailed) ++shared->stack_surveys;
   has_memory = true;
 }
 
@@ -204,15 +223,46 @@ void note_command(const std::string& command) {
   if (shared->memory) shared->memory->later_command = command;
 }
 
-void note_progress(std::string sentence) {
+void note_progress(std::optional<MapProgress> progress) {
   const std::lock_guard lock(start().mutex);
-  shared->progress = std::move(sentence);
+  shared->progress = std::move(progress);
+  shared->progress_at = monotonic_now();
 }
 
 void forget() {
-  const std::lock_guard lock(start().mutex);
-  shared->memory.reset();
-  has_memory = false;
+  {
+    const std::lock_guard lock(start().mutex);
+    shared->memory.reset();
+    has_memory = false;
+    refresh_at = 0;
+  }
+  status_writer::withdraw();
+}
+
+std::optional<JobStatus> last_known() {
+  const std::lock_guard lock(shared->mutex);
+  if (!knows_whole_job()) return std::nullopt;
+  const Seconds now = monotonic_now();
+  JobStatus status;
+  status.directory = shared->memory->directory;
+  status.snapshot = with_own_state(*shared->memory);
+  status.snapshot_age = now - shared->memory->taken_at;
+  status.stack_surveys = shared->stack_surveys;
+  status.map = shared->progress;
+  if (status.map) status.map->seconds += now - shared->progress_at;
+  return status;
+}
+
+std::optional<std::uint64_t> count_stack_surveys() {
+  if (!has_memory) return std::nullopt;
+  const std::lock_guard lock(shared->mutex);
+  return knows_whole_job() ? std::optional(shared->stack_surveys) : std::nullopt;
+}
+
+void ask_for_stacks() { asked_for_stacks = true; }
+
+bool is_asked_for_stacks() {
+  return asked_for_stacks.load(std::memory_order_relaxed) && asked_for_stacks.exchange(false);
 }
 
 }  // namespace rmpipp::watchdog

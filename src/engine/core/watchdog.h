@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "protocol/state.h"
+#include "diagnose/report.h"
 
 namespace rmpipp::watchdog {
 
@@ -36,12 +36,19 @@ void remember(const Snapshot& snapshot, bool detailed, Rank rank, const std::str
               Seconds lease);
 // The slaves were given `command`, so the remembered state may call them idle when they are not.
 void note_command(const std::string& command);
-// How far the running map has got; empty if there is none.
-void note_progress(std::string sentence);
+// How far the running map has got, if there is one.
+void note_progress(std::optional<MapProgress> progress);
 void forget();
 // True, once, when the remembered state has grown too old or there is none.
 bool wants_fresh_state();
 // Whether this rank is in a wait, which the remembered state is too old to tell.
 void note_waiting(bool is_waiting);
+
+// For the status writer. The first two give nothing unless rank 0 of several ranks remembers any.
+std::optional<JobStatus> last_known();
+std::optional<std::uint64_t> count_stack_surveys();
+void ask_for_stacks();
+// True, once, after that.
+bool is_asked_for_stacks();
 
 }  // namespace rmpipp::watchdog

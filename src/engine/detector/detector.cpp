@@ -106,6 +106,7 @@ void Detector::watch() {
   WaitClock& clock = call_.clock;
   const Seconds now = context_.clock.now();
   if (wait_ != clock.id) begin_wait();
+  if (job_.rank == 0 && watchdog::is_asked_for_stacks()) survey_.request(Detail::full);
   if (overdue_) {
     Overdue overdue = *std::exchange(overdue_, std::nullopt);
     if (overdue.wait == clock.id && overdue.fault) throw Raised{std::move(*overdue.fault)};

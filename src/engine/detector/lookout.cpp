@@ -23,7 +23,7 @@ bool is_passive(const RankState& state) {
 
 Bytes essence_of(RankState state) {
   if (!has_settled(state)) return {};
-  state.seconds = state.without_cpu = state.cpu = 0;
+  state.seconds = state.element_seconds = state.without_cpu = state.cpu = 0;
   state.rss = 0;
   state.exceeded.reset();
   state.unread.clear();

@@ -80,10 +80,14 @@ void Survey::begin(Query query, bool is_repeat) {
     if (!is_away) ask(rank);
     if (!is_away || job_.is_supervised(rank)) ++run_->missing;
   }
-  if (censuses_ > 1) return;
   // This rank may compute from now until SIGTERM, and never see the answers.
+  if (censuses_ == 1) remember_members();
+}
+
+void Survey::remember_members() {
+  peers_.resize(job_.size());
   Snapshot unanswered{job_.has_master, {}};
-  for (Rank rank = 0; rank < size; ++rank) unanswered.ranks.push_back(stand_in(rank));
+  for (Rank rank = 0; rank < job_.size(); ++rank) unanswered.ranks.push_back(stand_in(rank));
   remember(unanswered, false);
 }
 

@@ -33,6 +33,9 @@ class Survey {
   // Tells the others, unless the lease is about to end by itself.
   void give_up_lease();
 
+  // Gives the watchdog the ranks, before anything is known of their states.
+  void remember_members();
+
   void accept(Delivery& delivery);
   void tend();
 

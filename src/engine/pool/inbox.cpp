@@ -58,6 +58,14 @@ void Inbox::time_out(Count element, Seconds limit) {
   stop_->element = element;
 }
 
+void Inbox::evict(Count element, Overflow overflow) {
+  if (!running_ || stop_) return;
+  order_stop(make_fault(FaultKind::interrupted, "Its host is short of memory."), 0);
+  stop_->outcome = Outcome::evicted;
+  stop_->element = element;
+  stop_->overflow = overflow;
+}
+
 void Inbox::close(bool finish) {
   closing_ = true;
   // A slave whose death is pending has no commands to finish, and needs no restoring.
@@ -88,6 +96,7 @@ void Inbox::reply(Outcome outcome, Payloads payloads) {
     payloads.clear();
     completion.outcome = stop_->outcome;
     completion.element = stop_->element;
+    completion.overflow = stop_->overflow;
   } else if (payloads.empty() && outcome != Outcome::cancelled && !running_->is_shipment()) {
     completion.problem = "Slave " + std::to_string(job_.rank) +
                          " has no memory to send its result. Return less, or give it more memory.";

@@ -32,6 +32,8 @@ class Inbox {
 
   // For a supervisor.
   void time_out(Count element, Seconds limit);
+  // R is being killed for its memory.
+  void evict(Count element, Overflow overflow);
   // R is gone, and the commands given so far with it. Shipments stay.
   void drop_commands();
   // R was killed for not stopping. The commands that wait go to the next R.

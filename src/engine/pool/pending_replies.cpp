@@ -44,6 +44,7 @@ void PendingReplies::accept(Delivery& delivery) {
   SlaveReply& reply = add_reply(entry, delivery.from);
   reply.outcome = completion.outcome;
   reply.element = completion.element;
+  reply.overflow = completion.overflow;
   reply.problem = std::move(delivery.problem.empty() ? completion.problem : delivery.problem);
   if (!delivery.payloads.empty()) reply.payload = std::move(delivery.payloads[0]);
 }

@@ -98,7 +98,10 @@ void SlavePool::on_worker_death(const Death& death) {
 }
 
 void SlavePool::on_worker_replaced(const Death& death) {
-  tell_master({NoticeKind::replaced, death.rank, death.call, {}, {}});
+  // The reply tells of an eviction.
+  if (!inbox_->stop() || inbox_->stop()->outcome != Outcome::evicted) {
+    tell_master({NoticeKind::replaced, death.rank, death.call, {}, {}});
+  }
   inbox_->abandon_running();
   mailbox_.drop_through(death.command_id);
 }

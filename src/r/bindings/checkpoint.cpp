@@ -6,7 +6,6 @@
 #include <memory>
 #include <unordered_map>
 
-#include "engine/core/watchdog.h"
 #include "r/api/r_call.h"
 #include "r/checkpoint/content_hash.h"
 #include "r/checkpoint/record_file.h"
@@ -118,7 +117,3 @@ SEXP cpp_read_records(const std::string& path, std::vector<double> offsets,
   }
   return values;
 }
-
-// How far the running map has got, for the report on SIGTERM. Empty once it has ended.
-// [[Rcpp::export(rng = false)]]
-void cpp_note_progress(std::string sentence) { watchdog::note_progress(std::move(sentence)); }

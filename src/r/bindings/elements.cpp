@@ -1,18 +1,25 @@
-// The scheduler's inner loop on a slave.
+// The scheduler's inner loop on a slave, and its accounts.
 #include <Rcpp/Lightest>
 #include <atomic>
 #include <optional>
 
 #include "base/random_streams.h"
+#include "engine/core/watchdog.h"
 #include "os/clock.h"
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
 #include "r/codec/inspection.h"
+#include "r/profiler/hooks.h"
+#include "r/session/backend.h"
+#include "r/session/batch_meter.h"
 #include "r/session/session.h"
 
 using namespace rmpipp;
 
 namespace {
+
+// While a batch of a map runs.
+std::optional<session::BatchMeter> meter;
 
 // Where R keeps the state of its generator: a code for the kind, then the six words.
 void set_random_seed(int kind, const RandomStream& stream) {
@@ -26,10 +33,17 @@ void set_random_seed(int kind, const RandomStream& stream) {
 
 // Whoever finds the deadline passed and then reads the mark can be sure that no later element
 // begins, because the mark is out before the clock is read here.
-bool is_overdue_after_mark(Seconds deadline) {
-  if (deadline == kForever) return false;
+bool is_overdue_after_mark(int done, Seconds deadline) {
+  if (deadline == kForever && !meter) return false;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  return monotonic_now() > deadline;
+  const Seconds now = monotonic_now();
+  if (meter) meter->note(done, now);
+  return now > deadline;
+}
+
+Board* supervisors_board() {
+  session::OverLink* supervisor = session::supervisor_link();
+  return supervisor != nullptr ? &supervisor->link().board() : nullptr;
 }
 
 }  // namespace
@@ -37,6 +51,64 @@ bool is_overdue_after_mark(Seconds deadline) {
 // Seconds on a clock that never jumps.
 // [[Rcpp::export(rng = false)]]
 double cpp_steady_seconds() { return monotonic_now(); }
+
+// False if the host is too short of memory for another batch.
+// [[Rcpp::export(rng = false)]]
+bool cpp_begin_batch(bool is_map) {
+  meter.reset();
+  if (!is_map) return true;
+  Board* board = supervisors_board();
+  if (board != nullptr && board->is_host_full) return false;
+  meter.emplace();
+  if (board == nullptr) return true;
+  board->batch_residence = meter->residence();
+  board->batch_began = monotonic_now();
+  return true;
+}
+
+// After `done` elements from `first` on. `stints` has the first element, count, seconds and peak
+// memory of each, and `fits` is how many such batches the host has room for.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_end_batch(int first, int done) {
+  using Rcpp::Named;
+  session::BatchMeter ended = std::exchange(meter, std::nullopt).value();
+  std::vector<double> stints;
+  for (const session::Stint& stint : ended.finish(done)) {
+    stints.insert(stints.end(), {static_cast<double>(first + stint.first),
+                                 static_cast<double>(stint.count), stint.seconds, stint.peak});
+    profile::record_chore(first + stint.first, stint.count, stint.began, stint.seconds);
+  }
+  const Board* board = supervisors_board();
+  const double growth = ended.growth();
+  const bool is_watched = board != nullptr && growth >= kNotableGrowth;
+  const double fits = is_watched ? board->memory_capacity / growth : kForever;
+  return Rcpp::List::create(
+      Named("stints") = stints, Named("printed") = Rcpp::String(ended.printed(), CE_UTF8),
+      Named("fits") = fits,
+      Named("is_tight") = is_watched && fits < 2 * static_cast<double>(board->ranks_on_host));
+}
+
+// How far the running map has got, for `rmpipp status` and the report on SIGTERM. `counts` are of
+// its elements (NA if unknown), and of the finished, failed and restored ones. None once it is
+// over.
+// [[Rcpp::export(rng = false)]]
+void cpp_note_progress(std::string call, std::string sentence, std::vector<double> counts,
+                       double seconds) {
+  if (counts.empty()) return watchdog::note_progress(std::nullopt);
+  const auto count = [&counts](std::size_t i) { return static_cast<Count>(counts.at(i)); };
+  watchdog::note_progress(MapProgress{std::move(call), std::move(sentence),
+                                      ISNAN(counts[0]) ? std::nullopt : std::optional(count(0)),
+                                      count(1), count(2), count(3), seconds});
+}
+
+// The .Random.seed of element `index` of a map whose first is `seed`.
+// [[Rcpp::export(rng = false)]]
+std::vector<int> cpp_stream_of(std::vector<int> seed, int index) {
+  RandomStream stream(&seed.at(1));
+  stream.skip(static_cast<std::uint64_t>(index));
+  stream.store(&seed.at(1));
+  return seed;
+}
 
 // Evaluates `call` in `frame` for i = done + 1, done + 2, ..., and stores each value in `values`
 // itself, so that an R error loses none. `index` gives each element's number in the whole job,
@@ -62,7 +134,7 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
       // Behind the last element nothing waits that another slave could do.
       session::mark_element(INTEGER_ELT(index, done), limit,
                             done + 1 < count ? deadline : kForever);
-      if (done > 0 && is_overdue_after_mark(deadline)) break;
+      if (done > 0 && is_overdue_after_mark(done, deadline)) break;
       if (stream) {
         stream->next();
         set_random_seed(INTEGER(seed)[0], *stream);
@@ -109,3 +181,22 @@ void cpp_assert_smaller(SEXP value, double limit) {
     return R_NilValue;
   });
 }
+
+// The bytes of saveRDS() without compression.
+// [[Rcpp::export(rng = false)]]
+double cpp_serialized_size(SEXP value) {
+  double size = 0;
+  with_r([&] {
+    const auto count = [](R_outpstream_t out, void* /*data*/, int bytes) {
+      *static_cast<double*>(out->data) += bytes;
+    };
+    R_outpstream_st out{};
+    R_InitOutPStream(&out, &size, R_pstream_binary_format, 3, nullptr, count, nullptr, R_NilValue);
+    R_Serialize(value, &out);
+    return R_NilValue;
+  });
+  return size;
+}
+
+// [[Rcpp::export(rng = false)]]
+double cpp_peak_memory() { return session::peak_residence(); }

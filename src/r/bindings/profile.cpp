@@ -1,3 +1,5 @@
+#include "os/clock.h"
+#include "r/profiler/hooks.h"
 #include "r/profiler/recordings.h"
 
 using namespace rmpipp;
@@ -15,3 +17,8 @@ std::string cpp_profile_stop() { return profile::stop_block(); }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_profile_flush() { profile::flush_file(); }
+
+// [[Rcpp::export(rng = false)]]
+void cpp_profile_loading(double began) {
+  profile::record_chore(0, 0, began, monotonic_now() - began);
+}

@@ -160,6 +160,12 @@ void place(const Caller& caller) {
 
 }  // namespace
 
+void record_chore(Count first, Count count, Seconds began, Seconds seconds) {
+  const Chore chore{first, count, static_cast<Nanoseconds>(began * 1e9),
+                    static_cast<Nanoseconds>(seconds * 1e9)};
+  for_each_recorder([&](Recorder& recorder) { recorder.add_chore(chore); });
+}
+
 void Operation::begin(const Request& request) {
   if (current.open ||
       is_one_of<Describe, CountSlots, BalanceGrid, AcknowledgeDeath>(request.action))

@@ -16,6 +16,9 @@ inline bool recording = false;
 // trouble is reported on R's standard error.
 void start_from_environment(const CommInfo& comm);
 
+// For `count` elements of a map from `first` on, or with none, for the loading of packages.
+void record_chore(Count first, Count count, Seconds began, Seconds seconds);
+
 // Times one request. Its payloads may be moved away once this is made. It looks at R's call stack,
 // so making or finishing it can throw like any call into R. Without finish(), only time is
 // recorded.

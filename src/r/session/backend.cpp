@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "engine/core/status_writer.h"
 #include "engine/core/watchdog.h"
 #include "engine/pool/launch_code.h"
 #include "engine/pool/spawn_notice.h"
@@ -34,6 +35,7 @@ void (*idle_task)() = nullptr;
 // Unlike a finalizer of R's, this learns the exit status.
 void leave_job(int status, void* /*unused*/) {
   if (forked) return;
+  if (status != 0) status_writer::end(JobState::failed);
   in_process->host().lose_r();
   set_interrupt_pending(false);
   try {
@@ -41,6 +43,7 @@ void leave_job(int status, void* /*unused*/) {
   } catch (const std::exception& error) {
     in_process->host().say(std::string("rmpipp, while ending the job: ") + error.what() + "\n");
   }
+  watchdog::forget();
 }
 
 // All that a start needs from R.
@@ -82,12 +85,22 @@ void join_and_leave_job(int status, void* start) {
   leave_job(status, nullptr);
 }
 
+void start_status(Engine& engine) {
+  if (engine.membership().rank != 0 || mpi::launched_rank().value_or(0) != 0 ||
+      mpi::was_spawned()) {
+    return;
+  }
+  status_writer::start(CHAR(STRING_ELT(call_package("script_path"), 0)));
+  if (engine.membership().size() > 1) engine.show_ranks();
+}
+
 void start_engine() {
   start_mpi(plan_start());
   on_exit(leave_job, nullptr);
   Engine& engine = in_process->engine();
   if (!is_direct_slave) {
     in_process->host().report_directory();
+    start_status(engine);
     return profile::start_from_environment(comm_info(kWorld));
   }
   if (const std::optional<Open> open = engine.join_pool()) in_process->enter(*open);
@@ -129,7 +142,7 @@ void InProcess::tend() {
   const Seconds now = monotonic_now();
   if (now < next_poll_ || engine_.is_busy() || engine_.is_finalized()) return;
   next_poll_ = now + kBetweenPolls;
-  if (now > batch_deadline_) engine_.slave_pool().inbox().report_overdue(element_);
+  if (now > batch_deadline_) engine_.slave_pool().inbox().report_overdue(host_.element());
   engine_.poll();
   if (!engine_.context().stop || now < next_interrupt_) return;
   next_interrupt_ = now + 1;

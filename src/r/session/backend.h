@@ -29,7 +29,7 @@ class InProcess final : public Backend {
   // Makes this R a direct slave of the pool that it has joined.
   void enter(const Open& open);
   void mark_element(Count element, Seconds batch_deadline) {
-    element_ = element;
+    host_.set_element(element);
     batch_deadline_ = batch_deadline;
   }
 
@@ -38,7 +38,6 @@ class InProcess final : public Backend {
   Engine engine_;
   Seconds next_poll_ = 0;
   Seconds next_interrupt_ = 0;
-  Count element_ = 0;
   Seconds batch_deadline_ = kForever;
 };
 

@@ -95,7 +95,7 @@ Measured bytes_if_known(std::uint64_t bytes) { return {static_cast<double>(bytes
 SEXP status_frame(const std::vector<StatusRow>& rows) {
   using Row = const StatusRow&;
   Record frame({"rank", "host", "pid", "state", "call", "waiting_for", "seconds", "cpu", "rss",
-                "restarts", ""});
+                "restarts", "element", ""});
   frame.add(column(rows, &StatusRow::rank));
   frame.add(column(rows, &StatusRow::host));
   frame.add(column(rows, [](Row row) { return row.pid > 0 ? row.pid : NA_INTEGER; }));
@@ -106,6 +106,9 @@ SEXP status_frame(const std::vector<StatusRow>& rows) {
   frame.add(column(rows, [](Row row) { return Measured{row.cpu, row.cpu >= 0}; }));
   frame.add(column(rows, [](Row row) { return bytes_if_known(row.rss); }));
   frame.add(column(rows, &StatusRow::restarts));
+  frame.add(column(rows, [](Row row) {
+    return Measured{static_cast<double>(row.element), row.element > 0};
+  }));
   return frame.done_as_frame(rows.size());
 }
 

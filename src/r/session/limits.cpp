@@ -18,13 +18,14 @@ struct Limit {
   const char* unit = "seconds";
 };
 
-constexpr std::array<Limit, 6> kLimits{{
+constexpr std::array<Limit, 7> kLimits{{
     {"rmpipp.timeout", "RMPIPP_TIMEOUT", &Limits::timeout},
     {"rmpipp.report_after", "RMPIPP_REPORT_AFTER", &Limits::report_after},
     {"rmpipp.silence", "RMPIPP_SILENCE", &Limits::silence},
     {"rmpipp.grace", "RMPIPP_GRACE", &Limits::grace},
     {"rmpipp.spawn_timeout", "RMPIPP_SPAWN_TIMEOUT", &Limits::spawn_timeout},
     {"rmpipp.buffer", "RMPIPP_BUFFER", &Limits::buffer, "bytes"},
+    {"rmpipp.memory", "RMPIPP_MEMORY", &Limits::memory, "bytes"},
 }};
 constexpr const char* kAllreduceOption = "rmpipp.allreduce";
 using Twins = WatchedVariables<kLimits.size()>;
@@ -39,7 +40,7 @@ Twins::Strings find_twins() {
 }
 
 double from_option(const Limit& limit, SEXP value) {
-  const bool is_time = limit.field != &Limits::buffer;
+  const bool is_time = std::strcmp(limit.unit, "seconds") == 0;
   if (is_time && Rf_isObject(value)) value = call_package("as_seconds", {value});
   const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1 &&
                          (!Rf_isObject(value) || Rf_inherits(value, "object_size"));

@@ -53,6 +53,8 @@ std::optional<Limits> RHost::current_limits() {
 void RHost::describe(RankState& state, bool detailed) {
   add_vitals(state, vitals_);
   state.log_path = log_path_;
+  state.element = element_;
+  state.element_seconds = monotonic_now() - element_since_;
   if (!detailed) return;
   if (!log_path_.empty()) state.log_tail = tail_of(log_path_, kLogLines);
   if (has_r_ && state.activity != Activity::idle) state.where = locate_r();

@@ -19,13 +19,19 @@ class RHost final : public Host {
   void lose_r() { has_r_ = false; }
   void set_log_path(std::string path) { log_path_ = std::move(path); }
   void set_report_directory(std::string path) { report_directory_ = std::move(path); }
+  // Of a map, on a slave without a supervisor; 0 for none.
+  [[nodiscard]] Count element() const { return element_; }
+  void set_element(Count element) {
+    element_ = element;
+    if (element != 0) element_since_ = monotonic_now();
+  }
 
   [[nodiscard]] bool is_supervisor() const override { return false; }
   Part allocate(Element element, std::size_t size) override;
   bool tend() override { return false; }
   bool interrupted() override;
   std::optional<Limits> current_limits() override;
-  void sleep(Seconds duration) override { own_doorbell().bell->sleep(duration); }
+  void sleep(Seconds duration) override { own_doorbell().sleep(duration); }
   bool locate(Seconds /*asked_at*/) override { return true; }
   void describe(RankState& state, bool detailed) override;
   std::string report_directory() override;
@@ -34,6 +40,8 @@ class RHost final : public Host {
  private:
   Vitals vitals_{getpid()};
   bool has_r_ = true;
+  Count element_ = 0;
+  Seconds element_since_ = 0;
   std::string log_path_;
   std::string report_directory_;
 };

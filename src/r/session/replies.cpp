@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t kSurelyPlain = 96;
 
 const char* name_of(Outcome outcome) {
-  return choose_name(outcome, "value", "error", "cancelled", "timed_out", "died", "overdue",
-                     "interim");
+  return choose_name(outcome, "value", "error", "cancelled", "timed_out", "evicted", "died",
+                     "overdue", "interim");
 }
 
 // An R error on the way is raised again with the slave's rank in it.
@@ -67,12 +67,17 @@ SEXP reply_to_r(const SlaveReply& item, SEXP body) {
   using Rcpp::Named;
   const Rcpp::Shield<SEXP> death(item.death ? fault_to_r(*item.death) : R_NilValue);
   const bool started = !item.death || item.death->deaths.front().command_id == item.command_id;
+  Rcpp::RObject overflow;
+  if (const std::optional<Overflow>& over = item.overflow) {
+    overflow = Rcpp::List::create(Named("growth") = over->growth,
+                                  Named("capacity") = over->capacity, Named("limit") = over->limit);
+  }
   return Rcpp::List::create(
       Named("rank") = item.from, Named("command_id") = static_cast<double>(item.command_id),
       Named("outcome") = name_of(item.outcome),
       Named("element") = static_cast<double>(item.element), Named("started") = started,
       Named("body") = body, Named("problem") = item.problem,
-      Named("death") = static_cast<SEXP>(death));
+      Named("death") = static_cast<SEXP>(death), Named("overflow") = overflow);
 }
 
 bool has_names_at_most(SEXP value) {

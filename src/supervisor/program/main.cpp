@@ -30,7 +30,7 @@ int become_direct_slave(Seconds patience, const char* argument) {
 
 // A supervisor that rests would hear of its R's end only when it next looks.
 void ring_when_child_ends() {
-  static Doorbell* const doorbell = own_doorbell().bell;
+  static Doorbell* const doorbell = &own_doorbell();
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) { doorbell->ring(); };
   action.sa_flags = SA_RESTART;

@@ -25,6 +25,13 @@ struct Board {
   std::atomic<Seconds> element_limit{0};
   std::atomic<Seconds> batch_deadline{kForever};
   std::atomic<std::uint64_t> element_serial{0};
+  // Set by R: when its batch began, and its private memory then.
+  std::atomic<Seconds> batch_began{0};
+  std::atomic<double> batch_residence{0};
+  // Set by the supervisor; see supervisor/memory_outlook.h.
+  std::atomic<double> memory_capacity{kForever};
+  std::atomic<bool> is_host_full{false};
+  std::atomic<Count> ranks_on_host{1};
 
   // For R. Long lines are cut, and a deep stack loses its middle.
   void publish(const Whereabouts& where);

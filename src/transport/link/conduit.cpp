@@ -55,11 +55,11 @@ Conduit::Conduit(Descriptor memory, Ring::End side) : memory_(std::move(memory))
 
 Conduit Conduit::create(Rank rank) {
   Conduit conduit(create_memory_file("rmpipp-link", sizeof(Shared)), Ring::End::maker);
-  if (!own_doorbell().file) fail();
+  if (!own_doorstep().file) fail();
   // A page that could not be had later would raise SIGBUS.
   if (fallocate(conduit.memory_.get(), 0, 0, sizeof(Shared)) != 0 && errno == ENOMEM) fail();
   (new (conduit.shared_) Shared)->rank = rank;
-  conduit.own_bell_ = own_doorbell().bell;
+  conduit.own_bell_ = &own_doorbell();
   conduit.other_bell_ = &conduit.shared_->workers_bell;
   return conduit;
 }
@@ -73,14 +73,14 @@ Conduit Conduit::attach(int first_descriptor) {
   };
   Conduit conduit(inherit(0), Ring::End::guest);
   if (conduit.shared_->build != kBuild) refuse_link();
-  conduit.supervisors_bell_ = MappedDoorbell(inherit(1));
+  conduit.supervisors_bell_ = MappedDoorstep(inherit(1));
   if (!conduit.supervisors_bell_) refuse_link();
   conduit.own_bell_ = &conduit.shared_->workers_bell;
-  conduit.other_bell_ = conduit.supervisors_bell_.get();
+  conduit.other_bell_ = conduit.supervisors_bell_.bell();
   return conduit;
 }
 
-std::vector<int> Conduit::descriptors() const { return {memory_.get(), own_doorbell().file.get()}; }
+std::vector<int> Conduit::descriptors() const { return {memory_.get(), own_doorstep().file.get()}; }
 
 Board& Conduit::board() const { return shared_->board; }
 

@@ -45,7 +45,7 @@ class Conduit {
 
   Descriptor memory_;
   Mapping mapping_;
-  MappedDoorbell supervisors_bell_;  // on R's side
+  MappedDoorstep supervisors_bell_;  // on R's side
   Doorbell* own_bell_ = nullptr;
   Doorbell* other_bell_ = nullptr;
   Shared* shared_ = nullptr;

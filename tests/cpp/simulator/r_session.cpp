@@ -75,6 +75,7 @@ class SimulatedProcess final : public WorkerProcess {
   void sleep(Seconds duration) override { sleep_for(duration); }
   bool has_abandoned_request() override { return link_->is_abandoned; }
   Mark mark() override { return {}; }
+  std::optional<Overflow> watch_memory(std::optional<double> /*limit*/) override { return {}; }
 
   std::optional<Exit> poll_exit() override {
     if (!process_.has_ended()) return std::nullopt;

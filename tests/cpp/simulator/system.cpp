@@ -43,9 +43,9 @@ void sleep_for(Seconds duration) { sim::world().scheduler.nap(std::min(duration 
 void spin(Seconds /*quiet*/) { sim::world().scheduler.nap(1e-3); }
 
 // Nobody can ring it, so every rank polls.
-const ProcessDoorbell& own_doorbell() {
-  static Doorbell bell;
-  static const ProcessDoorbell own{{}, &bell};
+const OwnDoorstep& own_doorstep() {
+  static Doorstep step;
+  static const OwnDoorstep own{{}, &step};
   return own;
 }
 void Doorbell::sleep(Seconds duration) { sleep_for(duration); }
@@ -93,6 +93,9 @@ void forget() {}
 // It comes once in seconds, and so is no part of what a call costs in a model.
 bool wants_fresh_state() {
   return !sim::world().conditions.model && sim::world().random.chance(0.02);
+}
+bool is_asked_for_stacks() {
+  return !sim::world().conditions.model && sim::world().random.chance(0.002);
 }
 void note_waiting(bool /*is_waiting*/) {}
 }  // namespace watchdog

@@ -42,17 +42,17 @@ TEST_CASE("two processes that take turns never sleep through a ring") {
 }
 
 TEST_CASE("a doorbell expects each announced message, whatever came unannounced") {
-  const MappedDoorbell senders_view(own_doorbell().file);
-  Doorbell& own = *own_doorbell().bell;
+  const MappedDoorstep senders_view(own_doorstep().file);
+  Doorbell& own = own_doorbell();
   own.note_arrival();
   CHECK_FALSE(own.expects_message());
-  senders_view.get()->announce();
-  senders_view.get()->announce();
+  senders_view.bell()->announce();
+  senders_view.bell()->announce();
   own.note_arrival();
   CHECK(own.expects_message());
   own.note_arrival();
   CHECK_FALSE(own.expects_message());
-  senders_view.get()->announce();
+  senders_view.bell()->announce();
   own.forget_announcements();
   CHECK_FALSE(own.expects_message());
 }

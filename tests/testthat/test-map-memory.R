@@ -1,0 +1,54 @@
+# Holds so many MB for a while, and gives when that was.
+holding <- quote(hold <- function(mb, seconds = 0.5) {
+  began <- Sys.time()
+  held <- rep(1, mb * 125000)
+  Sys.sleep(seconds)
+  as.double(c(began, Sys.time()))
+})
+
+test_that("a host's slaves stay within their memory, and learn how many elements fit", {
+  expect_in_job(slaves = 4, data = list(holding = holding), limit = 180, {
+    eval(holding)
+    most_at_once <- function(spans) {
+      max(vapply(spans, function(one) {
+        sum(vapply(spans, function(other) other[[1]] <= one[[1]] && one[[1]] < other[[2]], NA))
+      }, 0))
+    }
+    expect_no_warning(spans <- mpi_map(rep(100, 4), hold, seconds = 2))
+    expect_identical(most_at_once(spans), 4)
+
+    mpi.remote.exec(NULL * sum(gc()))
+    options(rmpipp.memory = 1.2e9)
+    said <- capture_warnings(spans <- mpi_map(rep(400, 12), hold, .retries = 0))
+    expect_match(said, "have reached their 1.2 GB of memory")
+    expect_length(said, 1)
+    expect_lte(most_at_once(spans), 2)
+    expect_lte(sum(mpi_last_map()$elements$tries), 12 + 4)
+
+    # The second begins later, and is the one to give way although the first grows last.
+    late_growth <- function(i) {
+      Sys.sleep(c(1, 0.2, 0)[[i]])
+      if (i == 2) hold(500, 1.5) else if (i == 1) hold(600)
+    }
+    suppressWarnings(mpi_map(1:2, late_growth))
+    expect_identical(sort(mpi_last_map()$elements$tries), 1:2)
+
+    results <- suppressWarnings(mpi_map(c(50, 2000, 50), hold, .on_error = "collect"))
+    expect_identical(lengths(results), c(2L, 1L, 2L))
+    expect_says(attr(results[[2]], "condition"), "even alone", "may use 1.2 GB", "rmpipp.memory")
+    expect_slaves_answer()
+  })
+})
+
+test_that("data that slaves share counts once, and Inf turns the limit off", {
+  expect_in_job(slaves = 4, data = list(holding = holding), env = c(RMPIPP_MEMORY = "1.2e9"), {
+    eval(holding)
+    shared <- runif(5e7)
+    expect_no_warning(mpi_map(1:4, function(i) c(sum(shared), hold(40, 1))))
+    options(rmpipp.memory = Inf)
+    expect_no_warning(mpi_map(1000, hold))
+    options(rmpipp.memory = "2G")
+    expect_says(raised(mpi_map(1, hold)), "rmpipp.memory", "bytes")
+    options(rmpipp.memory = NULL)
+  })
+})
