@@ -71,7 +71,8 @@ run_viewer <- function(command, words) {
   if (sum(!is_option) > 1L) refuse_command(sprintf("%s takes one folder", command))
   folder <- if (!all(is_option)) words[!is_option]
   stacks <- "--stacks" %in% words
-  if (command == "top") show_top(folder, stacks) else show_status(folder, stacks, "--json" %in% words)
+  json <- "--json" %in% words
+  if (command == "top") show_top(folder, stacks) else show_status(folder, stacks, json)
 }
 
 # Options end at the first other word, so that the script's own are left alone.

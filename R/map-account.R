@@ -78,7 +78,9 @@ element_table <- function(last) {
     index = seq_len(count), rank = rank, seconds = by_element(stints[3L, ] / stints[2L, ]),
     peak_rss = by_element(stints[4L, ]), tries = lost + tabulate(timed, count),
     warnings = tabulate(last$warned, count),
-    error = replace(rep(NA_character_, count), last$failed, vapply(last$failures, failure_message, ""))
+    error = replace(
+      rep(NA_character_, count), last$failed, vapply(last$failures, failure_message, "")
+    )
   )
 }
 
@@ -135,7 +137,9 @@ take_printed <- function(run, rank, text) {
   }
   path <- file.path(cpp_claim_run_folder(job_directory()), "printed.log")
   index <- run$roster$batches[[rank]]
-  heading <- sprintf("== %s of %s, on slave %d", number_list("element", index), call_name(run$call), rank)
+  heading <- sprintf(
+    "== %s of %s, on slave %d", number_list("element", index), call_name(run$call), rank
+  )
   text <- paste0(heading, "\n", text, if (!endsWith(text, "\n")) "\n")
   if (is.null(quietly(c(cat(text, file = path, append = TRUE), TRUE)))) {
     cat(text, file = stderr())

@@ -76,7 +76,9 @@ find_replay <- function(x) {
 # `code` is a list of the function and its other arguments.
 replayer <- function(elements, code, columns, seed, given) {
   force(elements)
-  shared <- list(FUN = code[[1L]], args = code[[2L]], columns = columns, seed = seed, globals = given)
+  shared <- list(
+    FUN = code[[1L]], args = code[[2L]], columns = columns, seed = seed, globals = given
+  )
   function(index) c(list(index = index, X = unname(elements[index])), shared)
 }
 
@@ -98,7 +100,9 @@ attach_for_replay <- function(package) {
 lend_globals <- function(values) {
   global <- globalenv()
   set_aside(intersect(names(values), names(global)), "replay")
-  undo_later("replay", function() rm(list = intersect(names(values), names(global)), envir = global))
+  undo_later("replay", function() {
+    rm(list = intersect(names(values), names(global)), envir = global)
+  })
   list2env(as.list(values), global)
 }
 

@@ -121,7 +121,8 @@ draw_elements <- function(elements, row, height) {
   labels <- sprintf("%.0f", elements$first)
   fits <- graphics::strwidth(labels, cex = 0.7) < elements$seconds &
     abs(graphics::strheight("8", cex = 0.7)) < height
-  graphics::text(starts + elements$seconds / 2, row, ifelse(fits, labels, ""), col = "white", cex = 0.7)
+  labels[!fits] <- ""
+  graphics::text(starts + elements$seconds / 2, row, labels, col = "white", cex = 0.7)
 }
 
 plot_traffic <- function(traffic) {

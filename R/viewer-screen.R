@@ -31,7 +31,8 @@ describe_job <- function(status, folder) {
     sprintf("%s: %s", folder, fate),
     paste0(
       if (nzchar(status$script)) paste0(basename(status$script), ", "),
-      counted(nrow(status$ranks), "rank"), " on ", counted(length(unique(status$ranks$host)), "host"),
+      counted(nrow(status$ranks), "rank"), " on ",
+      counted(length(unique(status$ranks$host)), "host"),
       " for ", clock_time(status$seconds),
       if (!is.null(status$scheduler_left)) {
         paste("; the scheduler allows", clock_time(status$scheduler_left), "more")
@@ -132,7 +133,9 @@ merged_stacks <- function(status) {
       parts <- !is_named || length(own) < length(ranks)
       label <- if (parts) paste0(indent, number_list("rank", ranks[own], 6L), ":")
       if (parts) indent <- paste0(indent, "  ")
-      c(label, paste0(indent, call), branch(lapply(stacks[own], `[`, -1L), ranks[own], indent, TRUE))
+      c(
+        label, paste0(indent, call), branch(lapply(stacks[own], `[`, -1L), ranks[own], indent, TRUE)
+      )
     }))
   }
   age <- max(ranks$stack_age) + status$ranks_age

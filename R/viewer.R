@@ -11,7 +11,7 @@ status_file <- function(folder) file.path(folder, "status.json")
 find_job_folder <- function(folder = NULL) {
   if (is.null(folder)) folder <- c(option("log_dir"), ".")[[1L]]
   if (!dir.exists(folder)) {
-    abort(sprintf("There is no folder %s. A job that ends well may remove its own.", quoted(folder)))
+    abort(sprintf("There is no folder %s. A job that ends well removes its own.", quoted(folder)))
   }
   if (file.exists(status_file(folder)) || dir.exists(file.path(folder, ".run"))) {
     return(folder)

@@ -90,3 +90,24 @@ test_that("under a job's memory limit the kernel kills a slave's R, and the job 
   expect_match(job$output, "total 20", all = FALSE)
   expect_equal(job$status, 0)
 })
+
+test_that("under a job's memory limit a map gives way before the kernel kills", {
+  group <- Sys.getenv("RMPIPP_TEST_CGROUP")
+  skip_if(group == "", "RMPIPP_TEST_CGROUP does not name a control group with a memory limit")
+  kills <- function() {
+    files <- Filter(file.exists, file.path(group, c("memory.events", "memory.oom_control")))
+    grep("^oom_kill ", readLines(files), value = TRUE)
+  }
+  before <- kills()
+  dir <- dir_with(script.R = script({
+    mpi.spawn.Rslaves(nslaves = 3, quiet = TRUE)
+    hold <- function(i) sum(rep(i, 2e7), is.null(Sys.sleep(0.3)))
+    writeLines(sprintf("total %.0f", mpi_map(rep(1, 9), hold, .retries = 0, .reduce = `+`)))
+    mpi.quit()
+  }))
+  enter <- c("sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', group)
+  job <- finish_job(start_command(c(enter, launcher(), rscript(), "script.R"), dir))
+  expect_prints(job, "fewer elements run at once", "total 180000009")
+  expect_length(before, 1)
+  expect_identical(kills(), before)
+})

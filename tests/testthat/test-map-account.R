@@ -58,7 +58,8 @@ test_that("conditions and timeouts name their element, and what tasks print is k
       expect_setequal(heard, list(700L, 800L))
 
       options(rmpipp.timeout = 1.5)
-      error <- raised(mpi_map(1:1000, function(i) while (i == 417) Sys.sleep(0.1)), "rmpipp_timeout")
+      stuck <- function(i) while (i == 417) Sys.sleep(0.1)
+      error <- raised(mpi_map(1:1000, stuck), "rmpipp_timeout")
       options(rmpipp.timeout = NULL)
       expect_says(error, "at element 417")
       expect_identical(error$index, 417L)

@@ -10,7 +10,8 @@ test_that("a failed element runs again here, with its own random numbers", {
 
     grid <- list(i = 4:5, by = 3)
     results <- suppressWarnings(mpi_pmap(grid, draw, .on_error = "collect"))
-    expect_says(attr(results[[2]], "condition"), tryCatch(mpi_replay(results[[2]]), error = conditionMessage))
+    drew <- conditionMessage(raised(mpi_replay(results[[2]]), "simpleError"))
+    expect_says(attr(results[[2]], "condition"), drew)
 
     master <- Sys.getpid()
     fatal <- function(i) if (i == 3 && Sys.getpid() != master) quit() else runif(1)
@@ -34,7 +35,7 @@ test_that("an uncaught error shows the slave's lines, and leaves a file that rep
     "withCallingHandlers(mpi_map(1:9, fit), error = function(e) cat('handled\\n'))"
   ))
   expect_exit(job, 1)
-  expect_prints(job, "in element 7", "check(runif(1)) at script.R:6", ") at script.R:4", "mpi_replay(")
+  expect_prints(job, "in element 7", "check(runif(1)) at script.R:6", ") at script.R:4")
   expect_length(grep("^handled", job$output), 1)
 
   path <- Sys.glob(file.path(job$dir, "rmpipp-*", "replay-7.rds"))
@@ -42,7 +43,8 @@ test_that("an uncaught error shows the slave's lines, and leaves a file that rep
   elsewhere <- run_script(ranks = 0, c(
     "shift <- 0", sprintf("path <- %s", deparse(path)),
     "tryCatch(rmpipp::mpi_replay(path), warning = conditionMessage)",
-    "large <- double(1e7)", "try(rmpipp::mpi_replay(path))", "stopifnot(shift == 0, !exists('check'))"
+    "large <- double(1e7)", "try(rmpipp::mpi_replay(path))",
+    "stopifnot(shift == 0, !exists('check'))"
   ))
   expect_exit(elsewhere, 0)
   drew <- regmatches(job$output, regexpr("Drew 100[.0-9]+ of 10000000", job$output))

@@ -76,10 +76,11 @@ test_that("an SPMD job is seen too, and so is how it has ended", {
 })
 
 test_that("500 ranks fit one screen, with the slowest first, and their text cannot steer it", {
-  trick <- "f(\033]0;title\a\u009b2J\u202e)"
+  trick <- "f(\u001b]0;title\a\u009b2J\u202e)"
   ranks <- data.frame(
     rank = 0:499, host = sprintf("node%02d", 0:499 %/% 50), pid = 1, answered = TRUE,
-    state = c("waiting", rep("running", 499)), call = "mpi_map", waiting_for = c("1-499", character(499)),
+    state = c("waiting", rep("running", 499)), call = "mpi_map",
+    waiting_for = c("1-499", character(499)),
     element = c(NA, 7000 + 1:499), seconds = replace(0:499 %% 60, 318, 9000),
     site = replace(rep("study.R:12", 500), 318, trick), stack = replace(rep(1, 500), 318, 2),
     stack_age = 0, cpu = 100, rss = 1.5e9, restarts = 0
