@@ -146,7 +146,8 @@ test_that("the slaves have the master's packages, in its order", {
   install <- c("CMD", "INSTALL", "--no-test-load", "--no-byte-compile", "-l", library, sources)
   processx::run(file.path(R.home("bin"), "R"), install, env = c("current", R_TESTS = ""))
 
-  expect_in_job(slaves = 1, data = list(folder = library, draft = sources[[1]]), {
+  data <- list(folder = library, draft = sources[[1]], homebound = "homebound")
+  expect_in_job(slaves = 1, data = data, {
     library(parallel)
     library(snow, warn.conflicts = FALSE)
     owner <- function(i) environmentName(environment(splitIndices))
@@ -174,9 +175,9 @@ test_that("the slaves have the master's packages, in its order", {
     expect_identical(mpi_map(1, function(i) is.function(nextRNGStream)), list(TRUE))
     expect_identical(on_slaves(exists("nextRNGStream")), list(FALSE))
 
-    loadNamespace(basename(sources[[2]]), lib.loc = folder)
+    loadNamespace(homebound, lib.loc = folder)
     expect_warning(mpi_map(1:3, identity), "could not load the package homebound.*not here")
-    library(basename(sources[[1]]), lib.loc = folder, character.only = TRUE)
+    library(basename(draft), lib.loc = folder, character.only = TRUE)
     expect_identical(expect_silent(mpi_map(1, answer)), list("installed"))
 
     rewrite <- function(text) {
@@ -198,7 +199,7 @@ test_that("the slaves have the master's packages, in its order", {
     unlink(draft, recursive = TRUE)
     expect_says(raised(mpi_map(1, answer)), "Every host needs", "`.packages`")
     pkgload::unload("draft")
-    library(basename(sources[[1]]), lib.loc = folder, character.only = TRUE)
+    library(basename(draft), lib.loc = folder, character.only = TRUE)
     expect_identical(mpi_map(1, answer), list("installed"))
   })
 })

@@ -11,7 +11,7 @@ test_that("an option wins over its twin, and the twin over the default", {
 })
 
 test_that("a time is read in its own units", {
-  for (name in setdiff(names(cpp_limits()), "rmpipp.buffer")) {
+  for (name in setdiff(names(cpp_limits()), c("rmpipp.buffer", "rmpipp.memory"))) {
     withr::with_options(
       stats::setNames(list(as.difftime(2, units = "hours")), name),
       expect_identical(cpp_limits()[[name]], 7200)

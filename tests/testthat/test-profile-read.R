@@ -61,8 +61,8 @@ test_that("a foreign file, another version and a wrong folder are refused by nam
 
   saveRDS(1, file.path(dir, "other.rmpipp"))
   expect_error(mpi_read_profile(dir), "other.rmpipp' is not an rmpipp", class = "rmpipp_error")
-  writeLines("rmpipp-profile\t2", file.path(dir, "other.rmpipp"))
-  expect_error(mpi_read_profile(dir), "other.rmpipp' is in a profile format other than version 1")
+  writeLines("rmpipp-profile\t3", file.path(dir, "other.rmpipp"))
+  expect_error(mpi_read_profile(dir), "other.rmpipp' is in a profile format other than versions")
   writeLines("rmpipp-profile\tnotes", file.path(dir, "other.rmpipp"))
   expect_error(mpi_read_profile(dir), "other.rmpipp' is not an rmpipp")
 

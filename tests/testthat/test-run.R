@@ -110,7 +110,7 @@ test_that("bad arguments are refused before anything starts", {
 
 test_that("the command explains its own use", {
   expect_output(expect_identical(run_command_line("--help"), 0L), "Usage: rmpipp run")
-  expect_error(run_command_line(character()), "say run or doctor")
+  expect_error(run_command_line(character()), "say run, doctor, status or top")
   expect_error(run_command_line("run"), "which script")
   expect_error(run_command_line(c("run", "--fast", "x")), "no option \"--fast\"")
   expect_error(run_command_line(c("run", "-n")), "-n needs a value")
