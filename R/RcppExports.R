@@ -229,6 +229,10 @@ cpp_release_run_folder <- function(folder) {
     invisible(.Call(`_rmpipp_cpp_release_run_folder`, folder))
 }
 
+cpp_user_signals <- function() {
+    .Call(`_rmpipp_cpp_user_signals`)
+}
+
 cpp_catch_signals <- function(signals) {
     invisible(.Call(`_rmpipp_cpp_catch_signals`, signals))
 }

@@ -3,7 +3,7 @@
 
 # Runs `code`, which is a whole map or loop.
 as_long_job <- function(checkpoint, code) {
-  if (checkpoints$running == 0L) cpp_catch_signals(c(tools::SIGUSR1, tools::SIGUSR2))
+  if (checkpoints$running == 0L) cpp_catch_signals(cpp_user_signals())
   checkpoints$running <- checkpoints$running + 1L
   on.exit({
     close_checkpoint(checkpoint)

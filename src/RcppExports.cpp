@@ -649,6 +649,15 @@ BEGIN_BINDING
     return R_NilValue;
 END_BINDING
 }
+// cpp_user_signals
+std::vector<int> cpp_user_signals();
+RcppExport SEXP _rmpipp_cpp_user_signals() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_user_signals());
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_catch_signals
 void cpp_catch_signals(std::vector<int> signals);
 RcppExport SEXP _rmpipp_cpp_catch_signals(SEXP signalsSEXP) {
@@ -1459,6 +1468,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
     {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},
     {"_rmpipp_cpp_release_run_folder", (DL_FUNC) &_rmpipp_cpp_release_run_folder, 1},
+    {"_rmpipp_cpp_user_signals", (DL_FUNC) &_rmpipp_cpp_user_signals, 0},
     {"_rmpipp_cpp_catch_signals", (DL_FUNC) &_rmpipp_cpp_catch_signals, 1},
     {"_rmpipp_cpp_take_signals", (DL_FUNC) &_rmpipp_cpp_take_signals, 0},
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},

@@ -35,11 +35,16 @@ time_shipping_whole <- function(x) {
 
 doubles <- bquote(seq_len(.(2^25 * scale)) / 2)
 # Those that hand out one element at a time reach their steady pace with far fewer.
-elements <- if (contender %in% c("rmpipp", "clustermq")) 2e4 else 1000
+elements <- switch(contender,
+  rmpipp = ,
+  clustermq = 2e4,
+  `blocking Rmpi` = 50,
+  1000
+)
 
 measure_all(list(
   call = function() measure(pool$empty, equals(0L)),
-  task = function() time_tasks(pool$balance, 1000),
+  task = function() time_tasks(pool$balance, min(1000, elements)),
   map = function() time_tasks(pool$map, elements),
   chunk = function() time_tasks(pool$chunk, 1e5),
   ship = function() time_shipping(eval(doubles), quote(sum(x[seq.int(1, length(x), by = 512)]))),

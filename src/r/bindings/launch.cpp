@@ -23,6 +23,10 @@ constexpr std::uint32_t bit_of(int signal) { return 1U << static_cast<unsigned>(
 
 }  // namespace
 
+// A map must not load the package tools for these, since each slave would then load it too.
+// [[Rcpp::export(rng = false)]]
+std::vector<int> cpp_user_signals() { return {SIGUSR1, SIGUSR2}; }
+
 // From now on these signals are only noted. One that is ignored, as under nohup, stays so.
 // [[Rcpp::export(rng = false)]]
 void cpp_catch_signals(std::vector<int> signals) {
