@@ -232,3 +232,12 @@ test_that("the vignette shows what the stored sample prints", {
   lines <- readLines(vignette[[1]])
   expect_identical(lines[match("summary(profile)", lines) + seq_along(printed)], printed)
 })
+
+test_that("a profile of format 2 opens whole, and one of format 1 has no elements", {
+  sample <- function(name) mpi_read_profile(system.file("extdata", name, package = "rmpipp"))
+  work <- expect_silent(sample("profile-v2"))$work
+  expect_identical(work$activity, c("loading", rep("elements", 3)))
+  expect_identical(work$first, c(NA, 1, 2, 3))
+  expect_identical(round(work$seconds[-1], 1), c(0.1, 0.3, 0.1))
+  expect_identical(nrow(sample("profile-v1")$work), 0L)
+})
