@@ -39,7 +39,7 @@ test_that("each element's time, memory, tries, warnings and error are kept", {
     if (requireNamespace("foreach", quietly = TRUE)) {
       registerDoRmpipp()
       foreach::`%dopar%`(foreach::foreach(i = 1:3), Sys.sleep(0.3 * (i == 2)))
-      expect_identical(which.max(mpi_last_map()$elements$seconds), 2L)
+      expect_gte(mpi_last_map()$elements$seconds[[2]], 0.3)
     }
   })
 })

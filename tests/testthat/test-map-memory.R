@@ -14,10 +14,12 @@ test_that("a host's slaves stay within their memory, and learn how many elements
         sum(vapply(spans, function(other) other[[1]] <= one[[1]] && one[[1]] < other[[2]], NA))
       }, 0))
     }
-    expect_no_warning(spans <- mpi_map(rep(100, 4), hold, seconds = 2))
-    expect_identical(most_at_once(spans), 4)
+    await <- function(names) while (!all(file.exists(names))) Sys.sleep(0.01)
+    # Far from the limit, all hold their memory at once.
+    together <- function(name) length(c(rep(1, 1e7), file.create(name), await(letters[1:4])))
+    expect_no_warning(mpi_map(letters[1:4], together))
+    on_slaves(sum(gc()))
 
-    mpi.remote.exec(NULL * sum(gc()))
     options(rmpipp.memory = 1.2e9)
     said <- capture_warnings(spans <- mpi_map(rep(400, 12), hold, .retries = 0))
     expect_match(said, "have reached their 1.2 GB of memory")
@@ -25,13 +27,15 @@ test_that("a host's slaves stay within their memory, and learn how many elements
     expect_lte(most_at_once(spans), 2)
     expect_lte(sum(mpi_last_map()$elements$tries), 12 + 4)
 
-    # The second begins later, and is the one to give way although the first grows last.
+    # The fifth begins after the first, and gives way although the first grows last.
     late_growth <- function(i) {
-      Sys.sleep(c(1, 0.2, 0)[[i]])
-      if (i == 2) hold(500, 1.5) else if (i == 1) hold(600)
+      held <- if (i == 5) rep(1, 500 * 125000)
+      file.create(paste0("holds-", i))
+      await(switch(i, "holds-5", "holds-1", "holds-1", "holds-1", "grown"))
+      if (i == 1) c(hold(600), file.create("grown"))
     }
-    suppressWarnings(mpi_map(1:2, late_growth))
-    expect_identical(sort(mpi_last_map()$elements$tries), 1:2)
+    suppressWarnings(mpi_map(1:5, late_growth))
+    expect_identical(mpi_last_map()$elements$tries, c(1L, 1L, 1L, 1L, 2L))
 
     results <- suppressWarnings(mpi_map(c(50, 2000, 50), hold, .on_error = "collect"))
     expect_identical(lengths(results), c(2L, 1L, 2L))

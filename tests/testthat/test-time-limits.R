@@ -63,16 +63,17 @@ test_that("--restarts starts a job again that has lost its master or a superviso
   words <- c("run", "--hostfile", "hosts", "--restarts", "2", "study.R")
   job <- start_rmpipp(words, dir, env = c(RMPIPP_CHECKPOINT = "saved"))
   expect_at_gate(job)
-  first <- master_of(job)
-  tools::pskill(first, tools::SIGKILL)
+  # Each start leaves its two slaves at the gate.
+  have_begun <- function(count) {
+    function() length(readLines(Sys.glob(file.path(dir, "begun-*")))) == count
+  }
+  expect_true(wait_until(have_begun(8), limit = 60))
+  tools::pskill(master_of(job), tools::SIGKILL)
   supervisors <- function() {
     name_of <- function(pid) tryCatch(ps::ps_name(ps::ps_handle(pid)), error = function(e) "")
     Filter(function(pid) startsWith(name_of(pid), "rmpipp-superv"), job_pids(job))
   }
-  held_up <- function() length(readLines(Sys.glob(file.path(dir, "begun-*"))))
-  expect_true(wait_until(function() isTRUE(master_of(job) != first), limit = 60))
-  before <- held_up()
-  expect_true(wait_until(function() held_up() > before, limit = 60))
+  expect_true(wait_until(have_begun(10), limit = 60))
   is_rank <- function(pid) !"--reaper" %in% ps::ps_cmdline(ps::ps_handle(pid))
   tools::pskill(Filter(is_rank, supervisors())[[1]], tools::SIGKILL)
   expect_true(wait_until(function() any(grepl("2 of 2", job_output(job))), limit = 60))

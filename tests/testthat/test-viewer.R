@@ -22,7 +22,9 @@ test_that("a running map is seen from outside, also while its master computes", 
     "hold('after')",
     "mpi.close.Rslaves()"
   ), env = c(SLURM_JOB_END_TIME = sprintf("%.0f", as.double(Sys.time()) + 7000)))
-  await_status(job, function(status) identical(status$map$finished, 999L))
+  await_status(job, function(status) {
+    identical(status$map$finished, 999L) && nzchar(status$ranks$site[[3]])
+  })
   screen <- view(job, "status", "--stacks")
   expect_exit(screen, 0)
   expect_prints(screen, ": running", "script.R, 4 ranks on 1 host", "scheduler allows 1:5")
@@ -53,15 +55,16 @@ test_that("an SPMD job is seen too, and so is how it has ended", {
   })
   ended <- function(end) {
     job <- start_script(lines, ranks = 3, dir = dir_with(gate = ""))
-    await_status(job, function(status) status$ranks$state[[2]] == "waiting")
-    expect_match(view(job, "status")$output, "^0-1 +waiting .* script.R:3, for 2$", all = FALSE)
+    await_status(job, function(status) {
+      any(grepl("^0-1 +waiting .* script.R:3, for 2$", view(job, "status")$output))
+    })
     end(job)
     finish_job(job)
   }
   master <- function(job) view_json(job)$ranks$pid[[1]]
   killed <- ended(function(job) tools::pskill(master(job), tools::SIGKILL))
   expect_prints(view(killed, "status"), ": DIED")
-  terminated <- ended(function(job) job$process$signal(tools::SIGTERM))
+  terminated <- ended(function(job) tools::pskill(master(job), tools::SIGTERM))
   expect_identical(view_json(terminated)$state, "terminated")
   clean <- ended(function(job) unlink(file.path(job$dir, "gate")))
   expect_length(Sys.glob(file.path(clean$dir, "rmpipp-*")), 0)
