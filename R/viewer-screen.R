@@ -6,8 +6,9 @@ status_screen <- function(status, folder, with_stacks = FALSE, width = 80L, heig
   }
   head <- c(describe_job(status, folder), describe_map(status), describe_age(status), "")
   stacks <- if (with_stacks) c("", merged_stacks(status))
-  table <- rank_lines(status, max(6L, height - length(head) - length(stacks) - 1L))
-  harmless(c(head, table, stacks), max(width, 40L))
+  width <- max(width, 72L)
+  table <- rank_lines(status, width, max(6L, height - length(head) - length(stacks) - 1L))
+  harmless(c(head, table, stacks), width)
 }
 
 # Text from the job must not steer the terminal.
@@ -33,11 +34,11 @@ describe_job <- function(status, folder) {
       if (nzchar(status$script)) paste0(basename(status$script), ", "),
       counted(nrow(status$ranks), "rank"), " on ",
       counted(length(unique(status$ranks$host)), "host"),
-      " for ", clock_time(status$seconds),
-      if (!is.null(status$scheduler_left)) {
-        paste("; the scheduler allows", clock_time(status$scheduler_left), "more")
-      }
-    )
+      " for ", clock_time(status$seconds)
+    ),
+    if (!is.null(status$scheduler_left)) {
+      paste("The scheduler allows", clock_time(status$scheduler_left), "more.")
+    }
   )
 }
 
@@ -75,7 +76,7 @@ describe_age <- function(status) {
 
 # Ranks at work come first, the longest-running first. As many as fit have a line of their own, and
 # the others share one with those that are alike.
-rank_lines <- function(status, height) {
+rank_lines <- function(status, width, height) {
   ranks <- status$ranks
   ranks$state[!ranks$answered & ranks$state == "running"] <- "busy"
   order <- match(ranks$state, c("dead", "stopped", "unreachable", "running", "busy"), nomatch = 6L)
@@ -93,6 +94,12 @@ rank_lines <- function(status, height) {
     do.call(rbind, lapply(shown, rank_cells))
   )
   for (j in 1:7) cells[, j] <- format(cells[, j], justify = if (j <= 2L) "left" else "right")
+  # A script's name gives way, and its line stays.
+  excess <- nchar(cells[, 8L]) - (width - sum(nchar(cells[1L, 1:7]) + 2L))
+  name <- attr(regexpr("^.+(?=:[0-9])", cells[, 8L], perl = TRUE), "match.length")
+  cut <- pmin(excess + 3L, name)
+  long <- excess > 0L & cut > 3L
+  cells[long, 8L] <- paste0("...", substring(cells[long, 8L], cut[long] + 1L))
   hidden <- nrow(ranks) - sum(vapply(shown, nrow, 0L))
   c(apply(cells, 1L, paste, collapse = "  "), if (hidden > 0L) paste("and", hidden, "more ranks"))
 }

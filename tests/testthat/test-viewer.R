@@ -85,7 +85,7 @@ test_that("500 ranks fit one screen, with the slowest first, and their text cann
     state = c("waiting", rep("running", 499)), call = "mpi_map",
     waiting_for = c("1-499", character(499)),
     element = c(NA, 7000 + 1:499), seconds = replace(0:499 %% 60, 318, 9000),
-    site = replace(rep("study.R:12", 500), 318, trick), stack = replace(rep(1, 500), 318, 2),
+    site = replace(rep("a-simulation-study-of-mine.R:12", 500), 318, trick), stack = replace(rep(1, 500), 318, 2),
     stack_age = 0, cpu = 100, rss = 1.5e9, restarts = 0
   )
   status <- list(
@@ -101,7 +101,7 @@ test_that("500 ranks fit one screen, with the slowest first, and their text cann
   screen <- view(job, "status", "--stacks")$output
   expect_lte(length(screen), 24)
   expect_match(screen[grep("^ranks +state", screen) + 1], "^317 +running +7317 +2:30:00")
-  expect_match(screen, "^491 ranks +running +491 in all", all = FALSE)
+  expect_match(screen, "^491 ranks +running +491 in all .* [.]{3}.*mine.R:12$", all = FALSE)
   expect_match(screen, "^  rank 317:$", all = FALSE)
   json <- view(job, "status", "--json")$output
   expect_no_match(c(screen, json), "\033|\a|\xc2\x9b", useBytes = TRUE)
