@@ -110,7 +110,11 @@ serve_want <- function(want, map, place, name) {
   }
   if (!identical(variable[[1L]], c("session", "description"))) mirror$has_supplied <- TRUE
   mirror$is_supplying <- !identical(variable[[1L]], c("session", "job"))
-  on.exit(mirror$is_supplying <- FALSE)
+  prerequisites$at_hand <- mirror$prerequisites
+  on.exit({
+    mirror$is_supplying <- FALSE
+    prerequisites$at_hand <- NULL
+  })
   if (place == "session") {
     return(supply(mirror$parts[[name]], if (name == "tied") "" else name))
   }

@@ -171,6 +171,7 @@ share_job <- function(run) {
   }
   if (run$job$is_map) {
     run$mirror$parts$job <- run$job
+    run$mirror$prerequisites <- send_libraries_ahead(run$job, run$comm)
     run$job[c("FUN", "...", "variables", "globals", "locals")] <- NULL
   } else {
     pool_ship(run$comm, shipped_job, run$job, run$call, to = seq_len(run$slaves))

@@ -3,7 +3,7 @@
 # of the first command that needs it, as a shipment, which crosses to a host once and outlives a
 # restart. From then on commands and replies hold only its key.
 
-# `sent` has keys by the pool's id.
+# `sent` has keys by the pool's id, and `at_hand` those that a slave that is fetching has already.
 prerequisites <- list2env(list(by_key = list(), sent = list(), from_master = character()))
 
 new_prerequisite <- function(key, fields) {
@@ -16,7 +16,15 @@ refer_to <- function(item, comm) {
     send_ahead(item, comm)
     return(item$key)
   }
-  if (!is.na(comm) && item$key %in% prerequisites$from_master) item$key else item
+  is_there <- item$key %in% if (is.na(comm)) prerequisites$at_hand else prerequisites$from_master
+  if (is_there) item$key else item
+}
+
+# A slave that fetches is busy, and takes no shipment until it is done. So the libraries in `value`
+# go now. Gives the keys that all slaves will have.
+send_libraries_ahead <- function(value, comm) {
+  if (any(startsWith(names(getLoadedDLLs()), "sourceCpp_"))) quietly(cpp_pack(value, "value", comm))
+  prerequisites$sent[[as.character(pool_id(comm))]]
 }
 
 # The prerequisite, given what refer_to() gave.
