@@ -170,7 +170,11 @@ Participant* Collectives::construct(Participant& own, Fingerprint print, Rank si
   std::optional<SerialRange> outcome;
   const auto all_have_heard = [&] {
     if (!outcome && part->is_over()) outcome = wire.since(mark);
-    return outcome && wire.undelivered(*outcome).empty();
+    if (!outcome) return false;
+    // After a success, any other rank may be inside the call already, and takes nothing there.
+    const std::vector<Rank> late = wire.undelivered(*outcome);
+    const auto needs_it = [&](Rank rank) { return part->fault || own.is_parent_of(rank); };
+    return std::none_of(late.begin(), late.end(), needs_it);
   };
   const Door door(
       watch_over(services_.context.call, "Every rank has called it, but one has stopped since.",

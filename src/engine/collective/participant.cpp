@@ -153,6 +153,11 @@ Wait Participant::describe(const Participation& part) const {
   return wait;
 }
 
+bool Participant::is_parent_of(Rank rank) const {
+  const std::vector<Rank>& children = subtree_.children();
+  return std::find(children.begin(), children.end(), rank) != children.end();
+}
+
 Round Participant::round() const {
   const auto has_left = [](const auto& part) { return part->withdrawal != nullptr; };
   return {comm_, round_, has_objected_ || std::any_of(parts_.begin(), parts_.end(), has_left)};

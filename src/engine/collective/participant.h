@@ -54,6 +54,7 @@ class Participant {
   [[nodiscard]] CommId comm() const { return comm_; }
   [[nodiscard]] Group group() const { return group_; }
   [[nodiscard]] Round round() const;
+  [[nodiscard]] bool is_parent_of(Rank rank) const;
   [[nodiscard]] bool is_busy() const { return !parts_.empty(); }
   [[nodiscard]] bool is_moving() const {
     return is_busy() && parts_.front()->stage == Participation::Stage::moving;

@@ -106,6 +106,11 @@ void Referee::note_fault(const Turn& turn, std::size_t step, const Fault& fault)
   if (cancelled_.count({turn.act, turn.attempt}) > 0) return;
 
   if (is_stuck_by_script(trouble)) {
+    // A master cancels inside the call that fails, and so before its script can say so.
+    if (turn.rank != 0 && is(FaultKind::interrupted)) {
+      interrupted_.insert({turn.act, turn.attempt});
+      return;
+    }
     const bool is_masters_wait = step == program_.first_try[turn.rank].size() && turn.rank == 0;
     if (!is(FaultKind::deadlock, FaultKind::slave_error)) return refuse("the wrong verdict");
     if (step != dead_ends_[turn.rank] && !is_masters_wait)
@@ -155,6 +160,9 @@ void Referee::sum_up() {
   }
   if (is_stuck_by_script(program_.trouble))
     all.require(!given_verdict_.empty(), "a deadlock was missed");
+  all.require(
+      std::includes(cancelled_.begin(), cancelled_.end(), interrupted_.begin(), interrupted_.end()),
+      "a slave was interrupted that nobody had cancelled");
   // A death may also come so late that its slave has been closed.
   all.require(deaths_told_ <= 1, "a death was told twice");
   if (program_.trouble == Trouble::death && faults_ > 0)

@@ -69,6 +69,7 @@ class Referee {
   std::size_t largest_command_ = 0;
   std::map<std::pair<int, int>, Outcomes> collectives_;  // by attempt and id
   std::set<std::pair<std::size_t, int>> cancelled_;
+  std::set<std::pair<std::size_t, int>> interrupted_;
   std::set<Rank> given_verdict_;
   int faults_ = 0;
   int deaths_told_ = 0;

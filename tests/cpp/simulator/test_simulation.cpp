@@ -16,6 +16,13 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
 
 }  // namespace
 
+// In these, a rank tells of a death just as the first rank goes into a blocking call.
+TEST_CASE("a death while a grid is made leaves no rank outside") {
+  for (const std::uint64_t seed : {34332, 203631, 254976}) {
+    CHECK_FALSE(simulate(Program(seed), seed).failure.has_value());
+  }
+}
+
 TEST_CASE("seeded programs keep every promise") {
   constexpr int kMostShown = 10;
   const std::uint64_t first = setting("FIRST", 1);
