@@ -85,7 +85,8 @@ test_that("500 ranks fit one screen, with the slowest first, and their text cann
     state = c("waiting", rep("running", 499)), call = "mpi_map",
     waiting_for = c("1-499", character(499)),
     element = c(NA, 7000 + 1:499), seconds = replace(0:499 %% 60, 318, 9000),
-    site = replace(rep("a-simulation-study-of-mine.R:12", 500), 318, trick), stack = replace(rep(1, 500), 318, 2),
+    site = replace(rep("a-simulation-study-of-mine.R:12", 500), 318, trick),
+    stack = replace(rep(1, 500), 318, 2),
     stack_age = 0, cpu = 100, rss = 1.5e9, restarts = 0
   )
   status <- list(
