@@ -43,7 +43,8 @@ mpi_replay <- function(x, debug = FALSE) {
     undo("replay")
     restore_seed()
   })
-  lend_globals(replay$globals)
+  set_aside(intersect(names(replay$globals), names(globalenv())), "replay")
+  lend_globals(as.list(replay$globals), "replay")
   if (!is.null(replay$seed)) set_random_state(cpp_stream_of(replay$seed, replay$index))
 
   frame <- dots_frame(replay$args, globalenv())
@@ -95,15 +96,6 @@ attach_for_replay <- function(package) {
   if (!suppressWarnings(require(package, character.only = TRUE, quietly = TRUE))) {
     warn(sprintf("The job had the package %s attached, which this R lacks.", package))
   }
-}
-
-lend_globals <- function(values) {
-  global <- globalenv()
-  set_aside(intersect(names(values), names(global)), "replay")
-  undo_later("replay", function() {
-    rm(list = intersect(names(values), names(global)), envir = global)
-  })
-  list2env(as.list(values), global)
 }
 
 read_replay <- function(path) {

@@ -67,10 +67,7 @@ mirror_s4 <- function(values) {
   has_own <- any(is_s4_metadata(names(global)))
   undo_later("methods", function() if (has_own) methods::cacheMetaData(global))
   set_aside(tables, "methods")
-  list2env(values, global)
-  undo_later("methods", function() {
-    rm(list = intersect(names(values), names(global)), envir = global)
-  })
+  lend_globals(values, "methods")
   undo_later("methods", function() methods::cacheMetaData(global, attach = FALSE))
   or_lack(
     "define the script's S4 classes and methods",

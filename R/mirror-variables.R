@@ -120,6 +120,13 @@ set_aside <- function(names, layer) {
   })
 }
 
+# Makes `values` global variables until `layer` is undone.
+lend_globals <- function(values, layer) {
+  global <- globalenv()
+  list2env(values, global)
+  undo_later(layer, function() rm(list = intersect(names(values), names(global)), envir = global))
+}
+
 # A connection or pointer that works here is not replaced by one that cannot.
 keeps_own <- function(place, name) {
   own <- get(name, globalenv())

@@ -97,11 +97,13 @@ call_table <- function(records) {
 
 rank_table <- function(processes, calls, work) {
   ranks <- sum_rows(processes[c("rank", "host", "seconds")], "rank", "seconds")
-  by_rank <- function(values) unname(vapply(split(values, factor(calls$rank, ranks$rank)), sum, 0))
+  by_rank <- function(values, rank = calls$rank) {
+    unname(vapply(split(values, factor(rank, ranks$rank)), sum, 0))
+  }
   ranks$mpi_seconds <- by_rank(calls$seconds)
-  # Threads that call MPI at the same time can add up to more than the elapsed time.
   loads <- work[work$activity == "loading", ]
-  loading <- unname(vapply(split(loads$seconds, factor(loads$rank, ranks$rank)), sum, 0))
+  loading <- by_rank(loads$seconds, loads$rank)
+  # Threads that call MPI at the same time can add up to more than the elapsed time.
   ranks$computing <- pmax(ranks$seconds - ranks$mpi_seconds - loading, 0)
   ranks[mpi_activities] <- lapply(calls[mpi_activities], by_rank)
   ranks$loading <- loading
