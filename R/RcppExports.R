@@ -253,8 +253,16 @@ cpp_read_bytes <- function(descriptor) {
     .Call(`_rmpipp_cpp_read_bytes`, descriptor)
 }
 
-cpp_built_with_open_mpi <- function() {
-    .Call(`_rmpipp_cpp_built_with_open_mpi`)
+cpp_mpi_library <- function() {
+    .Call(`_rmpipp_cpp_mpi_library`)
+}
+
+cpp_launchers <- function() {
+    .Call(`_rmpipp_cpp_launchers`)
+}
+
+cpp_is_scheduled <- function() {
+    .Call(`_rmpipp_cpp_is_scheduled`)
 }
 
 cpp_may_read <- function(pid) {
@@ -267,6 +275,18 @@ cpp_load <- function(supervisor) {
 
 cpp_launch_facts <- function() {
     .Call(`_rmpipp_cpp_launch_facts`)
+}
+
+cpp_explain_unconnected <- function() {
+    .Call(`_rmpipp_cpp_explain_unconnected`)
+}
+
+cpp_explain_no_spawn <- function(slaves) {
+    .Call(`_rmpipp_cpp_explain_no_spawn`, slaves)
+}
+
+cpp_is_launcher <- function(process_name) {
+    .Call(`_rmpipp_cpp_is_launcher`, process_name)
 }
 
 cpp_limits <- function() {

@@ -14,6 +14,7 @@ and ?mpi_doctor.
   --timeout SECONDS  the time for the launch, or for all of doctor's checks (default 120)
   --profile FOLDER   record the job's MPI calls there
   --restarts N       start again, up to N times, after losing a host, supervisor or master
+  --spawn yes|no     no starts the slaves with the master (default: where a spawn may fail)
   --mpirun WORD      one more argument for mpirun; may be repeated
 
 status shows what a job is doing, and top keeps that up to date until Ctrl-C. FOLDER is the job's,
@@ -26,7 +27,7 @@ If rmpipp itself fails, the status is 125.
 "
 
 command_options <- list(
-  run = c("-n", "--hostfile", "--timeout", "--profile", "--restarts", "--mpirun"),
+  run = c("-n", "--hostfile", "--timeout", "--profile", "--restarts", "--spawn", "--mpirun"),
   doctor = c("--hostfile", "--timeout"),
   status = c("--stacks", "--json"),
   top = "--stacks"
@@ -99,6 +100,10 @@ parse_command <- function(words, known) {
 option_value <- function(option, word) {
   if (option %in% c("-n", "--timeout", "--restarts")) {
     word <- utils::type.convert(word, as.is = TRUE)
+  }
+  if (option == "--spawn") {
+    if (!word %in% c("yes", "no")) refuse_command("--spawn takes yes or no")
+    word <- word == "yes"
   }
   word
 }

@@ -3,17 +3,17 @@
 # Gives `checks`, and the `flags` that made the launch work.
 try_jobs <- function(hosts, mpirun, share) {
   job <- list(
-    mpirun = mpirun, command = "true", n = length(hosts), flags = c("--bind-to", "none"),
+    mpirun = mpirun, command = "true", n = length(hosts), flags = mpirun$unbound,
     hosts = data.frame(host = hosts, slots = 1, max_slots = NA), env = rank_environment()
   )
   catch_job_signals()
   on.exit(cpp_release_signals())
   checks <- print_checks(try_launch("launch", job, share(0.35)))
   flags <- NULL
-  if (!checks$ok && !all(is_this_host(hosts))) {
-    job$flags <- c(job$flags, no_tree_flags(mpirun))
+  if (!checks$ok && !all(is_this_host(hosts)) && !is.null(mpirun$no_tree)) {
+    job$flags <- c(job$flags, mpirun$no_tree)
     checks <- rbind(checks, print_checks(try_launch("launch, no tree", job, share(0.5))))
-    if (any(checks$ok)) flags <- no_tree_flags(mpirun)
+    if (any(checks$ok)) flags <- mpirun$no_tree
   }
   if (any(checks$ok)) checks <- rbind(checks, print_checks(try_spawn(job, share(1))))
   list(checks = checks, flags = flags)
@@ -55,6 +55,7 @@ try_spawn <- function(job, seconds) {
   slaves <- max(job$n - 1L, 1L)
   if (job$n == 1L) job$hosts$slots <- 2
   job$n <- 1L
+  job$standby <- prefers_standby(job$mpirun, job$hosts)
   job$command <- c(rscript_path(), system.file("launch", "trial.R", package = "rmpipp"), slaves)
   # The spawn's own report, which names its phase, should come before the time is up.
   job$env[["RMPIPP_SPAWN_TIMEOUT"]] <- format(max(seconds / 2, 1))
@@ -63,6 +64,7 @@ try_spawn <- function(job, seconds) {
     return(check_rows("spawn", FALSE, trial_failure(result)))
   }
   spawned <- sprintf("%d %s", slaves, ngettext(slaves, "slave", "slaves"))
+  if (job$standby) spawned <- paste("not needed: rmpipp run starts", spawned, "with the master")
   ok <- "done: message" %in% result$lines
   rbind(
     check_rows("spawn", TRUE, spawned),

@@ -3,10 +3,10 @@
 #' Checks the hosts of a host file, of the current Slurm allocation, or this machine, and prints a
 #' checklist. It answers within its time limit, whatever hangs.
 #'
-#' All hosts are first asked at once, through `ssh`, Open MPI's launch agent or `srun`. Each must
-#' have the same R, rmpipp and Open MPI as this host, at the same paths, and must be able to write
-#' to the working directory. The hosts that pass then get a real launch with one rank each, a spawn
-#' with one slave on each further host, and a message to every slave and back. The line
+#' All hosts are first asked at once, through `ssh`, mpirun's launch agent or `srun`. Each must
+#' have the same R, rmpipp and MPI as this host, at the same paths, and must be able to write
+#' to the working directory. The hosts that pass then get a real launch with one rank each, a slave
+#' on each further host, started as [mpi_run()] would, and a message to each and back. The line
 #' `large data` names the hosts that forbid the fast way to move data between their processes. That
 #' is no failure.
 #'
@@ -76,11 +76,12 @@ check_mpirun <- function(mpirun) {
   if (is.character(mpirun)) {
     return(check_rows("mpirun", FALSE, mpirun))
   }
-  built <- numeric_version(paste(cpp_built_with_open_mpi(), collapse = "."))
-  ok <- mpirun$version[, 1:2] == built[, 1:2]
+  mpi <- cpp_mpi_library()
+  built <- paste(mpi$version, collapse = ".")
+  ok <- !can(mpirun, "tell its library's version") || mpirun$version[, 1:2] == built
   problem <- sprintf(
-    "%s is of Open MPI %s, but rmpipp was built with %s.\nLoad that one, or install rmpipp again.",
-    mpirun$path, format(mpirun$version), format(built)
+    "%s is of %s %s, but rmpipp was built with %s.\nLoad that one, or install rmpipp again.",
+    mpirun$path, mpi$name, format(mpirun$version), built
   )
   check_rows("mpirun", ok, if (ok) mpirun$path else problem)
 }
@@ -110,7 +111,8 @@ survey_hosts <- function(hosts, mpirun, seconds) {
   }
   state <- field("directory")[-1L][reached]
   rbind(
-    reachable, same("same R", "R"), same("same rmpipp", "rmpipp"), same("same Open MPI", "mpi"),
+    reachable, same("same R", "R"), same("same rmpipp", "rmpipp"),
+    same(paste("same", cpp_mpi_library()$name), "mpi"),
     check_rows("directory", state == "writable", paste(getwd(), "is", state), hosts[reached])
   )
 }

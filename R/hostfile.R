@@ -4,7 +4,7 @@ max_hostfile_bytes <- 4 * 2^20
 max_host_slots <- 1e6
 
 # A data frame with one row a host, in order of first mention: `host`, `slots` and `max_slots`. The
-# counts are NA where the file leaves them to Open MPI.
+# counts are NA where the file leaves them to the launcher.
 read_hostfile <- function(path) {
   text <- host_lines(hostfile_bytes(path))
   numbers <- which(nzchar(text))
@@ -71,7 +71,7 @@ parse_host_lines <- function(text) {
   data.frame(host, counts, problem)
 }
 
-# Nothing else may pass: Open MPI hands the name to ssh, where a leading dash makes an option.
+# Nothing else may pass: mpirun hands the name to ssh, where a leading dash makes an option.
 is_host_name <- function(host) {
   word <- "[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}+"
   grepl(sprintf("^(%s@)?%s$", word, word), host, perl = TRUE)
@@ -95,12 +95,14 @@ merge_hosts <- function(entries) {
   data.frame(host = entries$host[unique(group)], totals, row.names = NULL)
 }
 
-# Writes the one spelling that every version of Open MPI reads, and gives the path.
-write_hostfile <- function(hosts, path) {
-  setting <- function(name) {
-    ifelse(is.na(hosts[[name]]), "", sprintf(" %s=%.0f", name, hosts[[name]]))
+# `formats` are those of slots and max_slots, as far as the launcher has them. Gives the path.
+write_hostfile <- function(hosts, path, formats) {
+  lines <- hosts$host
+  for (i in seq_along(formats)) {
+    counts <- hosts[[c("slots", "max_slots")[[i]]]]
+    lines <- paste0(lines, ifelse(is.na(counts), "", sprintf(formats[[i]], counts)))
   }
-  writeLines(paste0(hosts$host, setting("slots"), setting("max_slots")), path)
+  writeLines(lines, path)
   path
 }
 

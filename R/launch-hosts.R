@@ -38,16 +38,19 @@ remote_shell <- function(host) {
   if (in_slurm()) {
     return(c("srun", "--overlap", "--mpi=none", "-N1", "-n1", paste0("--nodelist=", host), "sh"))
   }
-  agents <- Sys.getenv(c("PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"))
+  agents <- Sys.getenv(cpp_launchers()[[1L]]$agent)
   agent <- sub(":.*", "", c(agents[nzchar(agents)], "ssh")[[1L]])
   agent <- strsplit(trimws(agent), " +")[[1L]]
   c(agent, if (basename(agent[[1L]]) == "ssh") c("-x", "-o", "BatchMode=yes"), host, "sh")
 }
 
-# The text of a script in inst/launch, with its arguments and its variable `mark` set.
-launch_script <- function(name, args = character(), mark = "") {
+# The text of a script in inst/launch, with its arguments and these variables set.
+launch_script <- function(name, args = character(), variables = character()) {
   lines <- readLines(system.file("launch", name, package = "rmpipp", mustWork = TRUE))
-  preamble <- paste(c(paste0("mark=", mark, "; set --"), shQuote(args)), collapse = " ")
+  preamble <- c(
+    sprintf("%s=%s", names(variables), shQuote(variables)),
+    paste(c("set --", shQuote(args)), collapse = " ")
+  )
   paste(c(preamble, grep("^ *#", lines, value = TRUE, invert = TRUE)), collapse = "\n")
 }
 

@@ -9,7 +9,8 @@ linger_seconds <- 10
 stop_seconds <- 3
 
 # A job is a list of `mpirun`, `command`, `n`, `hosts` (a host table or NULL), `flags`, `env` and,
-# if it is to read this R's standard input, `takes_input = TRUE`.
+# if it is to read this R's standard input, `takes_input = TRUE`. With `standby = TRUE` its one rank
+# is joined by a waiting supervisor on every other slot.
 # The launch gets `seconds` to begin and `limit` to end. `show` takes each piece of standard error.
 # Gives `outcome` ("ended", "stalled" or "overdue"), `begun`, `status`, lines about a `stall`, and
 # whether a signal `stopped` it or it `has_lost` a process. `may_restart` lets its ranks report
@@ -21,8 +22,8 @@ run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 
   stall <- if (outcome == "stalled") examine_stall(launch, patience)
   if (outcome == "lingered") {
     message(sprintf("The job is over, but mpirun still ran %g s later. Ending it.", linger_seconds))
-    outcome <- "ended"
   }
+  if (outcome %in% c("lingered", "failed")) outcome <- "ended"
   list(
     outcome = outcome, begun = launch$begun, status = launch_status(launch), stall = stall,
     stopped = !is.null(launch$stopped_by), has_lost = has_lost_process(launch), mark = launch$mark
@@ -32,7 +33,7 @@ run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 
 # A script that fails by itself gives its status before mpirun ends the other ranks with a signal.
 has_lost_process <- function(launch) {
   own <- launch$statuses[launch$statuses != 0L]
-  has_failed <- length(own) > 0L || length(launch$statuses) < launch$job$n
+  has_failed <- length(own) > 0L || length(launch$statuses) < launch$ranks
   launch$begun && is.null(launch$stopped_by) && !isTRUE(launch$was_warned) && has_failed &&
     (isTRUE(launch$has_told_of_loss) || length(own) == 0L || own[[1L]] > 128L)
 }
@@ -41,26 +42,29 @@ start_launch <- function(job, show, stdout) {
   launch <- list2env(list(
     job = job, show = show, ready = 0L, statuses = integer(), begun = FALSE, unread = "",
     hostfile = tempfile("hosts"), held = integer(), stopped_by = NULL, over_at = Inf,
+    fails_at = Inf, ranks = if (is_standing_by(job)) Inf else job$n,
     # It is also in the command line of each daemon of this launch, and of no other.
     mark = paste0(basename(tempfile("launch")), "x")
   ))
   if (isTRUE(job$may_restart)) job$env[["RMPIPP_RESTART_MARK"]] <- launch$mark
-  script <- launch_script("rank.sh", job$command, launch$mark)
+  takes_input <- isTRUE(job$takes_input)
+  if (takes_input && !can(job$mpirun, "pass input")) launch$fifo <- make_fifo()
+  script <- launch_script("rank.sh", job$command, c(
+    mark = launch$mark, rank = job$mpirun$rank[[1L]], size = job$mpirun$size[[1L]],
+    supervisor = if (is_standing_by(job)) supervisor_path() else "",
+    input = c(launch$fifo, "")[[1L]], home = this_host()
+  ))
   if (nchar(script, "bytes") > max_command_bytes) {
     abort("The script's arguments are longer than 100 kB.", details = "Put them in a file.")
   }
-  command <- c(
-    job$mpirun$path, "-n", job$n, job$flags,
-    if (!is.null(job$hosts)) c("--hostfile", write_hostfile(job$hosts, launch$hostfile)),
-    launch_setting(job$mpirun, "rmpipp_launch", launch$mark),
-    rbind("-x", c(names(job$env), "RMPIPP_RANK_SCRIPT")),
-    # The command is kept out of mpirun's own arguments, where ":" and "--mca" have meanings.
-    "sh", "-c", "eval \"$RMPIPP_RANK_SCRIPT\" #"
-  )
-  env <- c(job$env, RMPIPP_RANK_SCRIPT = script)
+  call <- mpirun_call(job, launch$hostfile, launch$mark, c(names(job$env), "RMPIPP_RANK_SCRIPT"))
+  # The command is kept out of mpirun's own arguments, where ":" and "--mca" have meanings.
+  command <- c(call$words, "sh", "-c", "eval \"$RMPIPP_RANK_SCRIPT\" #")
+  env <- c(job$env, call$env, RMPIPP_RANK_SCRIPT = script)
   inherited <- unclass(Sys.getenv())
   flush(stdout())
-  ends <- if (isTRUE(job$takes_input)) processx::conn_create_pipepair(nonblocking = c(FALSE, FALSE))
+  is_piped <- takes_input && is.null(launch$fifo)
+  ends <- if (is_piped) processx::conn_create_pipepair(nonblocking = c(FALSE, FALSE))
   launch$process <- start_process(
     command,
     env = c(inherited[!names(inherited) %in% names(env)], env),
@@ -76,6 +80,12 @@ start_launch <- function(job, show, stdout) {
   launch
 }
 
+make_fifo <- function() {
+  path <- tempfile("input")
+  close(fifo(path, "w+"))
+  path
+}
+
 watch_launch <- function(launch, begin_by, end_by) {
   repeat {
     alive <- launch$process$is_alive()
@@ -89,11 +99,14 @@ watch_launch <- function(launch, begin_by, end_by) {
     if (now > launch$over_at + linger_seconds) {
       return("lingered")
     }
+    if (now > launch$fails_at) {
+      return("failed")
+    }
     if (now > end_by) {
       return("overdue")
     }
     if (launch$begun || !is.null(launch$stopped_by)) next
-    if (launch$ready >= launch$job$n) {
+    if (launch$ready >= launch$ranks) {
       begin_command(launch)
     } else if (now > begin_by) {
       return("stalled")
@@ -108,17 +121,22 @@ begin_command <- function(launch) {
     launch$feeder <- start_process("cat", stdin = "", stdout = launch$input)
     close(launch$input)
   }
-  send_signal(launch$process, tools::SIGUSR2)
+  if (!is.null(launch$fifo)) {
+    launch$feeder <- start_process(c("sh", "-c", "exec cat >\"$0\"", launch$fifo), stdin = "")
+  }
+  send_signal(launch$process, signal_numbers(launch$job$mpirun$signals)[[1L]])
 }
 
 relay_signals <- function(launch) {
   signals <- c(launch$held, cpp_take_signals())
-  is_user <- signals %in% c(tools::SIGUSR1, tools::SIGUSR2)
+  is_user <- is_user_signal(signals)
   # The script's own signals wait for it, since a rank that is not running it yet would take them.
   launch$held <- signals[is_user & !launch$begun]
   # Slurm signals mpirun itself, which at a second signal would quit before the ranks have reported.
   if (tools::SIGTERM %in% signals && in_slurm()) launch$process$wait(stop_seconds * 1000)
-  for (signal in signals[!is_user | launch$begun]) send_signal(launch$process, signal)
+  for (signal in signals[!is_user | launch$begun]) {
+    send_signal(launch$process, signal_for(launch$job$mpirun, signal))
+  }
   if (any(is_user)) launch$was_warned <- TRUE
   if (!all(is_user)) {
     launch$stopped_by <- signals[!is_user][[1L]]
@@ -149,12 +167,16 @@ take_reports <- function(launch, text) {
   pattern <- sprintf("\036%s (ready|ended|lost) ([0-9]+)\n", launch$mark)
   reports <- regmatches(text, gregexpr(pattern, text, perl = TRUE))[[1L]]
   kinds <- sub(pattern, "\\1", reports)
-  is_end <- kinds == "ended"
+  numbers <- as.integer(sub(pattern, "\\2", reports))
   launch$ready <- launch$ready + sum(kinds == "ready")
+  launch$ranks <- min(launch$ranks, numbers[kinds == "ready"])
   if ("lost" %in% kinds) launch$has_told_of_loss <- TRUE
-  launch$statuses <- c(launch$statuses, as.integer(sub(pattern, "\\2", reports[is_end])))
-  failed <- any(launch$statuses != 0L) && !survives_failures(launch$job$flags)
-  if (failed || length(launch$statuses) >= launch$job$n) {
+  launch$statuses <- c(launch$statuses, numbers[kinds == "ended"])
+  failed <- any(launch$statuses != 0L) && !survives_failures(launch$job)
+  if (failed && !can(launch$job$mpirun, "end on failure")) {
+    launch$fails_at <- min(launch$fails_at, seconds_now() + stop_seconds)
+  }
+  if (failed || length(launch$statuses) >= launch$ranks) {
     launch$over_at <- min(launch$over_at, seconds_now())
   }
   echo <- sprintf("[a-z.]+: Forwarding signal %d to job\n", tools::SIGUSR2)
@@ -171,10 +193,12 @@ launch_status <- function(launch) {
   }
   own <- c(launch$statuses[launch$statuses != 0L], 0L)[[1L]]
   status <- launch$process$get_exit_status()
-  needed <- if (survives_failures(launch$job$flags)) 1L else launch$job$n
+  needed <- if (survives_failures(launch$job)) 1L else launch$ranks
   is_complete <- length(launch$statuses) >= needed
-  # Open MPI 5's mpirun can crash once the job is over, and exits with 0 if it loses a host.
-  if (is.null(status) || (status < 0L && is_complete)) {
+  # Open MPI 5's mpirun can crash once the job is over, and exits with 0 if it loses a host. Hydra
+  # mixes the statuses of all ranks.
+  is_mixed <- own != 0L && !can(launch$job$mpirun, "end on failure")
+  if (is.null(status) || (status < 0L && is_complete) || is_mixed) {
     return(own)
   }
   if (status == 0L && !is_complete) {
@@ -189,7 +213,7 @@ examine_stall <- function(launch, seconds) {
   hosts <- job_hosts(launch$job$hosts, seconds / 4)
   hosts <- hosts[!is_this_host(hosts)]
   census <- function(hosts, task) {
-    ask_hosts(hosts, launch_script("census.sh", task, launch$mark), seconds / 2)
+    ask_hosts(hosts, launch_script("census.sh", task, c(mark = launch$mark)), seconds / 2)
   }
   answers <- vapply(census(hosts, "look"), function(answer) {
     if ("problem" %in% names(answer)) answer[["problem"]] else answer[["daemon"]]
@@ -198,6 +222,9 @@ examine_stall <- function(launch, seconds) {
     connected = "", absent = "no daemon is running there",
     unconnected = "its daemon has no connection to mpirun (a firewall, or the wrong interface?)"
   )
+  if (is.null(launch$job$mpirun$mark)) {
+    meanings[["absent"]] <- "no rank has started there (a firewall, or the wrong interface?)"
+  }
   answered <- answers %in% names(meanings)
   answers[answered] <- meanings[answers[answered]]
   kill_tree(launch$process)
@@ -205,7 +232,8 @@ examine_stall <- function(launch, seconds) {
 
   silent <- nzchar(answers)
   if (!any(silent)) {
-    return(sprintf("No host is missing, but %d of %d ranks started.", launch$ready, launch$job$n))
+    ranks <- if (is.finite(launch$ranks)) launch$ranks else "all"
+    return(sprintf("No host is missing, but %d of %s ranks started.", launch$ready, ranks))
   }
   c(
     sprintf("%d of %d other hosts never reported:", sum(silent), length(hosts)),
@@ -223,7 +251,7 @@ end_launch <- function(launch) {
     kill_tree(process)
   }
   process$kill()
-  unlink(launch$hostfile)
+  unlink(c(launch$hostfile, launch$fifo))
 }
 
 # process$signal() loses the exit status of a process that ends at once.

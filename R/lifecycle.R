@@ -13,8 +13,13 @@ join_before_exit <- function(pools) {
 
 # The engine calls this just before it starts MPI. Gives FALSE for plain MPI on communicator 0.
 prepare_mpi <- function() {
-  prepare_srun()
+  refuse_launch(cpp_explain_unconnected())
   option("check")
+}
+
+# `lines` say why the job cannot work as it was started, if it cannot.
+refuse_launch <- function(lines) {
+  if (length(lines) > 0L) abort(lines[[1L]], "rmpipp_spawn_error", lines[-1L])
 }
 
 #' Leave MPI
@@ -72,7 +77,8 @@ legacy_routines <- function() {
 #' The room for this job, and this process's part in it
 #'
 #' `mpi.universe.size()` is the number of slots that the launcher gave the job, the master's
-#' included. Without a launcher it is the number of cores that this R may use, by its affinity, its
+#' included. If the launcher does not tell, as MPICH's does not, it is `MPIEXEC_UNIVERSE_SIZE`, else
+#' the tasks of the batch job (Slurm, PBS, LSF or Grid Engine), else the cores. Without a launcher it is the number of cores that this R may use, by its affinity, its
 #' control group, Slurm and `R CMD check`, and at least 2, so that `mpi.universe.size() - 1` slaves
 #' are always some. It starts MPI only where the environment does not tell.
 #'

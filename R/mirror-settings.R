@@ -65,7 +65,7 @@ host_options <- c(
 # MPI, its networks and the schedulers set these for each process.
 launchers_variables <- paste0(
   "^(OMPI|OPAL|ORTE|PRTE|PMIX?|MPI|HWLOC|UCX|FI|PSM[23]?|HFI|IPATH|RDMAV|MLX[45]|ZES|",
-  "SLURMD?|SRUN|PBS|LSB|LSF|SGE|RMPIPP|RSTUDIO|R_SESSION)_"
+  "I_MPI|MPIR|MPICH|MPIEXEC|HYDRA|MV2|PALS|SLURMD?|SRUN|PBS|LSB|LSF|SGE|RMPIPP|RSTUDIO|R_SESSION)_"
 )
 
 # R sets these as it starts, for its own host.

@@ -45,7 +45,7 @@ settle_own_checkpoint <- function(folder, status) {
 # Each host that answers also ends what the lost launch has left there.
 without_silent_hosts <- function(job, mark, seconds = 10) {
   hosts <- job_hosts(job$hosts, seconds)
-  answers <- ask_hosts(hosts, launch_script("census.sh", "end", mark), seconds)
+  answers <- ask_hosts(hosts, launch_script("census.sh", "end", c(mark = mark)), seconds)
   problems <- vapply(answers, function(answer) unname(answer["problem"]), "")
   is_silent <- !is.na(problems)
   if (!any(is_silent)) {
@@ -59,8 +59,8 @@ without_silent_hosts <- function(job, mark, seconds = 10) {
   if (is.null(job$hosts)) job$hosts <- data.frame(host = hosts, slots = NA, max_slots = NA)
   job$hosts <- job$hosts[!is_silent, ]
   # The script's ranks must all start, and those that are left have to make room.
-  if (job$n > 1L && !any(grepl("oversubscribe", job$flags, ignore.case = TRUE))) {
-    job$flags <- c(job$flags, "--oversubscribe")
+  if (job$n > 1L && !any(grepl("oversubscribe|overcommit", job$flags, ignore.case = TRUE))) {
+    job$flags <- c(job$flags, job$mpirun$oversubscribe)
   }
   job
 }

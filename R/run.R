@@ -1,17 +1,26 @@
 #' Start a job through mpirun, with a guard on the launch
 #'
 #' `mpirun` can hang before R starts, and after the job is over. `mpi_run()` runs it and watches for
-#' both.
+#' both. It takes the launcher of the MPI that rmpipp was built with: Open MPI's `mpirun`, MPICH's
+#' `mpiexec`, or `srun` in a Slurm job that has neither.
 #'
 #' If the script has not begun after `timeout` seconds, `mpi_run()` names the hosts that never
-#' reported, ends what the launch left on each host, and tries once more without Open MPI's tree
-#' launch. No rank starts the script until all have reported, so it is never started twice. An
+#' reported and ends what the launch left on each host. Open MPI gets one more try, without its
+#' tree launch. No rank starts the script until all have reported, so it is never started twice. An
 #' `mpirun` that still runs 10 seconds after the script has ended is ended too.
 #'
 #' The job's output is passed on as it comes. Rank 0 gets this R's standard input, unless that is a
 #' terminal or this R reads its own commands there. SIGINT (Ctrl-C), SIGTERM, SIGHUP, SIGUSR1 and
 #' SIGUSR2 go to `mpirun`, and the job ends if this R is killed. The ranks get this R's library
-#' paths and the environment variables that start with `RMPIPP_`.
+#' paths and the environment variables that start with `RMPIPP_`. Under MPICH's `mpiexec`, SIGUSR2
+#' arrives as SIGUSR1 and SIGHUP as SIGTERM, and rank 0 gets the input only if it runs on this host.
+#'
+#' @section Slaves without a spawn:
+#' Many MPIs cannot spawn, and Open MPI 5 can crash in a spawn across hosts. So `mpi_run()` can put
+#' a waiting supervisor on every slot but the master's. The script still runs once, is alone in
+#' communicator 0, and gets as many of these slaves as it asks for. A real spawn is still made for
+#' slaves that are direct, have a script of their own or name their `hosts`, for a second pool that
+#' is open at the same time, and for [mpi.comm.spawn()].
 #'
 #' @section Restarts:
 #' With `restarts`, a job that has lost a host, a supervisor or its master is started again, without
@@ -46,8 +55,11 @@
 #'   must leave the ranks' standard error where it is. One rank is not bound to a core unless these
 #'   say so.
 #' @param profile The path of a folder in which to record the job's MPI calls for
-#'   [mpi_read_profile()], or `NULL`. This works for any program that uses Open MPI.
+#'   [mpi_read_profile()], or `NULL`. This works for any program that uses the same MPI.
 #' @param restarts A whole number: how often to start the job again after a loss.
+#' @param spawn `FALSE` to start the slaves together with a lone master, or `TRUE` to leave them to
+#'   a spawn, as a script needs that calls MPI through another package. `NULL` avoids the spawn for
+#'   an R script, except with Open MPI 4, and with Open MPI 5 on one host.
 #' @return The job's exit status as an integer, invisibly; 128 plus the signal's number if a signal
 #'   ended it. If both launches stall, an error of class `rmpipp_spawn_error`.
 #' @seealso [mpi_doctor()], and `vignette("cluster", package = "rmpipp")`.
@@ -60,17 +72,25 @@
 #' status
 #' }
 mpi_run <- function(script, args = character(), n = 1, hostfile = NULL, timeout = 120, ...,
-                    profile = NULL, restarts = 0) {
+                    profile = NULL, restarts = 0, spawn = NULL) {
   command <- c(script_command(check_string(script)), check_words(args, "args"))
   n <- check_whole(n, min = 1)
   timeout <- check_seconds(timeout)
   restarts <- check_whole(restarts)
-  flags <- mpirun_flags(list(...), n)
+  flags <- mpirun_flags(list(...))
+  if (!is.null(spawn)) spawn <- check_flag(spawn)
   hosts <- if (!is.null(hostfile)) read_hostfile(check_string(hostfile))
   env <- c(if (!is.null(profile)) profile_environment(check_string(profile)), rank_environment())
+  mpirun <- find_mpirun()
+  # mpirun would pin a lone master, with its threads, to the first core.
+  if (n == 1L && !any(grepl("^--?(bind|map|cpu|rank)", flags))) flags <- c(flags, mpirun$unbound)
+  if (is.null(spawn)) {
+    could_stand_by <- n == 1L && command[[1L]] == rscript_path() && option("supervise")
+    spawn <- !could_stand_by || !prefers_standby(mpirun, hosts)
+  }
   job <- list(
-    mpirun = find_mpirun(), command = command, n = n, hosts = hosts, flags = flags,
-    env = env[!duplicated(names(env))], takes_input = is_input_spare()
+    mpirun = mpirun, command = command, n = n, hosts = hosts, flags = flags,
+    env = env[!duplicated(names(env))], takes_input = is_input_spare(), standby = n == 1L && !spawn
   )
 
   catch_job_signals()
@@ -87,15 +107,18 @@ launch_guarded <- function(job, timeout) {
   show <- function(text) cat(text, file = stderr())
   stalled <- sprintf("The launch stalled: the script has not begun after %g s.", timeout)
   result <- run_launch(job, timeout, show, patience = 30)
-  fallback <- no_tree_flags(job$mpirun)
-  if (result$outcome == "stalled" && !fallback[[2L]] %in% flags) {
+  fallback <- job$mpirun$no_tree
+  if (result$outcome == "stalled" && !is.null(fallback) && !fallback[[2L]] %in% flags) {
     retry <- paste(c("Trying again without the tree launch:", fallback), collapse = " ")
     message(join_lines(stalled, c(result$stall, retry)))
     job$flags <- c(flags, fallback)
     result <- run_launch(job, timeout, show, patience = 30)
   }
   if (result$outcome == "stalled") {
-    advice <- "It stalls without the tree launch too. mpi_doctor() checks each host."
+    advice <- paste0(
+      if (!is.null(fallback)) "It stalls without the tree launch too. ",
+      "mpi_doctor() checks each host."
+    )
     abort(stalled, "rmpipp_spawn_error", c(result$stall, advice))
   }
   result
@@ -130,7 +153,7 @@ check_words <- function(words, name) {
   enc2native(as.character(words))
 }
 
-mpirun_flags <- function(dots, n) {
+mpirun_flags <- function(dots) {
   named <- names(dots)[nzchar(names(dots))]
   if (length(named) > 0L) {
     abort(
@@ -147,6 +170,5 @@ mpirun_flags <- function(dots, n) {
       details = "It runs one script on `n` ranks, and reads their standard error."
     )
   }
-  # mpirun would pin a lone master, with its threads, to the first core.
-  c(flags, if (n == 1L && !any(grepl("^--?(bind|map|cpu|rank)", flags))) c("--bind-to", "none"))
+  flags
 }

@@ -26,7 +26,7 @@ slave_environment <- function(supervised) {
   current <- unclass(Sys.getenv())
   passed <- "^(R_|RMPIPP_|LC_|LANG|TZ$|PATH$|LD_LIBRARY_PATH$)|_NUM_THREADS$"
   # These belong to this very R.
-  private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_(LINK|CHECKPOINT)$"
+  private <- "^R_(SESSION_|PROFILE|TESTS$|DEFAULT_PACKAGES$)|^RMPIPP_(LINK|CHECKPOINT|STANDBY)$"
   settings <- c(
     R_LIBS = paste(slave_libraries(), collapse = ":"),
     R_TESTS = "",
@@ -48,9 +48,8 @@ slave_libraries <- function() {
 
 # Where the job has several ranks already, all but the first become slaves here, and never return.
 adopt_ranks <- function(supervised) {
-  refuse_unconnected_copies()
+  refuse_launch(cpp_explain_unconnected())
   facts <- cpp_launch_facts()
-  refuse_spawn_under_srun(facts)
   if (is.na(facts$size) || facts$size < 2L || facts$adopted) {
     return(invisible())
   }

@@ -15,9 +15,12 @@ free_slots <- function() {
   max(0L, mpi.universe.size() - 1L - sum(vapply(open_pool_comms(), pool_size, 0L)))
 }
 
-# Open MPI's own answer is a crash or a hang, often enough.
-refuse_surplus_across_hosts <- function(count) {
-  if (!identical(cpp_launch_facts()$size, 1L) || count <= free_slots() || !spans_hosts()) {
+# MPI's own answer is a crash or a hang, often enough.
+refuse_hopeless_spawn <- function(count) {
+  facts <- cpp_launch_facts()
+  if (facts$size %in% c(NA, 1L) && !facts$standby) refuse_launch(cpp_explain_no_spawn(count))
+  if (!identical(facts$size, 1L) || is.na(facts$universe) || count <= free_slots() ||
+    !spans_hosts()) {
     return(invisible())
   }
   abort(
@@ -36,11 +39,10 @@ refuse_surplus_across_hosts <- function(count) {
 # MPI tells only of hosts that have ranks already. But mpirun and its daemons, one on each host of
 # the job, keep connections to each other.
 spans_hosts <- function() {
-  launchers <- "^(mpirun|mpiexec|orterun|orted|prterun|prted)"
   process <- ps::ps_handle()
   tryCatch(
     {
-      while (!grepl(launchers, ps::ps_name(process))) process <- ps::ps_parent(process)
+      while (!cpp_is_launcher(ps::ps_name(process))) process <- ps::ps_parent(process)
       sockets <- ps::ps_connections(process)
       is_link <- sockets$state %in% "CONN_ESTABLISHED" & sockets$fd > 2L
       any(is_link & sockets$laddr != sockets$raddr, na.rm = TRUE)

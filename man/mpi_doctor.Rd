@@ -25,10 +25,10 @@ Checks the hosts of a host file, of the current Slurm allocation, or this machin
 checklist. It answers within its time limit, whatever hangs.
 }
 \details{
-All hosts are first asked at once, through \code{ssh}, Open MPI's launch agent or \code{srun}. Each must
-have the same R, rmpipp and Open MPI as this host, at the same paths, and must be able to write
-to the working directory. The hosts that pass then get a real launch with one rank each, a spawn
-with one slave on each further host, and a message to every slave and back. The line
+All hosts are first asked at once, through \code{ssh}, mpirun's launch agent or \code{srun}. Each must
+have the same R, rmpipp and MPI as this host, at the same paths, and must be able to write
+to the working directory. The hosts that pass then get a real launch with one rank each, a slave
+on each further host, started as \code{\link[=mpi_run]{mpi_run()}} would, and a message to each and back. The line
 \verb{large data} names the hosts that forbid the fast way to move data between their processes. That
 is no failure.
 

@@ -12,7 +12,8 @@ mpi_run(
   timeout = 120,
   ...,
   profile = NULL,
-  restarts = 0
+  restarts = 0,
+  spawn = NULL
 )
 }
 \arguments{
@@ -33,9 +34,13 @@ must leave the ranks' standard error where it is. One rank is not bound to a cor
 say so.}
 
 \item{profile}{The path of a folder in which to record the job's MPI calls for
-\code{\link[=mpi_read_profile]{mpi_read_profile()}}, or \code{NULL}. This works for any program that uses Open MPI.}
+\code{\link[=mpi_read_profile]{mpi_read_profile()}}, or \code{NULL}. This works for any program that uses the same MPI.}
 
 \item{restarts}{A whole number: how often to start the job again after a loss.}
+
+\item{spawn}{\code{FALSE} to start the slaves together with a lone master, or \code{TRUE} to leave them to
+a spawn, as a script needs that calls MPI through another package. \code{NULL} avoids the spawn for
+an R script, except with Open MPI 4, and with Open MPI 5 on one host.}
 }
 \value{
 The job's exit status as an integer, invisibly; 128 plus the signal's number if a signal
@@ -43,19 +48,30 @@ ended it. If both launches stall, an error of class \code{rmpipp_spawn_error}.
 }
 \description{
 \code{mpirun} can hang before R starts, and after the job is over. \code{mpi_run()} runs it and watches for
-both.
+both. It takes the launcher of the MPI that rmpipp was built with: Open MPI's \code{mpirun}, MPICH's
+\code{mpiexec}, or \code{srun} in a Slurm job that has neither.
 }
 \details{
 If the script has not begun after \code{timeout} seconds, \code{mpi_run()} names the hosts that never
-reported, ends what the launch left on each host, and tries once more without Open MPI's tree
-launch. No rank starts the script until all have reported, so it is never started twice. An
+reported and ends what the launch left on each host. Open MPI gets one more try, without its
+tree launch. No rank starts the script until all have reported, so it is never started twice. An
 \code{mpirun} that still runs 10 seconds after the script has ended is ended too.
 
 The job's output is passed on as it comes. Rank 0 gets this R's standard input, unless that is a
 terminal or this R reads its own commands there. SIGINT (Ctrl-C), SIGTERM, SIGHUP, SIGUSR1 and
 SIGUSR2 go to \code{mpirun}, and the job ends if this R is killed. The ranks get this R's library
-paths and the environment variables that start with \code{RMPIPP_}.
+paths and the environment variables that start with \code{RMPIPP_}. Under MPICH's \code{mpiexec}, SIGUSR2
+arrives as SIGUSR1 and SIGHUP as SIGTERM, and rank 0 gets the input only if it runs on this host.
 }
+\section{Slaves without a spawn}{
+
+Many MPIs cannot spawn, and Open MPI 5 can crash in a spawn across hosts. So \code{mpi_run()} can put
+a waiting supervisor on every slot but the master's. The script still runs once, is alone in
+communicator 0, and gets as many of these slaves as it asks for. A real spawn is still made for
+slaves that are direct, have a script of their own or name their \code{hosts}, for a second pool that
+is open at the same time, and for \code{\link[=mpi.comm.spawn]{mpi.comm.spawn()}}.
+}
+
 \section{Restarts}{
 
 With \code{restarts}, a job that has lost a host, a supervisor or its master is started again, without

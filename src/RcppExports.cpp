@@ -703,12 +703,30 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
-// cpp_built_with_open_mpi
-std::vector<int> cpp_built_with_open_mpi();
-RcppExport SEXP _rmpipp_cpp_built_with_open_mpi() {
+// cpp_mpi_library
+Rcpp::List cpp_mpi_library();
+RcppExport SEXP _rmpipp_cpp_mpi_library() {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_built_with_open_mpi());
+    rcpp_result_gen = Rcpp::wrap(cpp_mpi_library());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_launchers
+Rcpp::List cpp_launchers();
+RcppExport SEXP _rmpipp_cpp_launchers() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_launchers());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_scheduled
+bool cpp_is_scheduled();
+RcppExport SEXP _rmpipp_cpp_is_scheduled() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_is_scheduled());
     return rcpp_result_gen;
 END_BINDING
 }
@@ -737,6 +755,35 @@ RcppExport SEXP _rmpipp_cpp_launch_facts() {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_launch_facts());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_explain_unconnected
+std::vector<std::string> cpp_explain_unconnected();
+RcppExport SEXP _rmpipp_cpp_explain_unconnected() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_explain_unconnected());
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_explain_no_spawn
+std::vector<std::string> cpp_explain_no_spawn(int slaves);
+RcppExport SEXP _rmpipp_cpp_explain_no_spawn(SEXP slavesSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type slaves(slavesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_explain_no_spawn(slaves));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_is_launcher
+bool cpp_is_launcher(const std::string& process_name);
+RcppExport SEXP _rmpipp_cpp_is_launcher(SEXP process_nameSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type process_name(process_nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_launcher(process_name));
     return rcpp_result_gen;
 END_BINDING
 }
@@ -1474,10 +1521,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_release_signals", (DL_FUNC) &_rmpipp_cpp_release_signals, 0},
     {"_rmpipp_cpp_write_to_stderr", (DL_FUNC) &_rmpipp_cpp_write_to_stderr, 1},
     {"_rmpipp_cpp_read_bytes", (DL_FUNC) &_rmpipp_cpp_read_bytes, 1},
-    {"_rmpipp_cpp_built_with_open_mpi", (DL_FUNC) &_rmpipp_cpp_built_with_open_mpi, 0},
+    {"_rmpipp_cpp_mpi_library", (DL_FUNC) &_rmpipp_cpp_mpi_library, 0},
+    {"_rmpipp_cpp_launchers", (DL_FUNC) &_rmpipp_cpp_launchers, 0},
+    {"_rmpipp_cpp_is_scheduled", (DL_FUNC) &_rmpipp_cpp_is_scheduled, 0},
     {"_rmpipp_cpp_may_read", (DL_FUNC) &_rmpipp_cpp_may_read, 1},
     {"_rmpipp_cpp_load", (DL_FUNC) &_rmpipp_cpp_load, 1},
     {"_rmpipp_cpp_launch_facts", (DL_FUNC) &_rmpipp_cpp_launch_facts, 0},
+    {"_rmpipp_cpp_explain_unconnected", (DL_FUNC) &_rmpipp_cpp_explain_unconnected, 0},
+    {"_rmpipp_cpp_explain_no_spawn", (DL_FUNC) &_rmpipp_cpp_explain_no_spawn, 1},
+    {"_rmpipp_cpp_is_launcher", (DL_FUNC) &_rmpipp_cpp_is_launcher, 1},
     {"_rmpipp_cpp_limits", (DL_FUNC) &_rmpipp_cpp_limits, 0},
     {"_rmpipp_cpp_count_slots", (DL_FUNC) &_rmpipp_cpp_count_slots, 0},
     {"_rmpipp_cpp_adopt", (DL_FUNC) &_rmpipp_cpp_adopt, 0},

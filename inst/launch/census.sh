@@ -14,4 +14,11 @@ for file in $(printf '%s\n' "$mark" | grep -lsaFf - /proc/[0-9]*/cmdline); do
   esac
   [ "$1" = look ] || kill -KILL "${process#/proc/}" 2>/dev/null
 done
+# Hydra's daemons have no mark, but a rank shows that its daemon has got through.
+for file in $(printf "mark='%s'\n" "$mark" | grep -lsaFf - /proc/[0-9]*/environ); do
+  process=${file%/environ}
+  [ "$(cat "$process/comm" 2>/dev/null)" = sh ] || continue
+  daemon=connected
+  [ "$1" = look ] || kill -KILL "-${process#/proc/}" 2>/dev/null
+done
 echo "daemon=$daemon"

@@ -3,7 +3,7 @@
 echo "R=$("$1" --version 2>/dev/null | head -n 1)"
 echo "rmpipp=$(sed -n 's/^Version: //p; s/^Built: .*; \(.*\); unix$/built \1/p' "$2/DESCRIPTION" \
   2>/dev/null | paste -sd ' ' -)"
-echo "mpi=$("$3" --version 2>/dev/null | head -n 1)"
+echo "mpi=$("$3" --version 2>/dev/null | sed -n '1p; 2s/^ *Version: */ /p' | tr -d '\n')"
 if [ ! -d "$4" ]; then
   echo "directory=missing"
 elif file=$(mktemp "$4/.rmpipp-XXXXXX" 2>/dev/null); then

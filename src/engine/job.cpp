@@ -32,13 +32,13 @@ Wire::Setup plan_wire(const Context& context, mpi::Permit permit, const mpi::Com
 }  // namespace
 
 Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Permit permit,
-         mpi::Comm comm, mpi::Comm parent)
+         mpi::Comm comm, std::optional<mpi::Comm> parent)
     : Client(loop),
       context_(context),
       history_(history),
       parent_(std::move(parent)),
       comm_(std::move(comm)),
-      membership_(meet(permit, comm_, static_cast<bool>(parent_))),
+      membership_(meet(permit, comm_, parent_.has_value())),
       wire_(comm_, context.clock, plan_wire(context, permit, comm_, membership_)),
       deaths_(membership_, wire_, [this] { on_deaths_changed(); }),
       survey_(context, membership_, wire_, [this](Detail detail) { return own_state(detail); }),
@@ -60,9 +60,9 @@ Job::Job(Context& context, ProgressLoop& loop, const History& history, mpi::Perm
 }
 
 void Job::disconnect(std::unique_ptr<Job> job, mpi::Permit permit) {
-  mpi::Comm parent = std::move(job->parent_);
+  std::optional<mpi::Comm> parent = std::move(job->parent_);
   job.reset();
-  parent.disconnect(permit);
+  if (parent) parent->disconnect(permit);
 }
 
 void Job::route(Delivery& delivery) {

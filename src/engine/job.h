@@ -16,11 +16,11 @@ namespace rmpipp {
 
 class Job final : public ProgressLoop::Client {
  public:
-  // Greets the other ranks of `comm`. `parent` joins a master and its spawned slaves, and `comm` is
-  // then the two sides merged.
+  // Greets the other ranks of `comm`. Only a master and its spawned slaves have a `parent`, and
+  // `comm` is then its two sides merged.
   Job(Context& context, ProgressLoop& loop, const History& history, mpi::Permit permit,
-      mpi::Comm comm, mpi::Comm parent = {});
-  // The close that works on every Open MPI. Both sides call it.
+      mpi::Comm comm, std::optional<mpi::Comm> parent = std::nullopt);
+  // The close that works on every MPI. Both sides call it.
   static void disconnect(std::unique_ptr<Job> job, mpi::Permit permit);
   // Ends a shadow. A late answer may still come, so no other communicator may take this one's
   // place.
@@ -72,7 +72,7 @@ class Job final : public ProgressLoop::Client {
 
   Context& context_;
   const History& history_;
-  mpi::Comm parent_;
+  std::optional<mpi::Comm> parent_;
   mpi::Comm comm_;
   Membership membership_;
   Generation pool_generation_{};

@@ -7,7 +7,7 @@
 #include "diagnose/wording.h"
 #include "engine/plain/plain_communicator.h"
 #include "engine/pool/launch_code.h"
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 
 namespace rmpipp {
 namespace {
@@ -29,9 +29,9 @@ std::string advise(const OpenPool& open) {
 }
 
 // Open MPI's own words for a host that it does not have are that all nodes are filled.
-Lines blame(const std::vector<std::string>& hosts) {
-  if (hosts.empty()) return {};
-  const std::set<std::string> names(hosts.begin(), hosts.end());
+Lines blame(const OpenPool& open) {
+  if (open.hosts.empty()) return mpi::advise_against_spawn(open.count);
+  const std::set<std::string> names(open.hosts.begin(), open.hosts.end());
   return {"Each of `hosts` (" + join({names.begin(), names.end()}, ", ") +
               ") must be a host of this job.",
           "Check the names against mpirun's host file or the scheduler's allocation."};
@@ -55,7 +55,10 @@ std::shared_ptr<Communicator> Jobs::start(Origination origination) {
   unsetenv(kHelloVariable);
   mpi::start(door.permit());
   watchdog::catch_sigterm();
-  mpi::Comm world = mpi::Comm::world();
+  if (origination == Origination::standby_slave) {
+    join_standby(door.permit());
+    return nullptr;
+  }
   if (origination == Origination::spawned_slave) {
     const std::optional<mpi::Handle> parent = mpi::Comm::parent();
     if (!parent) throw Error("Only mpi.spawn.Rslaves() can start a slave.");
@@ -63,8 +66,10 @@ std::shared_ptr<Communicator> Jobs::start(Origination origination) {
     return nullptr;
   }
   const bool is_plain = origination == Origination::launched_plain;
-  mpi::Comm wire = (is_plain ? mpi::Comm::self() : mpi::Comm::world()).duplicate(door.permit());
+  mpi::Comm world = mpi::has_standby() ? mpi::Comm::self() : mpi::Comm::world();
+  mpi::Comm wire = is_plain ? mpi::Comm::self().duplicate(door.permit()) : world.duplicate(door.permit());
   jobs_.push_back(std::make_unique<Job>(context_, loop_, history_, door.permit(), std::move(wire)));
+  if (mpi::has_standby()) standby_ = &join_standby(door.permit());
   if (const std::optional<mpi::Handle> handle = mpi::Comm::parent(); handle && parent_listens) {
     mpi::Comm parent(*handle);
     if (Shadow::greets_parent(parent)) add_shadow(parent, true);
@@ -83,11 +88,20 @@ Job& Jobs::join(mpi::Permit permit, mpi::Comm parent, bool is_slave) {
                                                    std::move(merged), std::move(parent)));
 }
 
+// To the master they are the parked slaves of a spawn, which has left no intercommunicator.
+Job& Jobs::join_standby(mpi::Permit permit) {
+  Job& crew = *jobs_.emplace_back(std::make_unique<Job>(
+      context_, loop_, history_, permit, mpi::Comm::world().duplicate(permit), mpi::Comm()));
+  crew.enlist(true);
+  return crew;
+}
+
 mpi::Comm Jobs::spawn(const std::vector<std::string>& command, const mpi::Batches& batches,
                       const std::string& advice) {
   int count = 0;
   for (const mpi::Batch& batch : batches) count += batch.count;
-  const Door door({"for Open MPI to start " + std::to_string(count) + " processes", advice,
+  if (const auto obstacle = mpi::obstacle_to_spawn()) throw mpi::Failure(*obstacle);
+  const Door door({"for " + mpi::library().name + " to start " + std::to_string(count) + " processes", advice,
                    kForever, context_.call.limits.spawn_timeout},
                   loop_);
   return mpi::Comm::spawn(door.permit(), command, batches);
@@ -176,7 +190,7 @@ Job& Jobs::spawn_crew(const OpenPool& open, bool oversubscribe) {
   } catch (const Error& error) {
     has_strangers_ = true;
     Fault fault = make_fault(FaultKind::spawn, error.what());
-    if (dynamic_cast<const mpi::Failure*>(&error) != nullptr) fault.details = blame(open.hosts);
+    if (dynamic_cast<const mpi::Failure*>(&error) != nullptr) fault.details = blame(open);
     throw Raised{std::move(fault)};
   }
 }
@@ -198,11 +212,12 @@ Jobs::Crew Jobs::find_crew(const OpenPool& open) {
     if (is_parked(*job) && fits) return {*job, opened};
   }
   for (std::size_t i = jobs_.size() - 1; i > 0; --i) {
-    if (is_parked(*jobs_[i])) dismiss(*jobs_[i]);
+    if (is_parked(*jobs_[i]) && jobs_[i].get() != standby_) dismiss(*jobs_[i]);
   }
   // Dismissed slaves hold their slots for a moment, and on a busy host for longer than this waits.
   while (slots_free_at_ && monotonic_now() < *slots_free_at_) sleep_for(0.05);
-  return {spawn_crew(open, opened.beyond_slots > 0 || slots_free_at_.has_value()), opened};
+  const bool lacks_slots = opened.beyond_slots > 0 || slots_free_at_ || standby_ != nullptr;
+  return {spawn_crew(open, lacks_slots), opened};
 }
 
 void Jobs::dismiss(Job& crew) {

@@ -13,7 +13,8 @@ namespace rmpipp {
 enum class Origination : std::uint8_t {
   launched,        // by the user or by mpirun
   launched_plain,  // the same, with plain MPI on communicator 0
-  spawned_slave    // by mpi.spawn.Rslaves()
+  spawned_slave,   // by mpi.spawn.Rslaves()
+  standby_slave    // by mpi_run(), to take the place of a spawned one
 };
 
 // R/spawn-program.R sets this for a program that mpi.comm.spawn() starts and that may be R.
@@ -61,11 +62,13 @@ class Jobs {
   std::unique_ptr<Job> remove(const Job& job);
   Job& spawn_crew(const OpenPool& open, bool oversubscribe);
   Job& join(mpi::Permit permit, mpi::Comm parent, bool is_slave);
+  Job& join_standby(mpi::Permit permit);
 
   Context& context_;
   ProgressLoop& loop_;
   const History& history_;
   std::vector<std::unique_ptr<Job>> jobs_;
+  const Job* standby_ = nullptr;  // which lasts until MPI ends, since its ranks are the world's
   std::vector<mpi::Comm> retired_;
   std::optional<Seconds> slots_free_at_;
   bool has_strangers_ = false;

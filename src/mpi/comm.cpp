@@ -81,29 +81,21 @@ void fail(int code, const char* what) {
   throw Failure(text);
 }
 
-bool has_started() {
-  int started = 0;
-  MPI_Initialized(&started);
-  return started != 0;
-}
-
-bool is_running() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  return has_started() && finalized == 0;
+Batches deal_to_hosts(const std::vector<std::string>& hosts, int count) {
+  std::map<std::string, int> shares;
+  for (int i = 0; i < count; ++i) ++shares[hosts.at(i % hosts.size())];
+  Batches batches;
+  for (const std::string& host : hosts) {
+    const int share = std::exchange(shares[host], 0);
+    if (share > 0) batches.push_back({share, {{"host", host + ":" + std::to_string(share)}}});
+  }
+  return batches;
 }
 
 int count_parents() {
   int size = 0;
   if (const auto parent = Comm::parent()) MPI_Comm_remote_size(unwrap<MPI_Comm>(*parent), &size);
   return size;
-}
-
-int universe_size() {
-  int* size = nullptr;
-  int is_known = 0;
-  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_known);
-  return is_known != 0 ? *size : 1;
 }
 
 std::vector<int> balance_grid(int ranks, std::vector<int> extents) {

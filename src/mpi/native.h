@@ -44,4 +44,7 @@ Pending begin(Pending::Kind kind, Owner buffer, const char* what, Call call) {
 // Just before MPI ends.
 void free_abandoned();
 
+// A batch for each host that gets a rank when `count` are dealt to `hosts` in turn.
+Batches deal_to_hosts(const std::vector<std::string>& hosts, int count);
+
 }  // namespace rmpipp::mpi

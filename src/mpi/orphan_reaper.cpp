@@ -6,7 +6,7 @@
 #include <csignal>
 #include <utility>
 
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "mpi/tolerance.h"
 #include "os/child.h"
 #include "os/clock.h"
@@ -47,8 +47,8 @@ void start() { watch_launcher(mpi::waits_for_orphans); }
 
 void note_refused_spawn() {
   // Other ranks may have more to do after this one has ended.
-  if (OMPI_MAJOR_VERSION >= 5 || mpi::launched_world_size() != 1) return;
-  watch_launcher(mpi::is_launcher);
+  if (mpi::launched_world_size() != 1 || reaper_pid != 0) return;
+  watch_launcher(mpi::hangs_after_refused_spawn);
   reaper_pid = 0;  // so that nothing dismisses it
 }
 

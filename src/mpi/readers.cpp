@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/process.h"
 #include "os/remote_memory.h"
 

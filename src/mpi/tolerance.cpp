@@ -4,7 +4,9 @@
 
 #include "mpi/native.h"
 // After mpi.h.
+#if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
+#endif
 
 namespace rmpipp::mpi {
 
@@ -52,7 +54,7 @@ bool survives_lost_ranks() { return false; }
 std::vector<int> lost_ranks(const Comm& /*comm*/) { return {}; }
 void revoke(const Comm& /*comm*/) {}
 Vote::Vote(const Comm& /*comm*/, bool /*assent*/) {
-  throw Error("This Open MPI has no fault tolerance. Use version 5.");
+  throw Error("This MPI has no fault tolerance. Use Open MPI 5.");
 }
 
 #endif

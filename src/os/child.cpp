@@ -17,11 +17,6 @@
 namespace rmpipp {
 namespace {
 
-// R is no MPI rank, and neither is an MPI program that it starts. Open MPI and this package take a
-// process with Slurm's step variables for a task of srun.
-constexpr std::array<std::string_view, 9> kLauncherPrefixes{
-    "OMPI_",     "PMIX_",         "PMI_",         "PRTE_",          "ORTE_",
-    "SLURM_PMI", "SLURM_STEP_ID", "SLURM_STEPID", "SLURM_STEP_NUM_"};
 constexpr off_t kMemoryLogKept = 1 << 20;
 constexpr unsigned kPollsBetweenTrims = 64;
 
@@ -35,24 +30,21 @@ std::string& trampoline_program() {
               ". Check the limits on processes, open files and memory (ulimit -a).");
 }
 
-bool belongs_to_launcher(std::string_view name) {
-  return std::any_of(kLauncherPrefixes.begin(), kLauncherPrefixes.end(),
-                     [name](std::string_view prefix) { return name.rfind(prefix, 0) == 0; });
-}
-
-std::vector<std::string> child_environment(const Launch& launch,
-                                           const std::vector<Setting>& extra) {
+std::vector<std::string> child_environment(const Launch& launch, const Inheritance& changes) {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const char* equals = std::strchr(*entry, '=');
     if (equals != nullptr) variables.emplace(std::string(*entry, equals - *entry), equals + 1);
   }
   for (const Setting& setting : launch.environment) variables[setting.key] = setting.value;
-  for (const Setting& setting : extra) variables[setting.key] = setting.value;
+  for (const Setting& setting : changes.added) variables[setting.key] = setting.value;
 
   std::vector<std::string> entries;
   for (const auto& [name, value] : variables) {
-    if (!belongs_to_launcher(name)) entries.emplace_back(name).append("=").append(value);
+    const auto hides = [&key = name](const std::string& prefix) { return key.rfind(prefix, 0) == 0; };
+    if (std::none_of(changes.hidden_prefixes.begin(), changes.hidden_prefixes.end(), hides)) {
+      entries.emplace_back(name).append("=").append(value);
+    }
   }
   return entries;
 }
@@ -124,7 +116,7 @@ Descriptor open_log(const std::string& path) {
 }
 
 Child::Child(const Launch& launch, const std::string& log_path, const std::vector<int>& descriptors,
-             const std::vector<Setting>& environment)
+             const Inheritance& environment)
     : output_path_(log_path) {
   const Descriptor log = open_log(log_path);
   if (!log) {

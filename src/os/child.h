@@ -26,6 +26,12 @@ struct Exit {
   int status = 0;
 };
 
+// How a child's environment differs from this process's and its Launch's.
+struct Inheritance {
+  std::vector<Setting> added;
+  std::vector<std::string> hidden_prefixes;
+};
+
 // The child leads a process group, all of which ends with this object or with this process.
 class Child {
  public:
@@ -33,7 +39,7 @@ class Child {
   // command that cannot run says why in its output and exits with 127. Throws Error if no process
   // can be started at all.
   Child(const Launch& launch, const std::string& log_path, const std::vector<int>& descriptors,
-        const std::vector<Setting>& environment);
+        const Inheritance& environment);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();

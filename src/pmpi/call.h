@@ -26,7 +26,7 @@ class Blocks {
  private:
   int count_ = 0;
   const int* counts_ = nullptr;
-  MPI_Datatype type_ = nullptr;
+  MPI_Datatype type_{};
   const MPI_Datatype* types_ = nullptr;
 };
 

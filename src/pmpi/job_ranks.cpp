@@ -24,7 +24,7 @@ std::vector<profile::RankRun> as_runs(const std::vector<int>& ranks, int without
 JobRanks::JobRanks() {
   MPI_Comm parent = constants().no_comm;
   RMPIPP_REAL(MPI_Comm_get_parent)(&parent);
-  World own{nullptr, 0};
+  World own{{}, 0};
   if (parent != constants().no_comm) RMPIPP_REAL(MPI_Comm_remote_size)(parent, &own.first);
   RMPIPP_REAL(MPI_Comm_group)(constants().world, &own.group);
   RMPIPP_REAL(MPI_Comm_rank)(constants().world, &own_rank_);
@@ -34,7 +34,7 @@ JobRanks::JobRanks() {
 }
 
 void JobRanks::add_remote_world(MPI_Comm intercomm, int first) {
-  World world{nullptr, first};
+  World world{{}, first};
   RMPIPP_REAL(MPI_Comm_remote_group)(intercomm, &world.group);
   worlds_.push_back(world);
 }
@@ -70,7 +70,7 @@ const CommRanks& JobRanks::describe(MPI_Comm comm) {
   described.inter = inter != 0;
   RMPIPP_REAL(MPI_Comm_rank)(comm, &described.rank);
   RMPIPP_REAL(MPI_Comm_size)(comm, &described.local_size);
-  MPI_Group group = nullptr;
+  MPI_Group group{};
   (described.inter ? RMPIPP_REAL(MPI_Comm_remote_group) : RMPIPP_REAL(MPI_Comm_group))(comm,
                                                                                        &group);
   described.peers = translate(group);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <sstream>
+#include <type_traits>
 
 namespace rmpipp::pmpi {
 
@@ -52,8 +53,17 @@ std::string describe_address(const void* address) {
   return text.str();
 }
 
+// Open MPI's handles are addresses of its variables, which have to be looked up too. MPICH's are
+// plain numbers.
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, variable) static_cast<type>(find_symbol(#variable))
+
+bool is_compatible() {
+  return std::is_pointer_v<MPI_Comm> == (find_symbol("ompi_mpi_comm_world") != nullptr);
+}
+
 const Constants& constants() {
-  static const Constants found;
+  static const Constants found{MPI_COMM_WORLD, MPI_COMM_NULL, MPI_BYTE};
   return found;
 }
 

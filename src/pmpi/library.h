@@ -22,12 +22,14 @@ std::string describe_address(const void* address);
     return real;                                                                      \
   }())
 
-// Open MPI's constants are addresses of its variables, so they have to be looked up too.
 struct Constants {
-  MPI_Comm world = static_cast<MPI_Comm>(find_symbol("ompi_mpi_comm_world"));
-  MPI_Comm no_comm = static_cast<MPI_Comm>(find_symbol("ompi_mpi_comm_null"));
-  MPI_Datatype byte = static_cast<MPI_Datatype>(find_symbol("ompi_mpi_byte"));
+  MPI_Comm world;
+  MPI_Comm no_comm;
+  MPI_Datatype byte;
 };
+
+// Whether the program's MPI has the kind of handles that this library was built for.
+bool is_compatible();
 
 const Constants& constants();
 

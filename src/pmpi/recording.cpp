@@ -45,13 +45,13 @@ void start_recording(const void* caller, profile::Nanoseconds init_began) noexce
   try {
     const char* folder = std::getenv("RMPIPP_PROFILE");
     if (folder == nullptr || *folder == '\0' || is_rmpipp(caller)) return;
-    if (constants().world == nullptr) {
-      throw std::runtime_error("this program does not use Open MPI, so it runs without a profile.");
+    if (!is_compatible()) {
+      throw std::runtime_error("this program uses another MPI than rmpipp, so it has no profile.");
     }
     const profile::Nanoseconds init_ended = profile::now();
     current = std::make_unique<Recording>(folder);
     pthread_atfork(nullptr, nullptr, forget_in_forked_child);
-    // Open MPI's start ends with a barrier. A spawned world meets its parents there.
+    // MPI's start ends with a barrier. A spawned world meets its parents there.
     current->recorder().add_meeting(
         {current->ranks.was_spawned() ? "spawn" : "init", init_began, init_ended});
   } catch (const std::exception& error) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "engine/pool/launch_code.h"
+#include "mpi/launched.h"
 #include "os/limits.h"
 #include "os/process.h"
 #include "supervisor/memory_watch.h"
@@ -35,7 +36,9 @@ class RProcess final : public WorkerProcess {
  public:
   RProcess(const Membership& job, const Launch& launch, const std::string& log_path)
       : link_(job.rank),
-        child_(launch, log_path, link_.descriptors(), SupervisorEnd::environment()),
+        // R is no MPI rank, and neither is an MPI program that it starts.
+        child_(launch, log_path, link_.descriptors(),
+               {SupervisorEnd::environment(), mpi::rank_prefixes()}),
         vitals_(child_.pid()),
         memory_(child_.pid(), link_.board(), job.near),
         log_path_(child_.has_log() ? log_path : "") {}

@@ -15,7 +15,10 @@ static int rank_of(pid_t pid) {
   snprintf(path, sizeof path, "/proc/%d/environ", pid != 0 ? pid : getpid());
   FILE* file = fopen(path, "r");
   if (file == NULL) return rank;
-  while (getdelim(&entry, &size, 0, file) > 0) sscanf(entry, "OMPI_COMM_WORLD_RANK=%d", &rank);
+  while (getdelim(&entry, &size, 0, file) > 0) {
+    sscanf(entry, "OMPI_COMM_WORLD_RANK=%d", &rank);
+    sscanf(entry, "PMI_RANK=%d", &rank);
+  }
   free(entry);
   fclose(file);
   return rank;

@@ -1,9 +1,11 @@
 # Runs R code as a real MPI job, in a scratch folder, on loopback and under a hard time limit.
 
-open_mpi_major <- local({
-  banner <- system2("mpirun", "--version", stdout = TRUE)[[1]]
-  as.integer(sub("^.*\\) ([0-9]+).*$", "\\1", banner))
-})
+# What the tests need to know of the MPI under test.
+mpi_name <- rmpipp:::cpp_mpi_library()$name
+open_mpi_major <- rmpipp:::cpp_mpi_library()$version[[1]] # 0 for any other
+is_open_mpi <- open_mpi_major > 0
+mpirun_row <- rmpipp:::cpp_launchers()[[1]]
+mpirun_name <- mpirun_row$programs[[1]]
 
 job_environment <- function() {
   c(
@@ -13,9 +15,11 @@ job_environment <- function() {
     TMPDIR = tempdir(),
     OMPI_MCA_btl_tcp_if_include = "lo",
     OMPI_MCA_oob_tcp_if_include = "lo",
+    HYDRA_IFACE = "lo",
     # Skips the search for fast fabrics, which takes up to a second.
     OMPI_MCA_pml = "ob1",
     OMPI_MCA_btl = if (open_mpi_major >= 5) "self,sm,tcp" else "self,vader,tcp",
+    if (!is_open_mpi) c(UCX_NET_DEVICES = "lo", FI_TCP_IFACE = "lo"),
     if (Sys.info()[["effective_user"]] == "root") {
       c(
         OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
@@ -27,10 +31,20 @@ job_environment <- function() {
 
 rscript <- function() file.path(R.home("bin"), "Rscript")
 
-# The words before a command that run it on `ranks` ranks; 0 means without mpirun. `exported`
-# names the variables that other hosts need, if there are any.
+# The call of mpirun for `ranks` ranks. `slots` are named by their hosts, and `exported` names the
+# variables that other hosts need.
+mpirun_words <- function(ranks, slots, exported = NULL) {
+  hosts <- paste0(names(slots), ":", slots, collapse = ",")
+  if (is_open_mpi) {
+    c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, unlist(lapply(exported, append, "-x", 0)))
+  } else {
+    c("mpiexec", "-hosts", hosts, "-genv", "MPIEXEC_UNIVERSE_SIZE", sum(slots), "-n", ranks)
+  }
+}
+
+# The words before a command that run it on `ranks` ranks; 0 means without mpirun.
 launcher <- function(ranks = 1, slots = 20, exported = NULL) {
-  if (ranks > 0) c("mpirun", "-H", paste0("localhost:", slots), "--bind-to", "none", "-n", ranks)
+  if (ranks > 0) mpirun_words(ranks, c(localhost = slots))
 }
 
 new_job_dir <- function() {

@@ -4,6 +4,7 @@ rmpipp_command <- function() system.file("exec", "rmpipp", package = "rmpipp", m
 dir_with <- function(...) {
   dir <- new_job_dir()
   files <- list(...)
+  names(files)[names(files) == "mpirun"] <- mpirun_name
   for (name in names(files)) {
     writeLines(files[[name]], file.path(dir, name))
     if (startsWith(files[[name]][[1]], "#!")) Sys.chmod(file.path(dir, name), "755")
@@ -21,7 +22,7 @@ run_rmpipp <- function(...) finish_job(start_rmpipp(...))
 # A script that takes mpirun's place, and has the real one as $real.
 mpirun_stand_in <- function(...) {
   c(
-    "#!/bin/sh", paste0("real=", shQuote(Sys.which("mpirun"))),
+    "#!/bin/sh", paste0("real=", shQuote(Sys.which(mpirun_name))),
     "[ \"$1\" != --version ] || exec \"$real\" --version", ...
   )
 }
@@ -32,6 +33,9 @@ no_tree_setting <- if (open_mpi_major >= 5) {
   "--mca plm_rsh_no_tree_spawn 1"
 }
 
+# The setting that makes `path` the way to other hosts.
+through_agent <- function(path) stats::setNames(path, mpirun_row$agent[[1]])
+
 expect_prints <- function(job, ...) {
   for (text in c(...)) expect_match(paste(job$output, collapse = "\n"), text, fixed = TRUE)
 }
@@ -41,7 +45,11 @@ compile <- function(source, flags = "-g") {
   program <- file.path(new_job_dir(), "a program")
   # R's own compiler, since mpicc may name one that is not installed.
   compiler <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "CC"), stdout = TRUE)
-  processx::run("mpicc", c(flags, source, "-o", program), env = c("current", OMPI_CC = compiler))
+  # Not every mpicc records where its library is.
+  shown <- strsplit(system2("mpicc", "-show", stdout = TRUE), " ")[[1]]
+  libraries <- paste(substring(shown[startsWith(shown, "-L")], 3), collapse = ":")
+  wrapped <- c("current", OMPI_CC = compiler, MPICH_CC = compiler, LD_RUN_PATH = libraries)
+  processx::run("mpicc", c(flags, source, "-o", program), env = wrapped)
   program
 }
 

@@ -1,6 +1,5 @@
 test_that("a spawned C program joins messages, broadcasts and reductions", {
-  program <- file.path(new_job_dir(), "child")
-  processx::run("mpicc", c(test_path("programs", "child.c"), "-o", program))
+  program <- compile(test_path("programs", "child.c"))
   talk <- function(program) {
     got <- list(spawned = mpi.comm.spawn(program, "0.5", nslaves = 2, intercomm = 5, quiet = TRUE))
     got$inter <- c(mpi.comm.test.inter(5), mpi.comm.size(5), mpi.comm.remote.size(5))

@@ -54,7 +54,9 @@ test_that("a file that is no host file is refused", {
 
 test_that("what is written for mpirun reads back the same", {
   hosts <- hosts_in("a\nb:100000\nc slots=1 max_slots=2\n")
-  expect_identical(read_hostfile(write_hostfile(hosts, withr::local_tempfile())), hosts)
+  written <- write_hostfile(hosts, withr::local_tempfile(), mpirun_row$counts)
+  if (!is_open_mpi) hosts$max_slots <- NA_real_
+  expect_identical(read_hostfile(written), hosts)
 })
 
 test_that("lists of hosts are short and complete", {

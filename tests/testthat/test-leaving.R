@@ -98,7 +98,8 @@ test_that("a rank that leaves before its first MPI call is named", {
 })
 
 test_that("ranks that only load the package end without MPI", {
-  job <- run_script(ranks = 2, 'if (Sys.getenv("OMPI_COMM_WORLD_RANK") == "0") library(rmpipp)')
+  line <- sprintf('if (Sys.getenv("%s") == "0") library(rmpipp)', mpirun_row$rank[[1]])
+  job <- run_script(line, ranks = 2)
   expect_identical(job[c("status", "output")], list(status = 0L, output = character()))
 })
 

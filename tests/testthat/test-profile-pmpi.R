@@ -2,7 +2,7 @@ start_profiled <- function(command, ranks, library = pmpi_library()) {
   dir <- new_job_dir()
   settings <- profile_environment(file.path(dir, "profile"), library)
   # As mpi_run() does it. Open MPI 5 gives spawned processes mpirun's environment, but not its -x.
-  start_command(c(launcher(ranks), rbind("-x", names(settings)), command), dir, settings)
+  start_command(c(mpirun_words(ranks, c(localhost = 20), names(settings)), command), dir, settings)
 }
 
 run_profiled <- function(...) {

@@ -16,8 +16,9 @@ test_that("arguments stay text, output is passed on, and the status comes back",
 
 test_that("any program runs on n ranks, and only its own bytes come out", {
   dir <- dir_with(hosts = "localhost slots=3")
-  program <- "printf '%s\\377\\0\\n' \"$OMPI_COMM_WORLD_RANK$GIVEN$RMPIPP_TIMEOUT\" >&2"
-  flags <- c("--mpirun", "-x", "--mpirun=GIVEN=g", "--mpirun=--bind-to", "--mpirun=none")
+  program <- paste0("printf '%s\\377\\0\\n' \"$", mpirun_row$rank[[1]], "$GIVEN$RMPIPP_TIMEOUT\" >&2")
+  giving <- if (is_open_mpi) c("-x", "--mpirun=GIVEN=g") else c("-genv", "--mpirun=GIVEN", "--mpirun=g")
+  flags <- c("--mpirun", giving, "--mpirun=--bind-to", "--mpirun=none")
   job <- run_rmpipp(
     c("run", "-n", "3", "--hostfile", "hosts", flags, "sh", "-c", program), dir,
     env = c(RMPIPP_TIMEOUT = "9")
@@ -37,6 +38,7 @@ test_that("a slow script is not a stall, and the caller's random numbers are unt
 })
 
 test_that("a launch whose reports get lost is tried again, and the script starts once", {
+  skip_if_not(is_open_mpi, "only Open MPI has a second way to launch")
   dir <- dir_with(input = as.character(1:20000), mpirun = mpirun_stand_in(
     "case $* in *no_tree_spawn*) exec \"$real\" \"$@\" ;; esac", "exec \"$real\" \"$@\" 2>lost"
   ))
@@ -49,32 +51,43 @@ test_that("a launch whose reports get lost is tried again, and the script starts
   expect_identical(readLines(file.path(dir, "read")), as.character(1:20000))
 })
 
-test_that("a launch that stalls twice is an error that names the host", {
+test_that("rank 0 gets a long input, however late it reads", {
+  dir <- dir_with(input = as.character(1:200000))
+  job <- run_rmpipp(c("run", "sh", "-c", "sleep 1; cat >read"), dir, stdin = file.path(dir, "input"))
+  expect_exit(job, 0)
+  expect_identical(readLines(file.path(dir, "read")), as.character(1:200000))
+})
+
+test_that("a launch that stalls in every way is an error that names the host", {
   dir <- dir_with(
     hosts = "far", agent = c("#!/bin/sh", "echo 'No route to host' >&2; exit 255"),
     mpirun = mpirun_stand_in("echo tried >>tries", "exec sleep 60")
   )
   job <- run_rmpipp(
     c("run", "--hostfile", "hosts", "--timeout", "0.5", "true"), dir,
-    env = c(PRTE_MCA_plm_ssh_agent = file.path(dir, "agent"))
+    env = through_agent(file.path(dir, "agent"))
   )
   expect_exit(job, 125)
-  expect_prints(job, "far: No route to host", "without the tree launch too")
-  expect_length(readLines(file.path(dir, "tries")), 2)
+  expect_prints(job, "far: No route to host", if (is_open_mpi) "without the tree launch too")
+  expect_length(readLines(file.path(dir, "tries")), 1 + is_open_mpi)
 })
+
+relays_user_signals <- "trap 'kill -USR1 $!' USR1; trap 'kill -USR2 $!' USR2"
 
 test_that("an mpirun that hangs after the job is ended, and the status is the script's", {
   dir <- dir_with(mpirun = mpirun_stand_in(
-    "\"$real\" \"$@\" &", "trap 'kill -USR2 $!' USR2", "wait; wait; exec sleep 60"
+    "\"$real\" \"$@\" &", relays_user_signals, "wait; wait; exec sleep 60"
   ))
   job <- run_rmpipp(c("run", "sh", "-c", "exit 4"), dir)
   expect_exit(job, 4)
+  # Hydra is not expected to end a failed job.
+  if (!is_open_mpi) job <- run_rmpipp(c("run", "true"), dir)
   expect_prints(job, "The job is over, but mpirun still ran")
 })
 
 test_that("neither an mpirun that crashes late nor one that gives up with 0 falsifies the status", {
   dir <- dir_with(mpirun = mpirun_stand_in(
-    "\"$real\" \"$@\" &", "trap 'kill -USR2 $!' USR2", "wait; wait; kill -KILL $$"
+    "\"$real\" \"$@\" &", relays_user_signals, "wait; wait; kill -KILL $$"
   ))
   expect_exit(run_rmpipp(c("run", "true"), dir), 0)
   job <- run_rmpipp(c("run", "true"), dir_with(mpirun = mpirun_stand_in("exit 0")))
@@ -105,7 +118,7 @@ test_that("bad arguments are refused before anything starts", {
   expect_error(mpi_run("true", NULL, 1, NULL, 5, "-np", "2"), "cannot pass \"-np\"")
   expect_error(mpi_run("true", strrep("x", 2e5)), "longer than 100 kB")
   withr::local_envvar(PATH = dir_with(true = "#!/bin/sh"))
-  expect_error(suppressWarnings(mpi_run("true")), "no mpirun on the PATH")
+  expect_error(suppressWarnings(mpi_run("true")), paste("no", mpirun_name, "on the PATH"))
 })
 
 test_that("the command explains its own use", {
@@ -115,5 +128,6 @@ test_that("the command explains its own use", {
   expect_error(run_command_line(c("run", "--fast", "x")), "no option \"--fast\"")
   expect_error(run_command_line(c("run", "-n")), "-n needs a value")
   expect_error(run_command_line(c("run", "-n", "many", "true")), "not \"many\"")
+  expect_error(run_command_line(c("run", "--spawn", "maybe", "true")), "takes yes or no")
   expect_error(run_command_line(c("doctor", "hosts")), "does not take \"hosts\"")
 })

@@ -12,6 +12,9 @@ namespace rmpipp {
 // The supervisor program's first argument says what it is to be.
 constexpr std::string_view kSpawnedFlag = "--spawned";
 constexpr std::string_view kAdoptedFlag = "--adopted";
+// inst/launch/rank.sh has these two: a rank that stands by, and a rank 0 that lets those go.
+constexpr std::string_view kStandbyFlag = "--standby";
+constexpr std::string_view kDismissFlag = "--dismiss";
 constexpr std::string_view kDirectFlag = "--direct";
 
 // Letters only, since launchers split and requote their arguments.

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "diagnose/wording.h"
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/process.h"
 
 namespace rmpipp {

@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/descriptor.h"
 #include "os/remote_memory.h"
 #include "os/signals.h"
@@ -73,7 +73,30 @@ Rcpp::RawVector cpp_read_bytes(int descriptor) {
 }
 
 // [[Rcpp::export(rng = false)]]
-std::vector<int> cpp_built_with_open_mpi() { return rmpipp::mpi::built_version(); }
+Rcpp::List cpp_mpi_library() {
+  const rmpipp::mpi::Library& library = rmpipp::mpi::library();
+  return Rcpp::List::create(
+      Rcpp::Named("name") = library.name,
+      Rcpp::Named("version") = std::vector<int>{library.major_version, library.minor_version});
+}
+
+// The launchers that mpi_run() can call for this MPI, its own first.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_launchers() {
+  Rcpp::List usable;
+  const rmpipp::mpi::Family own = rmpipp::mpi::library().family;
+  for (const rmpipp::mpi::Launcher& launcher : rmpipp::mpi::launchers()) {
+    if (launcher.usage.empty() || launcher.family.value_or(own) != own) continue;
+    auto entry = launcher.usage;
+    entry.insert({{"name", {launcher.name}}, {"rank", launcher.rank}, {"size", launcher.size},
+                  {"universe", launcher.universe}});
+    usable.push_back(entry);
+  }
+  return usable;
+}
+
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_scheduled() { return rmpipp::mpi::scheduled_slots().has_value(); }
 
 // [[Rcpp::export(rng = false)]]
 bool cpp_may_read(int pid) { return rmpipp::may_read(pid); }

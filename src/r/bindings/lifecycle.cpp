@@ -1,7 +1,7 @@
 // Bindings that start and end MPI and pools, and that tell how this process was launched.
 #include <Rcpp/Lightest>
 
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/child.h"
 #include "os/process.h"
 #include "r/session/backend.h"
@@ -49,8 +49,25 @@ Rcpp::List cpp_launch_facts() {
       Named("spawned") = mpi::was_spawned(), Named("slave") = session::is_slave(),
       Named("started") = mpi::is_running() || session::own_engine() != nullptr,
       Named("adopted") = engine != nullptr && engine->membership().has_master,
-      Named("cpus") = usable_cpus());
+      Named("cpus") = usable_cpus(), Named("standby") = mpi::has_standby());
 }
+
+// Each of these two gives the lines of an error, or none.
+
+// [[Rcpp::export(rng = false)]]
+std::vector<std::string> cpp_explain_unconnected() { return mpi::explain_unconnected(); }
+
+// [[Rcpp::export(rng = false)]]
+std::vector<std::string> cpp_explain_no_spawn(int slaves) {
+  const std::optional<std::string> obstacle = mpi::obstacle_to_spawn();
+  if (!obstacle) return {};
+  Strings lines = mpi::advise_against_spawn(slaves);
+  lines.insert(lines.begin(), *obstacle);
+  return lines;
+}
+
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_launcher(const std::string& process_name) { return mpi::is_launcher(process_name); }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_limits() { return session::limits_to_r(session::read_limits()); }

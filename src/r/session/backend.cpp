@@ -8,7 +8,7 @@
 #include "engine/core/watchdog.h"
 #include "engine/pool/launch_code.h"
 #include "engine/pool/spawn_notice.h"
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/descriptor.h"
 #include "os/process.h"
 #include "r/api/r_api.h"
@@ -44,6 +44,7 @@ void leave_job(int status, void* /*unused*/) {
     in_process->host().say(std::string("rmpipp, while ending the job: ") + error.what() + "\n");
   }
   watchdog::forget();
+  if (status != 0 && mpi::is_running()) mpi::end_job(status);
 }
 
 // All that a start needs from R.
@@ -69,9 +70,10 @@ void start_mpi(const Start& start) {
 
 void join_and_leave_job(int status, void* start) {
   if (in_process != nullptr) return;
-  // The launcher ends the others, which may be far from their first MPI call.
+  // The others may be far from their first MPI call.
   if (status != 0 && !mpi::was_spawned()) {
-    return announce_failed_exit("rank " + std::to_string(mpi::launched_rank().value_or(0)), status);
+    announce_failed_exit("rank " + std::to_string(mpi::launched_rank().value_or(0)), status);
+    return mpi::end_job(status);
   }
   if (!static_cast<const Start*>(start)->is_expected) return;
   try {

@@ -9,7 +9,7 @@
 #include "engine/pool/launch_code.h"
 #include "engine/pool/spawn_notice.h"
 #include "mpi/orphan_reaper.h"
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "os/doorbell.h"
 #include "os/signals.h"
 #include "supervisor/program/trampoline.h"
@@ -37,7 +37,7 @@ void ring_when_child_ends() {
   sigaction(SIGCHLD, &action, nullptr);
 }
 
-int supervise(bool is_adopted, Seconds patience) {
+int supervise(Origination origination, Seconds patience) {
   // Ctrl-C at the master's prompt is for the master.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
@@ -47,11 +47,10 @@ int supervise(bool is_adopted, Seconds patience) {
   limits.report_after = limits.spawn_timeout = kForever;
   Supervisor supervisor(start_r);
   SpawnNotice notice(patience);
-  Engine engine(supervisor, is_adopted ? Origination::launched : Origination::spawned_slave,
-                limits);
+  Engine engine(supervisor, origination, limits);
   notice.dismiss();
   ring_when_child_ends();
-  if (!is_adopted ||
+  if (origination != Origination::launched ||
       engine.perform({"mpi.spawn.Rslaves", {}, Adopt{}, {}, {}}).fault() == nullptr) {
     while (const std::optional<Open> open = engine.join_pool()) supervisor.serve(engine, *open);
   }
@@ -69,8 +68,13 @@ int run(int argc, char** argv) {
   }
   const Seconds patience = argc > 2 ? std::strtod(argv[2], nullptr) : kForever;
   if (flag == kDirectFlag && argc > 3) return become_direct_slave(patience, argv[3]);
-  if (flag == kSpawnedFlag || flag == kAdoptedFlag) {
-    return supervise(flag == kAdoptedFlag, patience);
+  if (flag == kSpawnedFlag) return supervise(Origination::spawned_slave, patience);
+  if (flag == kAdoptedFlag) return supervise(Origination::launched, patience);
+  if (flag == kStandbyFlag) return supervise(Origination::standby_slave, patience);
+  if (flag == kDismissFlag) {
+    Supervisor idle(start_r);
+    return Engine(idle, Origination::launched, {}).shut_down(EXIT_SUCCESS) ? EXIT_SUCCESS
+                                                                           : EXIT_FAILURE;
   }
   std::fputs("This program is for mpi.spawn.Rslaves() of the R package rmpipp to start.\n", stderr);
   return EXIT_FAILURE;

@@ -5,7 +5,7 @@
 #include "engine/core/watchdog.h"
 #include "engine/plain/plain.h"
 #include "engine/pool/spawn_notice.h"
-#include "mpi/quirks.h"
+#include "mpi/launched.h"
 #include "mpi/readers.h"
 #include "mpi/tolerance.h"
 #include "os/clock.h"
@@ -101,6 +101,13 @@ void note_waiting(bool /*is_waiting*/) {}
 }  // namespace watchdog
 
 namespace mpi {
+const Library& library() {
+  static const Library simulated{Family::open_mpi, "the simulator"};
+  return simulated;
+}
+bool has_standby() { return false; }
+std::optional<std::string> obstacle_to_spawn() { return std::nullopt; }
+Words advise_against_spawn(int /*slaves*/) { return {}; }
 Batches place_spawn(int count, bool /*oversubscribe*/) { return {{count, {}}}; }
 Batches spread_spawn(const std::vector<std::string>& /*hosts*/, int count) { return {{count, {}}}; }
 void let_ranks_read(const std::vector<pid_t>& /*ranks*/) {}

@@ -10,7 +10,7 @@
 static int elsewhere;
 
 __attribute__((constructor)) static void choose_host(void) {
-  const char* rank = getenv("OMPI_COMM_WORLD_RANK");
+  const char* rank = getenv(getenv("PMI_RANK") != NULL ? "PMI_RANK" : "OMPI_COMM_WORLD_RANK");
   elsewhere = getenv("RMPIPP_SCRIPT") != NULL || (rank != NULL && strcmp(rank, "1") == 0);
 }
 

@@ -1,0 +1,93 @@
+// All that is peculiar to MPICH and its relatives, such as Intel MPI, Cray MPICH and MVAPICH.
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "mpi/launched.h"
+#include "mpi/native.h"
+#include "mpi/quirks.h"
+#include "os/clock.h"
+#include "os/process.h"
+
+namespace rmpipp::mpi {
+namespace {
+
+// They share one binary interface, so a site may put any of them under a program.
+std::string loaded_relative() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view banner(text.data());
+  if (banner.find("Intel(R) MPI") != std::string_view::npos) return "Intel MPI";
+  if (banner.find("CRAY MPICH") != std::string_view::npos) return "Cray MPICH";
+  return banner.find("MVAPICH") != std::string_view::npos ? "MVAPICH" : "MPICH";
+}
+
+// Hydra drops what it has not read yet when it ends a job.
+void let_output_drain() {
+  const Seconds deadline = monotonic_now() + 1;
+  std::fflush(nullptr);
+  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) {
+    int unread = 0;
+    while (ioctl(output, FIONREAD, &unread) == 0 && unread > 0 && monotonic_now() < deadline) {
+      sleep_for(0.002);
+    }
+  }
+}
+
+}  // namespace
+
+const Library& library() {
+  static const Library loaded{Family::mpich, loaded_relative()};
+  return loaded;
+}
+
+// A blocking call spins, and where ranks outnumber CPUs that starves those that it waits for.
+void initialize() {
+  if (crowding() > 1) {
+    setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1", 0);
+    setenv("I_MPI_THREAD_YIELD", "1", 0);
+  }
+  check(MPI_Init(nullptr, nullptr), "start");
+}
+
+void finalize() { MPI_Finalize(); }
+
+// Hydra lets the others wait for ever for a rank that never started MPI. After one that did, it
+// kills them and exits with a mixture of all statuses. PMI's own command for this needs no MPI.
+void end_job(int status) {
+  const char* line = std::getenv("PMI_FD");
+  if (line == nullptr || !is_launcher(name_of(getppid()))) return;
+  let_output_drain();
+  dprintf(static_cast<int>(std::strtol(line, nullptr, 10)), "cmd=abort exitcode=%d\n", status);
+}
+
+bool means_lost_rank(int /*error_class*/) { return false; }
+
+// Such a process runs whatever `mpiexec` is on the PATH, and waits for ever if that does not know
+// what to do.
+std::optional<std::string> obstacle_to_lone_spawn() {
+  constexpr const char* kQuestion =
+      "mpiexec --version 2>&1 | head -n 2 | tr -d '\\n' | "
+      "grep -Eq 'Intel|HYDRA.*Version: +(4\\.[1-9]|[5-9]|[1-9][0-9])' && echo yes";
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> answer(popen(kQuestion, "r"), pclose);
+  if (answer && std::fgetc(answer.get()) == 'y') return std::nullopt;
+  return "Without a launcher, MPICH spawns only if `mpiexec` on the PATH is that of MPICH 4.1 or "
+         "later.";
+}
+
+// Hydra goes round its hosts as often as it takes, and binds nothing unasked.
+Batches place_spawn(int count, bool /*oversubscribe*/) { return {{count, {}}}; }
+
+Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
+  return deal_to_hosts(hosts, count);
+}
+
+bool waits_for_orphans(const std::string& /*process_name*/) { return false; }
+bool hangs_after_refused_spawn(const std::string& /*process_name*/) { return false; }
+
+}  // namespace rmpipp::mpi
