@@ -489,6 +489,14 @@ cpp_allreduce <- function(x, type, op, comm, algorithm) {
     .Call(`_rmpipp_cpp_allreduce`, x, type, op, comm, algorithm)
 }
 
+cpp_default_comm <- function(comm) {
+    .Call(`_rmpipp_cpp_default_comm`, comm)
+}
+
+cpp_allreduce_object <- function(x, op, comm) {
+    .Call(`_rmpipp_cpp_allreduce_object`, x, op, comm)
+}
+
 cpp_references <- function(values, other = NULL) {
     .Call(`_rmpipp_cpp_references`, values, other)
 }

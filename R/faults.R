@@ -40,6 +40,7 @@ fault_condition <- function(fault) {
     ranks = fault$ranks, status = fault$status,
     log = if (nzchar(fault$log)) fault$log else NA_character_, call = NULL
   )
+  if (nzchar(fault$path)) condition$path <- fault$path
   if (fault$kind == "slave_died") {
     condition$deaths <- fault$deaths
     condition$given_up <- any(fault$deaths$kind %in% c("given_up", "lost"))

@@ -1,4 +1,4 @@
-# What the front ends for parallel, foreach and future share: a claim on the slaves.
+# What the front ends for parallel, foreach, future and BiocParallel share: a claim on the slaves.
 
 # Uses the running slaves or starts them. `count` is how many to use, or NULL for all.
 claim_slaves <- function(count, name) {
@@ -28,7 +28,7 @@ release_claim <- function(claim) {
   invisible()
 }
 
-require_package <- function(package, version, user) {
+require_package <- function(package, version, user, installer = "install.packages") {
   if (!requireNamespace(package, quietly = TRUE)) {
     found <- "it is not installed"
   } else if (package_version(getNamespaceVersion(package)) < version) {
@@ -38,6 +38,6 @@ require_package <- function(package, version, user) {
   }
   abort(
     sprintf("%s needs the package %s, %s or later, but %s.", user, package, version, found),
-    details = sprintf("Get it with install.packages(\"%s\").", package)
+    details = sprintf("Get it with %s(\"%s\").", installer, package)
   )
 }

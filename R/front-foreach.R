@@ -104,8 +104,7 @@ run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
     if (length(checkpoint$stored$first) > 0L) leave_random_streams(1L, "%dopar%")
   }
   accumulate <- foreach::makeAccum(iterator)
-  fold <- function(values, index) {
-    has_failed <- index %in% run$failed
+  fold <- function(values, index, has_failed) {
     values[has_failed] <- lapply(values[has_failed], attr, "condition")
     accumulate(values, index)
   }
@@ -120,9 +119,7 @@ run_loop <- function(obj, iterator, expr, envir, slaves, checkpoint) {
   on.exit(close_account(run, has_succeeded = has_succeeded))
   finish_run(run)
   has_succeeded <- TRUE
-  if (isTRUE(checkpoint$is_open)) {
-    write_manifest(checkpoint$folder, replace(checkpoint$fields, "count", run$count()))
-  }
+  note_count(run)
 }
 
 frames_around <- function(env) {

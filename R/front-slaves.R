@@ -4,17 +4,17 @@
 # yet the next map need not start any.
 map_comm <- .Machine$integer.max
 
-# The communicator for a map, with slaves on it.
-slaves_for_map <- function() {
+# The communicator for a map, with slaves on it. `count` is how many to start, if any are started.
+slaves_for_map <- function(count = NULL) {
   if (cpp_launch_facts()$slave) {
     abort("mpi_map() cannot run on a slave.", details = "Use lapply() for the inner loop.")
   }
   if (cpp_comm_size(1L) > 0L) {
     return(1L)
   }
-  setting <- list(option("supervise"))
+  setting <- list(option("supervise"), count)
   if (!is_implicit(map_comm) || !identical(pools[[pool_key(map_comm)]]$setting, setting)) {
-    start_implicit(map_comm, NULL, setting)
+    start_implicit(map_comm, count, setting)
   }
   map_comm
 }

@@ -171,7 +171,7 @@ run_map <- function(call, elements, fun, args, settings, columns = NULL) {
   force(settings)
   # In a list, which is empty before the first result.
   total <- settings$init
-  fold <- function(values, index) {
+  fold <- function(values, index, has_failed) {
     for (value in values) {
       if (!is.null(total)) value <- forceAndCall(2L, settings$reduce, total[[1L]], value)
       total <<- list(value)
@@ -180,86 +180,9 @@ run_map <- function(call, elements, fun, args, settings, columns = NULL) {
   if (length(elements) == 0L) {
     return(if (is.null(settings$reduce)) lapply(elements, identity) else total[[1L]])
   }
-  checkpoint <- new_checkpoint(settings$folder)
-  run <- as_long_job(checkpoint, {
-    mirror <- new_mirror(only = settings$packages, given = settings$given)
-    if (!is.null(checkpoint)) {
-      inputs <- list(elements, fun, args)
-      if (!is.null(columns)) inputs[[1L]] <- list(elements, columns)
-      names(inputs) <- c(if (is.null(columns)) "X" else "grid", "FUN", "...")
-      open_checkpoint(checkpoint, if_changed = settings$if_changed, mirror = mirror, list(
-        inputs = inputs, count = length(elements), names = names(elements), seed = settings$seed,
-        is_drawn = settings$is_seed_drawn
-      ))
-      settings["seed"] <- list(checkpoint$seed)
-    }
-    outlet <- new_outlet(checkpoint, settings$on_result, if (!is.null(settings$reduce)) fold)
-    planned <- plan_map(call, elements, list(fun, args), columns, settings, mirror, outlet)
-    finish_map(planned, settings)
-  })
-  values <- values_of_run(run)
+  if (!is.null(settings$reduce)) settings$combine <- fold
+  values <- values_of_run(map_run(call, elements, list(fun, args), settings, columns))
   if (is.null(settings$reduce)) values else total[[1L]]
-}
-
-# `code` is a list of the function and its other arguments. A map that its checkpoint has in full
-# needs no slaves.
-plan_map <- function(call, elements, code, columns, settings, mirror, outlet) {
-  stored <- outlet$checkpoint$stored
-  ranges <- missing_ranges(stored, length(elements))
-  if (ncol(ranges) == 0L) {
-    if (is.null(settings$seed)) leave_random_streams(c(1L, map_comm), call)
-    return(new_run(new_job(NULL), elements, NULL, NULL, call, 0L, outlet = outlet))
-  }
-  comm <- slaves_for_map()
-  if (is.finite(settings$limit) && !cpp_comm_facts(comm)$supervised) {
-    abort(
-      "`.timeout` needs supervised slaves, since nothing else can stop an element.",
-      details = "Start the slaves without options(rmpipp.supervise = FALSE)."
-    )
-  }
-  seed <- settings$seed
-  if (is.null(seed) && length(stored$first) > 0L) leave_random_streams(comm, call)
-  home <- environment(code[[1L]])
-  if (is.null(home) || isNamespace(home)) home <- globalenv()
-  variables <- plan_variables(mirror, code, elements, home, settings$noexport, settings$is_lazy)
-  job <- new_job(
-    code[[1L]], code[[2L]], route_variables(mirror, variables, code),
-    seed = if (!is.null(seed)) {
-      first_stream(seed, normal.kind = "Inversion", sample.kind = "Rejection")
-    },
-    generator = if (is.null(seed)) RNGkind(), limit = settings$limit,
-    stop_on_error = settings$on_error == "stop", columns = columns
-  )
-  plan <- balanced_plan(length(elements), pool_size(comm), ranges)
-  run <- new_run(
-    job, elements, plan, comm, call,
-    retries = settings$retries, mirror = mirror, outlet = outlet
-  )
-  run$replay_of <- replayer(elements, code, columns, job$seed, settings$given)
-  run
-}
-
-finish_map <- function(run, settings) {
-  force(run)
-  has_succeeded <- FALSE
-  on.exit(close_account(run, settings$seed, has_succeeded))
-  on_progress <- if (settings$shows_progress) progress_reporter(run$count(), environment())
-  finish <- function() {
-    if (!is.null(run$comm)) {
-      return(finish_run(run, on_progress))
-    }
-    pass_on(run)
-    check_time_limit(run)
-  }
-  withCallingHandlers(
-    tryCatch(finish(), error = function(e) stop(with_replay(with_results(e, run), run))),
-    interrupt = function(interrupt) signalCondition(with_results(interrupt, run))
-  )
-  if (is_stopping(run)) {
-    raise_element_error(as_told(with_replay(with_results(element_error(run), run), run)), run)
-  }
-  has_succeeded <- TRUE
-  run
 }
 
 check_choice <- function(value, choices, name) {
@@ -321,27 +244,4 @@ get_named <- function(names, env, argument) {
     abort(sprintf("`%s` names `%s`, which does not exist.", argument, names[!found][[1L]]))
   }
   mget(unique(names), env, inherits = TRUE)
-}
-
-# The error of the first element that failed.
-element_error <- function(run) {
-  index <- min(run$failed)
-  failure <- run$values[[index]]
-  error <- attr(failure, "condition")
-  if (!is.list(error)) error <- simpleError(conditionMessage(error))
-  rank <- run$ranks[[index]]
-  error$message <- join_lines(
-    paste(error$message, collapse = "\n"),
-    sprintf("in element %d of %s(), on slave %d", index, run$call, rank)
-  )
-  if (inherits(error, "rmpipp_slave_died")) {
-    error <- with_other_deaths(error, run$comm, double(), run$late_losses)
-  } else if (!inherits(error, "rmpipp_hang")) {
-    general <- c("rmpipp_slave_error", "rmpipp_error", "error", "condition")
-    class(error) <- c(setdiff(class(error), general), general)
-    error$ranks <- rank
-  }
-  error$index <- index
-  error$traceback <- attr(failure, "traceback")
-  error
 }

@@ -4,9 +4,9 @@
 # So many bytes of a checkpoint are read at a time, unless all results are to be kept anyway.
 most_restored_bytes <- 2^25
 
-# `on_result(value, index)` gives what takes a result's place. `fold(values, index)` takes results,
-# which the run then drops: `in_order`, or as they come. The first `reached` of the checkpoint's
-# records can be restored, and `inputs` has the hash that each must have, if any.
+# `on_result(value, index)` gives what takes a result's place. `fold(values, index, has_failed)`
+# takes results, which the run then drops: `in_order`, or as they come. The first `reached` of the
+# checkpoint's records can be restored, and `inputs` has the hash that each must have, if any.
 new_outlet <- function(checkpoint = NULL, on_result = NULL, fold = NULL, in_order = TRUE) {
   list2env(list(
     checkpoint = checkpoint, on_result = on_result, fold = fold,
@@ -67,8 +67,9 @@ fold_next <- function(run, outlet) {
 # Failures stay, to be told of at the end.
 fold_in <- function(run, outlet, index) {
   values <- run$values[index]
-  run$put(index[!index %in% run$failed], list(NULL))
-  outlet$fold(values, index)
+  has_failed <- index %in% run$failed
+  run$put(index[!has_failed], list(NULL))
+  outlet$fold(values, index, has_failed)
 }
 
 # While the results behind a slow element fill their budget, no more are begun.

@@ -42,6 +42,7 @@ job_of <- function(batch) {
       # A slave that is interrupted here starts afresh with its next batch.
       mirrored$entered <- NULL
       bind_variables(job$variables, job$globals)
+      if (!is.null(job$prepare)) do.call(job$prepare, list())
       if (!is.null(job$generator)) use_generator(job$generator)
       mirrored$entered <- job$id
     }

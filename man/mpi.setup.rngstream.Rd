@@ -2,17 +2,17 @@
 % Please edit documentation in R/random-streams.R
 \name{mpi.setup.rngstream}
 \alias{mpi.setup.rngstream}
-\title{Give each slave its own stream of random numbers}
+\title{Give each slave or rank its own stream of random numbers}
 \usage{
 mpi.setup.rngstream(iseed = NULL, comm = 1)
 }
 \arguments{
 \item{iseed}{A whole number for \code{\link[=set.seed]{set.seed()}}, or \code{NULL} for streams that differ at each call.}
 
-\item{comm}{The number of the slaves' communicator.}
+\item{comm}{A whole number: the slaves' communicator, or one whose ranks all make the call.}
 }
 \value{
-A list with each slave's new \code{.Random.seed}, invisibly.
+Invisibly, a list with each slave's new \code{.Random.seed}, or in an SPMD job this rank's.
 }
 \description{
 Switches every slave to the \code{"L'Ecuyer-CMRG"} generator. Slave \code{i} gets the \code{i}th stream after
@@ -22,6 +22,9 @@ generator and its state stay as they are.
 \details{
 The streams belong to slaves, so results depend on which slave does what, and a restarted slave
 does not get its stream back. \code{\link[=mpi_map]{mpi_map()}} gives each element a stream and has neither limit.
+
+In an SPMD job every rank makes the call, as \code{mpi.setup.rngstream(1, comm = 0)}. Rank \code{r} gets
+stream 1 of rank 0's \code{iseed}.
 }
 \examples{
 \donttest{

@@ -535,12 +535,12 @@ BEGIN_BINDING
 END_BINDING
 }
 // cpp_stream_of
-std::vector<int> cpp_stream_of(std::vector<int> seed, int index);
+std::vector<int> cpp_stream_of(SEXP seed, double index);
 RcppExport SEXP _rmpipp_cpp_stream_of(SEXP seedSEXP, SEXP indexSEXP) {
 BEGIN_BINDING
     SEXP rcpp_result_gen;
-    Rcpp::traits::input_parameter< std::vector<int> >::type seed(seedSEXP);
-    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< double >::type index(indexSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_stream_of(seed, index));
     return rcpp_result_gen;
 END_BINDING
@@ -1357,6 +1357,28 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_default_comm
+SEXP cpp_default_comm(SEXP comm);
+RcppExport SEXP _rmpipp_cpp_default_comm(SEXP commSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_default_comm(comm));
+    return rcpp_result_gen;
+END_BINDING
+}
+// cpp_allreduce_object
+SEXP cpp_allreduce_object(SEXP x, SEXP op, SEXP comm);
+RcppExport SEXP _rmpipp_cpp_allreduce_object(SEXP xSEXP, SEXP opSEXP, SEXP commSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type op(opSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type comm(commSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_allreduce_object(x, op, comm));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_references
 SEXP cpp_references(SEXP values, SEXP other);
 RcppExport SEXP _rmpipp_cpp_references(SEXP valuesSEXP, SEXP otherSEXP) {
@@ -1580,6 +1602,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_profile_loading", (DL_FUNC) &_rmpipp_cpp_profile_loading, 1},
     {"_rmpipp_cpp_reduce", (DL_FUNC) &_rmpipp_cpp_reduce, 5},
     {"_rmpipp_cpp_allreduce", (DL_FUNC) &_rmpipp_cpp_allreduce, 5},
+    {"_rmpipp_cpp_default_comm", (DL_FUNC) &_rmpipp_cpp_default_comm, 1},
+    {"_rmpipp_cpp_allreduce_object", (DL_FUNC) &_rmpipp_cpp_allreduce_object, 3},
     {"_rmpipp_cpp_references", (DL_FUNC) &_rmpipp_cpp_references, 2},
     {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
     {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},

@@ -4,6 +4,8 @@ no_figures <- data.frame(
   workload = character(), contender = character(), value = double(), unit = character()
 )
 
+mpirun <- rmpipp:::find_mpirun()
+
 job_command <- function(job, dir) {
   program <- if (endsWith(job$script, ".c")) {
     processx::run("mpicc", c("-O2", job$script, "-o", "program"), wd = dir)
@@ -12,11 +14,19 @@ job_command <- function(job, dir) {
     values <- vapply(job$settings, paste, "", collapse = ",")
     c(file.path(R.home("bin"), "Rscript"), job$script, paste0(names(values), "=", values))
   }
+  if (job$ranks == 0) {
+    return(program)
+  }
   processes <- sum(job$ranks, job$settings$slaves)
-  slots <- c("--host", paste0("localhost:", max(40, processes)), "--bind-to", "none")
-  # Open MPI would do this by itself if it knew that the slots are not cores.
-  sharing <- if (processes > parallel::detectCores()) c("--mca", "mpi_yield_when_idle", "1")
-  c(if (job$ranks > 0) c("mpirun", slots, sharing, "-n", job$ranks), program)
+  slots <- max(40, processes)
+  flags <- if (is.null(mpirun$export)) {
+    c("-genv", mpirun$universe, slots)
+  } else {
+    # Open MPI would yield by itself if it knew that the slots are not cores.
+    sharing <- if (processes > parallel::detectCores()) c("--mca", "mpi_yield_when_idle", "1")
+    c("--host", paste0("localhost:", slots), mpirun$unbound, sharing)
+  }
+  c(mpirun$path, flags, "-n", job$ranks, program)
 }
 
 # The same job with little data and few processes, to see that it runs.

@@ -50,13 +50,14 @@ describe_machine <- function() {
     sub("^[^:]*:\\s*", "", grep(paste0("^", field), readLines(path), value = TRUE)[1])
   }
   packages <- c("rmpipp", "Rmpi", "mirai", "clustermq", "pbdMPI", "doParallel", "future")
+  packages <- c(packages, "BiocParallel", "DESeq2")
   packages <- packages[nzchar(vapply(packages, function(x) system.file(package = x), ""))]
   versions <- vapply(packages, utils::packageDescription, "", fields = "Version")
   machine <- sprintf(
-    "Measured on one host with %d cores (%s) and %.0f GiB, under %s, with R %s, Open MPI %s, %s.",
+    "Measured on one host with %d cores (%s) and %.0f GiB, under %s, with R %s, %s %s, %s.",
     parallel::detectCores(), first_value("/proc/cpuinfo", "model name"),
     as.double(sub(" kB", "", first_value("/proc/meminfo", "MemTotal"))) / 2^20, utils::osVersion,
-    getRversion(), sub(".* ", "", system2("mpirun", "--version", stdout = TRUE)[[1]]),
+    getRversion(), rmpipp:::cpp_mpi_library()$name, format(mpirun$version),
     toString(paste(packages, versions))
   )
   load <- scan("/proc/loadavg", n = 1, quiet = TRUE)

@@ -26,6 +26,10 @@ workloads <- rbind(
   rows_of("front-ends.R",
     parallel = "clusterApplyLB() task", foreach = "%dopar% iteration", future = "future"
   ),
+  rows_of("bioc.R",
+    bplapply = "bplapply(), 2,000 trivial elements", bpmatrix = "bplapply() on a matrix of 64 MiB",
+    deseq = "DESeq2 on 5,000 genes"
+  ),
   rows_of("checkpoint.R",
     saving = "element of 1 ms", resuming = "a million trivial elements, all saved if on"
   ),
@@ -145,6 +149,14 @@ sections <- list(
     job("front-ends.R", needs = c("foreach", "future")),
     job("front-ends.R", "usual backend", ranks = 0, needs = c("doParallel", "future"))
   )),
+  bioc = peer_section("BiocParallel on two workers", 3, list(
+    job("bioc.R", needs = "DESeq2"), job("bioc.R", "SnowParam", ranks = 0, needs = "DESeq2")
+  )),
+  objects = list(
+    title = "Sums of R objects on two ranks", rounds = 5, ratio_name = "object / vector",
+    jobs = list(job("objects.R", ranks = 2)),
+    ratio = function(times) least_of(times, "mpi_allreduce") / least_of(times, "mpi.allreduce")
+  ),
   footprint = list(title = "CPU and memory", rounds = 1, jobs = list(job("footprint.R"))),
   sizes = list(
     title = "Ten times the size", rounds = 1, ratio_name = "growth", only_by_name = TRUE,

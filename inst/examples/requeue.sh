@@ -9,7 +9,7 @@
 # Runs the script, and queues itself again whenever its time runs out before the script's end.
 export RMPIPP_CHECKPOINT=checkpoint-$SLURM_JOB_ID
 
-mpirun -n 1 Rscript "$@" &
+rmpipp run "$@" &
 job=$!
 warned=
 trap 'warned=yes; kill -USR1 $job' USR1

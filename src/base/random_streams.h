@@ -1,4 +1,5 @@
-// Streams of L'Ecuyer's generator MRG32k3a, 2^127 draws apart like parallel::nextRNGStream()'s.
+// Streams of L'Ecuyer's generator MRG32k3a, as parallel::nextRNGStream() makes them, and
+// substreams.
 #pragma once
 
 #include <array>
@@ -52,9 +53,11 @@ class Recurrence {
 class RandomStream {
  public:
   static constexpr int kWords = 6;
+  // They are 2 to this power draws apart.
+  enum class Spacing : std::uint8_t { substreams = 76, streams = 127 };
 
   // R holds the unsigned words in ints.
-  explicit RandomStream(const int* words) {
+  RandomStream(const int* words, Spacing spacing) : jumps_(&jumps(spacing)) {
     for (std::size_t i = 0; i < 3; ++i) {
       first_[i] = static_cast<std::uint32_t>(words[i]);
       second_[i] = static_cast<std::uint32_t>(words[i + 3]);
@@ -69,14 +72,14 @@ class RandomStream {
   }
 
   void next() {
-    first_ = jumps().first.move(first_);
-    second_ = jumps().second.move(second_);
+    first_ = jumps_->first.move(first_);
+    second_ = jumps_->second.move(second_);
   }
 
   // The same as `streams` calls of next(), in logarithmic time.
   void skip(std::uint64_t streams) {
-    first_ = jumps().first.move(first_, streams);
-    second_ = jumps().second.move(second_, streams);
+    first_ = jumps_->first.move(first_, streams);
+    second_ = jumps_->second.move(second_, streams);
   }
 
  private:
@@ -86,15 +89,20 @@ class RandomStream {
   using Second = Recurrence<kSecondModulus>;
 
   struct Jumps {
-    First first = First(kFirstModulus - 810728, 1403580, 0).doubled(127);
-    Second second = Second(kSecondModulus - 1370589, 0, 527612).doubled(127);
+    explicit Jumps(Spacing spacing)
+        : first(First(kFirstModulus - 810728, 1403580, 0).doubled(static_cast<int>(spacing))),
+          second(Second(kSecondModulus - 1370589, 0, 527612).doubled(static_cast<int>(spacing))) {}
+    First first;
+    Second second;
   };
 
-  static const Jumps& jumps() {
-    static const Jumps once;
-    return once;
+  static const Jumps& jumps(Spacing spacing) {
+    static const Jumps streams(Spacing::streams);
+    static const Jumps substreams(Spacing::substreams);
+    return spacing == Spacing::streams ? streams : substreams;
   }
 
+  const Jumps* jumps_;
   First::Words first_{};
   Second::Words second_{};
 };

@@ -80,6 +80,34 @@ std::optional<Mismatch> compare(const Fingerprints& all, Group group, const char
   return mismatch;
 }
 
+// Lists come before their parts, so the first line that differs has the same path on all ranks.
+std::optional<Mismatch> compare_layouts(const Fingerprints& all, Group group) {
+  const std::string& first = all.front()->layout;
+  std::size_t common = std::string::npos;
+  for (const Fingerprint* one : all) {
+    const std::string& other = one->layout;
+    if (other == first) continue;
+    const auto ends = std::mismatch(first.begin(), first.end(), other.begin(), other.end());
+    common = std::min(common, static_cast<std::size_t>(ends.first - first.begin()));
+  }
+  if (common == std::string::npos) return std::nullopt;
+  const std::size_t start = common == 0 ? 0 : first.rfind('\n', common - 1) + 1;
+  std::vector<Fingerprint> forms(all.size());
+  Fingerprints shown;
+  std::string path;
+  for (const Fingerprint* one : all) {
+    const std::string line = one->layout.substr(start, one->layout.find('\n', start) - start);
+    const std::size_t tab = line.find('\t');
+    if (tab != std::string::npos) path = line.substr(0, tab);
+    Fingerprint& form = forms[shown.size()];
+    form.shape = tab == std::string::npos ? "a plain vector" : line.substr(tab + 1);
+    shown.push_back(&form);
+  }
+  std::optional<Mismatch> found = compare(shown, group, "shape", &Fingerprint::shape);
+  if (found) found->path = path;
+  return found;
+}
+
 // What is wrong with a rank's own count, if anything.
 std::string share_problem(Collective operation, Count share, Count own) {
   if (share == kAnyCount || own == kAnyCount) return {};
@@ -157,6 +185,7 @@ std::string advice_for(const std::string& field) {
 std::optional<Mismatch> find_mismatch(const Fingerprints& fingerprints, Group group) {
   auto found = compare(fingerprints, group, "collective", &Fingerprint::operation);
   if (!found) found = compare(fingerprints, group, "root", &Fingerprint::root);
+  if (!found) found = compare_layouts(fingerprints, group);
   if (!found) found = compare(fingerprints, group, "type", &Fingerprint::type);
   if (!found) found = compare(fingerprints, group, "count", &Fingerprint::count);
   if (!found) found = compare(fingerprints, group, "reduction", &Fingerprint::reduction);
@@ -170,10 +199,13 @@ std::optional<Mismatch> find_mismatch(const Fingerprints& fingerprints, Group gr
 
 Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch) {
   const std::string call = call_of(snapshot, mismatch.sides.front(), name_of(mismatch.operation));
-  std::string headline = "The ranks disagree about the " + mismatch.field + " in " + call;
+  std::string headline = "The ranks disagree about the " + mismatch.field +
+                         (mismatch.path.empty() ? "" : " of `" + mismatch.path + "`") + " in " +
+                         call;
   if (mismatch.field == "collective") headline = "The ranks are in different collectives";
   if (mismatch.field == kShareField) headline = "The counts in " + call + " do not fit";
   Fault fault = make_fault(FaultKind::mismatch, headline + ".", mismatch.blamed);
+  fault.path = mismatch.path;
 
   // The minority comes first.
   const std::size_t shown = std::min(mismatch.sides.size(), kSidesShown);
@@ -190,7 +222,9 @@ Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch) {
     fault.details.push_back("The remaining ranks have " + format_count(others, "other value") +
                             ".");
   }
-  fault.details.push_back(advice_for(mismatch.field));
+  fault.details.push_back(mismatch.path.empty()
+                              ? advice_for(mismatch.field)
+                              : "Every rank has to give the same lengths, names and dimensions.");
   return fault;
 }
 

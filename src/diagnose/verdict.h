@@ -52,6 +52,7 @@ struct Mismatch {
   std::vector<Side> sides;   // the largest first
   std::vector<Rank> blamed;  // the minority; on a tie, all sides
   Collective operation = Collective::barrier;  // of the group's first rank
+  std::string path;                            // of the first part whose layouts differ
 };
 
 // Compares the fingerprints of a group's members, given in order. Cheap if they agree.

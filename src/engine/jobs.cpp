@@ -67,7 +67,8 @@ std::shared_ptr<Communicator> Jobs::start(Origination origination) {
   }
   const bool is_plain = origination == Origination::launched_plain;
   mpi::Comm world = mpi::has_standby() ? mpi::Comm::self() : mpi::Comm::world();
-  mpi::Comm wire = is_plain ? mpi::Comm::self().duplicate(door.permit()) : world.duplicate(door.permit());
+  mpi::Comm wire =
+      is_plain ? mpi::Comm::self().duplicate(door.permit()) : world.duplicate(door.permit());
   jobs_.push_back(std::make_unique<Job>(context_, loop_, history_, door.permit(), std::move(wire)));
   if (mpi::has_standby()) standby_ = &join_standby(door.permit());
   if (const std::optional<mpi::Handle> handle = mpi::Comm::parent(); handle && parent_listens) {
@@ -101,9 +102,10 @@ mpi::Comm Jobs::spawn(const std::vector<std::string>& command, const mpi::Batche
   int count = 0;
   for (const mpi::Batch& batch : batches) count += batch.count;
   if (const auto obstacle = mpi::obstacle_to_spawn()) throw mpi::Failure(*obstacle);
-  const Door door({"for " + mpi::library().name + " to start " + std::to_string(count) + " processes", advice,
-                   kForever, context_.call.limits.spawn_timeout},
-                  loop_);
+  const Door door(
+      {"for " + mpi::library().name + " to start " + std::to_string(count) + " processes", advice,
+       kForever, context_.call.limits.spawn_timeout},
+      loop_);
   return mpi::Comm::spawn(door.permit(), command, batches);
 }
 

@@ -59,8 +59,9 @@ Words explain_copies(const Launcher& by, int copies) {
 
 const Launcher* launcher() {
   const Launcher* by = any_launcher();
-  const bool connects =
-      by != nullptr && by->family.value_or(library().family) == library().family && has_any(by->rank);
+  const bool connects = by != nullptr &&
+                        by->family.value_or(library().family) == library().family &&
+                        has_any(by->rank);
   return connects ? by : nullptr;
 }
 
@@ -87,6 +88,8 @@ std::optional<int> scheduled_slots() {
 }
 
 bool is_first_on_host() { return told(&Launcher::rank_on_host).value_or(0) == 0; }
+
+bool is_on_one_host() { return launched_ranks_on_host() == told(&Launcher::size); }
 
 bool was_spawned() {
   const Launcher* by = launcher();
@@ -140,8 +143,7 @@ void forget_foreign_launcher() {
 
 std::optional<std::string> obstacle_to_spawn() {
   const Launcher* by = launcher();
-  if (by == nullptr) return obstacle_to_lone_spawn();
-  if (by->can_spawn) return std::nullopt;
+  if (by == nullptr || by->can_spawn) return librarys_obstacle_to_spawn();
   const int ranks = first_number(by->size).value_or(1);
   return by->name + " has started " + (ranks == 1 ? "one rank" : std::to_string(ranks) + " ranks") +
          ", and under " + by->name + " MPI cannot spawn more.";

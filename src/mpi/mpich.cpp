@@ -1,7 +1,9 @@
 // All that is peculiar to MPICH and its relatives, such as Intel MPI, Cray MPICH and MVAPICH.
+#include <fnmatch.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -16,15 +18,37 @@
 namespace rmpipp::mpi {
 namespace {
 
-// They share one binary interface, so a site may put any of them under a program.
-std::string loaded_relative() {
+constexpr const char* kNetworkVariable = "MPIR_CVAR_CH4_NETMOD";
+
+// It can be asked before MPI starts.
+bool banner_has(const char* pattern) {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   MPI_Get_library_version(text.data(), &length);
-  const std::string_view banner(text.data());
-  if (banner.find("Intel(R) MPI") != std::string_view::npos) return "Intel MPI";
-  if (banner.find("CRAY MPICH") != std::string_view::npos) return "Cray MPICH";
-  return banner.find("MVAPICH") != std::string_view::npos ? "MVAPICH" : "MPICH";
+  return fnmatch(pattern, text.data(), 0) == 0;
+}
+
+// They share one binary interface, so a site may put any of them under a program.
+std::string loaded_relative() {
+  if (banner_has("Open MPI*")) {
+    throw Error(
+        "rmpipp was built for MPICH, but another package has loaded Open MPI into this R. "
+        "Use one MPI for both, or install_rmpi_shim() in place of Rmpi.");
+  }
+  if (banner_has("*Intel(R) MPI*")) return "Intel MPI";
+  if (banner_has("*CRAY MPICH*")) return "Cray MPICH";
+  return banner_has("*MVAPICH*") ? "MVAPICH" : "MPICH";
+}
+
+// A build with both takes UCX, over which MPICH 5.0.2 loses messages between a parent and the
+// processes that it has spawned. Over OFI it does not.
+bool would_choose_ucx() {
+  return std::getenv(kNetworkVariable) == nullptr && banner_has("*ch4:ucx[ ,]ofi*");
+}
+
+// Within a host the choice costs nothing. Other jobs may have ranks that do not use rmpipp.
+bool is_free_to_choose() {
+  return std::getenv(kStandbyVariable) == nullptr ? !is_awaited() : is_on_one_host();
 }
 
 // Hydra drops what it has not read yet when it ends a job.
@@ -46,8 +70,9 @@ const Library& library() {
   return loaded;
 }
 
-// A blocking call spins, and where ranks outnumber CPUs that starves those that it waits for.
 void initialize() {
+  if (would_choose_ucx() && is_free_to_choose()) setenv(kNetworkVariable, "ofi", 1);
+  // A blocking call spins, and where ranks outnumber CPUs that starves those that it waits for.
   if (crowding() > 1) {
     setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1", 0);
     setenv("I_MPI_THREAD_YIELD", "1", 0);
@@ -68,9 +93,13 @@ void end_job(int status) {
 
 bool means_lost_rank(int /*error_class*/) { return false; }
 
-// Such a process runs whatever `mpiexec` is on the PATH, and waits for ever if that does not know
-// what to do.
-std::optional<std::string> obstacle_to_lone_spawn() {
+std::optional<std::string> librarys_obstacle_to_spawn() {
+  if (has_started() && would_choose_ucx()) {
+    return std::string("Over UCX, this MPICH cannot be trusted to spawn. It can with ") +
+           kNetworkVariable + "=ofi in the job's environment.";
+  }
+  if (launcher() != nullptr) return std::nullopt;
+  // It runs whatever `mpiexec` is on the PATH, and waits for ever if that does not know what to do.
   constexpr const char* kQuestion =
       "mpiexec --version 2>&1 | head -n 2 | tr -d '\\n' | "
       "grep -Eq 'Intel|HYDRA.*Version: +(4\\.[1-9]|[5-9]|[1-9][0-9])' && echo yes";
@@ -78,6 +107,21 @@ std::optional<std::string> obstacle_to_lone_spawn() {
   if (answer && std::fgetc(answer.get()) == 'y') return std::nullopt;
   return "Without a launcher, MPICH spawns only if `mpiexec` on the PATH is that of MPICH 4.1 or "
          "later.";
+}
+
+// Spawned processes get the launcher's environment, but need this process's network.
+void adapt_spawn(std::vector<std::string>& command, Batches& batches) {
+  const char* network = std::getenv(kNetworkVariable);
+  if (network == nullptr) return;
+  std::vector<Setting>& info = batches.at(0).info;
+  const auto path =
+      std::find_if(info.begin(), info.end(), [](const Setting& one) { return one.key == "path"; });
+  if (path != info.end()) {
+    command.at(0).insert(0, path->value + "/");
+    info.erase(path);
+  }
+  const std::string script = std::string(kNetworkVariable) + R"(=$0 exec "$@")";
+  command.insert(command.begin(), {"/bin/sh", "-c", script, network});
 }
 
 // Hydra goes round its hosts as often as it takes, and binds nothing unasked.

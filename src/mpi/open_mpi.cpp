@@ -88,7 +88,9 @@ bool means_lost_rank([[maybe_unused]] int error_class) {
 #endif
 }
 
-std::optional<std::string> obstacle_to_lone_spawn() { return std::nullopt; }
+std::optional<std::string> librarys_obstacle_to_spawn() { return std::nullopt; }
+
+void adapt_spawn(std::vector<std::string>& /*command*/, Batches& /*batches*/) {}
 
 Batches place_spawn(int count, bool oversubscribe) {
   Batch batch{count, {{"bind_to", "none"}}};

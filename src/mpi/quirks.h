@@ -31,8 +31,10 @@ void end_job(int status);
 
 bool means_lost_rank(int error_class);
 
-// Why a process that no launcher has started cannot spawn, if it cannot.
-std::optional<std::string> obstacle_to_lone_spawn();
+// Why this MPI cannot spawn as it was started, if that is known.
+std::optional<std::string> librarys_obstacle_to_spawn();
+// Makes a spawn's last changes.
+void adapt_spawn(std::vector<std::string>& command, Batches& batches);
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
 Batches place_spawn(int count, bool oversubscribe);
 // The same, but the ranks are dealt to these hosts in turn, and then numbered host by host.

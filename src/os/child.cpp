@@ -41,7 +41,9 @@ std::vector<std::string> child_environment(const Launch& launch, const Inheritan
 
   std::vector<std::string> entries;
   for (const auto& [name, value] : variables) {
-    const auto hides = [&key = name](const std::string& prefix) { return key.rfind(prefix, 0) == 0; };
+    const auto hides = [&key = name](const std::string& prefix) {
+      return key.rfind(prefix, 0) == 0;
+    };
     if (std::none_of(changes.hidden_prefixes.begin(), changes.hidden_prefixes.end(), hides)) {
       entries.emplace_back(name).append("=").append(value);
     }

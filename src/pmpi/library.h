@@ -2,7 +2,10 @@
 // shells and compilers, and R loads MPI only when a package asks for it.
 #pragma once
 
+// MPICH's header leaves its functions as hidden as the compiler is told to make all.
+#pragma GCC visibility push(default)
 #include <mpi.h>
+#pragma GCC visibility pop
 
 #include <string>
 

@@ -47,7 +47,8 @@ struct Fault {
   std::vector<StatusRow> status;     // slaves only if there is a master
   std::string log;
   std::vector<Death> deaths;
-  RMPIPP_FIELDS(kind, headline, details, ranks, status, log, deaths)
+  std::string path;  // to the part of an object about which ranks disagree
+  RMPIPP_FIELDS(kind, headline, details, ranks, status, log, deaths, path)
 };
 
 inline Fault make_fault(FaultKind kind, std::string headline, std::vector<Rank> ranks = {}) {

@@ -8,6 +8,7 @@ library(rmpipp)
 wanted_kills <- as.integer(commandArgs(TRUE)[[1]])
 set.seed(as.integer(commandArgs(TRUE)[[2]]))
 count <- 600
+mpirun <- rmpipp:::find_mpirun()
 
 writeLines(con = "study.R", c(
   "library(rmpipp)",
@@ -25,9 +26,9 @@ writeLines(con = "study.R", c(
 
 start <- function(folder) {
   unlink(c("master", "begun", "results"))
-  flags <- c("-H", "localhost:4", "--bind-to", "none", "-n", 1)
+  flags <- c("-host", "localhost:4", mpirun$unbound, "-n", 1)
   command <- c(file.path(R.home("bin"), "Rscript"), "study.R", folder, sample(3, 1))
-  processx::process$new("mpirun", c(flags, command), stderr = "job.log")
+  processx::process$new(mpirun$path, c(flags, command), stderr = "job.log")
 }
 
 finish <- function(job) {

@@ -69,3 +69,9 @@ expect_exit <- function(job, status) {
   message <- c(sprintf("The job ended with %d, not %d.", job$status, status), job$output)
   expect(job$status == status, paste(message, collapse = "\n"))
 }
+
+# Loading Rmpi would start MPI in this process. Debian's is built for Open MPI.
+skip_without_rmpi <- function() {
+  path <- system.file(package = "Rmpi")
+  skip_if(!nzchar(path) || is_shim(path) || !is_open_mpi, "there is no Rmpi for this MPI")
+}

@@ -172,6 +172,6 @@ test_that("a call after finalize is an error", {
 })
 
 test_that("rmpipp works where Rmpi has started MPI", {
-  skip_if(!nzchar(system.file(package = "Rmpi")), "Rmpi is not installed")
+  skip_without_rmpi()
   expect_success_with(run_script(c("loadNamespace('Rmpi')", summing)), "sum 3 ")
 })

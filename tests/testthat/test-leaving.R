@@ -75,7 +75,8 @@ test_that("a spawned worker's uncaught error ends the job, with or without mpiru
       mpi.send.Robj(quote(stop("bad input")), 1, 1)
       mpi.barrier()
     }))
-    expect_gt(job$status, 0)
+    # Hydra kills a parent that it has not started.
+    if (is_open_mpi || ranks == 1) expect_gt(job$status, 0) else expect_exit(job, -tools::SIGKILL)
     expect_prints(job, "rank 1 of mpi.comm.spawn() on", "has ended with status 1")
   }
 })

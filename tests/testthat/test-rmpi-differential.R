@@ -7,12 +7,6 @@ transcripts <- function(name, package, ranks) {
   lapply(file.path(job$dir, paste0("transcript-", seq_len(ranks) - 1)), readLines)
 }
 
-# Loading Rmpi would start MPI in this process.
-skip_without_rmpi <- function() {
-  path <- system.file(package = "Rmpi")
-  skip_if(!nzchar(path) || is_shim(path), "Rmpi is not installed")
-}
-
 scripts <- c(messages.R = 2, collectives.R = 3, communicators.R = 5, master.R = 1)
 for (name in names(scripts)) {
   test_that(paste(name, "gives what it gives under Rmpi"), {

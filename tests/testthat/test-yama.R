@@ -1,5 +1,7 @@
 yama <- preloading("yama.c")
-under_yama <- function(scope) c(yama, YAMA_SCOPE = scope, YAMA_DIR = new_job_dir())
+# MPICH and UCX look up the scope in /proc, where the stand-in cannot tell them.
+told <- if (!is_open_mpi) c(MPIR_CVAR_CH4_CMA_ENABLE = "0", UCX_TLS = "^cma")
+under_yama <- function(scope) c(yama, told, YAMA_SCOPE = scope, YAMA_DIR = new_job_dir())
 
 starts <- list(
   "spawned under mpirun" = list(ranks = 1), "spawned without mpirun" = list(ranks = 0),

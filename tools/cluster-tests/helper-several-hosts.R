@@ -6,14 +6,15 @@ job_environment <- local({
   on_loopback <- job_environment()
   # Each host takes the machine's few cores for its own, so Open MPI would spin on them.
   settings <- c(on_loopback, OMPI_MCA_mpi_yield_when_idle = "1")
-  function() settings[!endsWith(names(settings), "_if_include") & !duplicated(names(settings))]
+  names_loopback <- grepl("(_if_include|_IFACE|_DEVICES)$", names(settings))
+  # UCX would take the hosts for one, since they share a kernel.
+  function() c(settings[!names_loopback], if (!is_open_mpi) c(UCX_TLS = "tcp,self"))
 })
 
 # `slots` has a count for each host, from the first.
 launcher <- function(ranks = 1, slots = 1, exported = NULL) {
-  hosts <- paste0(cluster_hosts[seq_along(slots)], ":", slots, collapse = ",")
-  exports <- lapply(c(if (ranks > 1) "R_LIBS", exported), function(name) c("-x", name))
-  c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, unlist(exports))
+  names(slots) <- cluster_hosts[seq_along(slots)]
+  mpirun_words(ranks, slots, c(if (ranks > 1) "R_LIBS", exported))
 }
 
 example <- function(name) system.file("examples", name, package = "rmpipp", mustWork = TRUE)
@@ -26,12 +27,12 @@ expect_pi <- function(lines) {
 # The command lines of the processes on any host that belong to a launch.
 launch_processes <- function() {
   commands <- system2("ps", c("-e", "-ww", "-o", "args"), stdout = TRUE)
-  grep("[op]rted|test-cluster/agent|rmpipp-supervisor", commands, value = TRUE)
+  grep("[op]rted|hydra_pmi|test-cluster/agent|rmpipp-supervisor", commands, value = TRUE)
 }
 
 launch_pids_on <- function(host) {
   holder <- readLines(file.path(dirname(Sys.getenv("TEST_CLUSTER_AGENT")), host, "pid"))
-  words <- c("--ns", holder, "--nslist", "net", "[op]rted|rmpipp|^R$")
+  words <- c("--ns", holder, "--nslist", "net", "[op]rted|hydra_pmi|rmpipp|^R$")
   scan(text = processx::run("pgrep", words, error_on_status = FALSE)$stdout, quiet = TRUE)
 }
 

@@ -10,6 +10,20 @@ test_that("the pi example runs with the master and the slaves on separate hosts"
   expect_no_leftovers()
 })
 
+test_that("slaves that stand by are where spawned ones would be, and the script runs once", {
+  dir <- dir_with(hosts = paste0(cluster_hosts, ":", c(1, 2, 2, 2)), script.R = script({
+    cat("once\n")
+    mpi.spawn.Rslaves(nslaves = 5, quiet = TRUE)
+    cat(mpi_status()$host, mpi.comm.size(0), mpi.universe.size(), fill = TRUE)
+  }))
+  # Only Open MPI 4 spawns unless it is told not to.
+  words <- c("run", "--hostfile", "hosts", if (open_mpi_major == 4) c("--spawn", "no"), "script.R")
+  job <- run_rmpipp(words, dir)
+  expect_exit(job, 0)
+  expect_identical(job$output, c("once", "node2 node2 node3 node3 node4 1 7"))
+  expect_no_leftovers()
+})
+
 test_that("slaves go to the hosts that are named, in equal shares, and never beyond the slots", {
   expect_in_job(slots = rep(4, 4), {
     refusal <- raised(mpi.spawn.Rslaves(nslaves = 16), "rmpipp_spawn_error")
@@ -64,9 +78,9 @@ test_that("a spawn that is stuck on one host ends, and the others say that they 
   stuck <- file.path(dir_with(stuck = c("#!/bin/sh", "exec sleep 100")), "stuck")
   processx::run(agent, c("--enter", "node3", "mount", "--bind", stuck, supervisor))
   withr::defer(processx::run(agent, c("--enter", "node3", "umount", "--lazy", supervisor)))
-  job <- run_rmpipp(c("run", "--hostfile", "hosts", "script.R"), dir)
+  job <- run_rmpipp(c("run", "--hostfile", "hosts", "--spawn", "yes", "script.R"), dir)
   expect_gt(job$status, 0)
-  expect_prints(job, "has waited 8 s for Open MPI to start 3 processes")
+  expect_prints(job, paste("has waited 8 s for", mpi_name, "to start 3 processes"))
   started <- sub("rmpipp: (.*) has started.*", "\\1", grep("started its", job$output, value = TRUE))
   expect_setequal(started, c("node2", "node4"))
 })
@@ -238,7 +252,9 @@ test_that("a daemon that a firewall holds up is named, and is not left behind", 
   dir <- dir_with(hosts = cluster_hosts)
   job <- run_rmpipp(c("run", "--hostfile", "hosts", "--timeout", "4", "touch", "begun"), dir)
   expect_exit(job, 125)
-  expect_prints(job, "1 of 3 other hosts never reported", "node4: its daemon has no connection")
+  expect_prints(job, "1 of 3 other hosts never reported", paste(
+    "node4:", if (is_open_mpi) "its daemon has no connection" else "no rank has started there"
+  ))
   expect_false(file.exists(file.path(dir, "begun")))
   expect_no_leftovers()
 })

@@ -5,9 +5,7 @@ expect_restart_after <- function(lose) {
   dir <- dir_with(hosts = paste0(cluster_hosts, ":1"), gate = "", study.R = sub(
     "nslaves = .*, quiet", "quiet", gated_study
   ))
-  # Open MPI 5 cannot be trusted to spawn across hosts.
-  ranks <- if (open_mpi_major >= 5) c("-n", length(cluster_hosts))
-  words <- c("run", ranks, "--hostfile", "hosts", "--restarts", "1", "study.R")
+  words <- c("run", "--hostfile", "hosts", "--restarts", "1", "study.R")
   job <- start_rmpipp(words, dir, env = c(RMPIPP_CHECKPOINT = "saved", RMPIPP_SILENCE = "3"))
   expect_at_gate(job)
   lose()

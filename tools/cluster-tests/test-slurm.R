@@ -6,11 +6,14 @@ slurm_dir <- function(...) {
 
 batch_script <- function(...) c("#!/bin/bash", "#SBATCH --nodes=2", "#SBATCH --ntasks=8", ...)
 
-# As with MpiDefault=pmix in slurm.conf.
-pmix_by_default <- c(SLURM_MPI_TYPE = "pmix")
+interface <- if (is_open_mpi) "pmix" else "pmi2"
+connected <- paste0("--mpi=", interface)
+# As with MpiDefault in slurm.conf.
+connected_by_default <- c(SLURM_MPI_TYPE = interface)
 
-run_batch <- function(dir) {
-  job <- finish_job(start_command(c("sbatch", "--wait", "--output=batch.out", "job.sh"), dir), 180)
+run_batch <- function(dir, env = NULL) {
+  command <- c("sbatch", "--wait", "--output=batch.out", "job.sh")
+  job <- finish_job(start_command(command, dir, env), 180)
   list(status = job$status, output = readLines(file.path(dir, "batch.out")))
 }
 
@@ -29,11 +32,23 @@ test_that("a batch job can use the doctor and the guard", {
   expect_pi(job$output)
 })
 
+test_that("rmpipp run takes srun where the MPI has no launcher, as on a Cray", {
+  dir <- slurm_dir(job.sh = batch_script("PATH=$PWD:$PATH", paste(shQuote(rmpipp_command()), "run master.R")))
+  for (name in mpirun_row$programs) file.symlink("/bin/false", file.path(dir, name))
+  job <- run_batch(dir, connected_by_default)
+  expect_exit(job, 0)
+  expect_prints(job, "7 slaves are spawned", "node2")
+  expect_pi(job$output)
+  job <- run_batch(dir)
+  expect_gt(job$status, 0)
+  expect_prints(job, "they are not connected", connected)
+})
+
 test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
   # `script` gives srun a terminal.
   shell <- "srun --mpi=none -n 4 --pty bash --norc"
   command <- c("script", "--quiet", "--return", "--command", shell, "typed")
-  job <- start_command(command, slurm_dir(), pmix_by_default, stdin = "|")
+  job <- start_command(command, slurm_dir(), connected_by_default, stdin = "|")
   expect_true(wait_until(function() any(grepl("bash-.*# $", job_output(job))), limit = 60))
   job$process$write_input("mpirun -n 1 ./master.R; exit\n")
   job <- finish_job(job)
@@ -42,18 +57,18 @@ test_that("mpirun -n 1 ./master.R works in an interactive allocation", {
   expect_pi(trimws(job$output))
 })
 
-test_that("ranks that srun starts through PMIx are adopted", {
-  command <- c("srun", "--mpi=pmix", "--nodes=2", "--ntasks=4", "Rscript", "master.R")
+test_that("ranks that srun connects are adopted", {
+  command <- c("srun", connected, "--nodes=2", "--ntasks=4", "Rscript", "master.R")
   job <- finish_job(start_command(command, slurm_dir()))
   expect_exit(job, 0)
   expect_prints(job, "3 slaves", "node2")
   expect_pi(job$output)
 })
 
-test_that("a lone task of srun spawns without PMIx, and is told that it cannot with it", {
+test_that("a lone task of srun spawns if it is not connected, and is else told that it cannot", {
   lone_task <- function(...) {
     command <- c("srun", ..., "-n1", "-c3", "Rscript", "master.R")
-    finish_job(start_command(command, slurm_dir(), pmix_by_default))
+    finish_job(start_command(command, slurm_dir(), connected_by_default))
   }
   expect_prints(lone_task(), "under srun MPI cannot spawn", "--mpi=none")
   job <- lone_task("--mpi=none")
@@ -62,7 +77,7 @@ test_that("a lone task of srun spawns without PMIx, and is told that it cannot w
 })
 
 test_that("slaves can run MPI programs, and each step of a job keeps its own logs", {
-  starts <- c("srun --mpi=pmix -n 5", "mpirun -n 1")
+  starts <- c(paste("srun", connected, "-n 5"), "mpirun -n 1")
   dir <- slurm_dir(job.sh = batch_script(paste(starts, "Rscript nested.R")), nested.R = script({
     mpi.spawn.Rslaves(nslaves = 4, quiet = TRUE)
     said <- mpi.remote.exec(simplify = FALSE, {
@@ -79,10 +94,10 @@ test_that("slaves can run MPI programs, and each step of a job keeps its own log
   expect_length(Sys.glob(file.path(dir, "rmpipp-*", "slave-4.log")), 2)
 })
 
-test_that("srun without PMIx is explained", {
+test_that("srun that does not connect its tasks is explained", {
   job <- finish_job(start_command(c("srun", "--ntasks=3", "Rscript", "master.R"), slurm_dir()))
   expect_gt(job$status, 0)
-  expect_prints(job, "--mpi=pmix", "mpirun -n 1")
+  expect_prints(job, connected, paste(mpirun_name, "-n 1"))
   expect_false(any(grepl("pi is about", job$output)))
 })
 
@@ -108,7 +123,8 @@ test_that("scancel leaves a report of where each rank was", {
 test_that("requeue.sh queues a study again at the warning of its time limit, until it is done", {
   dir <- slurm_dir(study.R = gated_study, gate = "")
   words <- c("--parsable", "--nodes=2", "--output=job.out", example("requeue.sh"), "study.R", 5)
-  id <- trimws(processx::run("sbatch", words, wd = dir)$stdout)
+  path <- c("current", PATH = paste0(dirname(rmpipp_command()), ":", Sys.getenv("PATH")))
+  id <- trimws(processx::run("sbatch", words, wd = dir, env = path)$stdout)
   job <- list(dir = dir)
   expect_at_gate(job, file.path(dir, paste0("checkpoint-", id), "map-0001"))
   processx::run("scancel", c("--batch", "--signal=USR1", id))

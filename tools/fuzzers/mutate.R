@@ -39,7 +39,51 @@ mutate <- function(bytes) {
   )
 }
 
+bytes_of <- function(path) readBin(path, "raw", file.size(path))
+sample_path <- function(...) system.file("extdata", ..., package = "rmpipp", mustWork = TRUE)
+
+# A target for one file of a folder, whose other files stay sound.
+file_in <- function(sample, name, read) {
+  folder <- paste0(input, ".d")
+  list(sound = function() bytes_of(file.path(sample, name)), parse = function(bytes) {
+    dir.create(folder, showWarnings = FALSE)
+    file.copy(dir(sample, full.names = TRUE), folder, overwrite = TRUE)
+    writeBin(bytes, file.path(folder, name))
+    read(folder)
+  })
+}
+
+sound_checkpoint <- rmpipp::mpi_read_checkpoint(sample_path("checkpoint-v1"))
+
 targets <- list(
+  manifests = file_in(sample_path("checkpoint-v1"), "manifest.json", rmpipp::mpi_read_checkpoint),
+  # Damage may lose results, but never changes one.
+  journals = file_in(sample_path("checkpoint-v1"), "journal", function(folder) {
+    saved <- rmpipp::mpi_read_checkpoint(folder)
+    kept <- saved$finished
+    stopifnot(identical(unname(saved$results[kept]), unname(sound_checkpoint$results[kept])))
+  }),
+  statuses = file_in(sample_path("status-v1"), "status.json", function(folder) {
+    status <- internal$read_job_status(folder)
+    shown <- internal$status_screen(status, folder, with_stacks = TRUE)
+    stopifnot(!grepl("[\001-\037]", shown, useBytes = TRUE))
+  }),
+  # A replay file holds code, which is not run here. Its fields change, or else its bytes.
+  replays = list(
+    sound = function() bytes_of(sample_path("replay-v1.rds")),
+    parse = function(bytes) {
+      if (counts[["read"]] > 0 && runif(1) < 0.5) {
+        fields <- readRDS(sample_path("replay-v1.rds"))
+        fields[pick(names(fields))] <- list(pick(list(NULL, NA, -1, 1e10, "a", list(), sum, 1:7)))
+        saveRDS(fields, input)
+      }
+      replay <- internal$read_replay(input)
+      internal$element_call(replay$columns)
+      internal$dots_frame(replay$args, globalenv())
+      if (!is.null(replay$seed)) internal$cpp_stream_of(replay$seed, replay$index)
+      stopifnot(is.function(replay$FUN), length(replay$X) == 1)
+    }
+  ),
   hostfiles = list(
     sound = function() charToRaw("# a\na slots=2 max_slots=4\r\nb:4 # b\n\nme@c.d\n a\n10.0.0.1"),
     parse = function(bytes) {
@@ -96,9 +140,9 @@ is_read <- function(bytes) {
 }
 
 options(warn = 2)
+counts <- c(read = 0, refused = 0)
 stopifnot(is_read(target$sound()))
 deadline <- Sys.time() + as.double(arguments[[2]])
-counts <- c(read = 0, refused = 0)
 while (Sys.time() < deadline) {
   bytes <- target$sound()
   for (i in seq_len(pick(c(1, 1, 2, 4)))) bytes <- mutate(bytes)

@@ -28,12 +28,13 @@ struct alignas(kCacheLine) Rendezvous::Seat {
   struct Terms {
     Generation generation;
     Count count;
+    std::size_t layout_hash;
     Rank root;
     Collective operation;
     Format type;
     Reduction reduction;
     Algorithm algorithm;
-    RMPIPP_FIELDS(generation, count, root, operation, type, reduction, algorithm)
+    RMPIPP_FIELDS(generation, count, layout_hash, root, operation, type, reduction, algorithm)
   };
   struct Portion {
     std::uint16_t size;
@@ -100,8 +101,9 @@ Rendezvous::Turnout Rendezvous::arrive(std::uint64_t round, Generation generatio
     return Turnout::closed;
   }
   Seat& seat = seat_of(rank_);
-  seat.terms = {generation, print.count,     print.root,     print.operation,
-                print.type, print.reduction, print.algorithm};
+  const std::size_t layout_hash = print.layout.empty() ? 0 : std::hash<std::string>{}(print.layout);
+  seat.terms = {generation,      print.count, layout_hash,     print.root,
+                print.operation, print.type,  print.reduction, print.algorithm};
   seat.part_count = 0;
   std::byte* end = seat.bytes.data();
   for (const Payload& payload : payloads) {

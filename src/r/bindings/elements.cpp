@@ -31,6 +31,20 @@ void set_random_seed(int kind, const RandomStream& stream) {
   UNPROTECT(1);
 }
 
+// Element 1 has the stream after `seed`. If that has the attribute "substreams", elements have
+// BiocParallel's instead, of which the first is `seed` itself.
+RandomStream stream_of(SEXP seed, double index) {
+  static SEXP name = Rf_install("substreams");
+  if (TYPEOF(seed) != INTSXP || XLENGTH(seed) != 1 + RandomStream::kWords || !(index >= 1)) {
+    throw Error("This is no seed of L'Ecuyer's generator, or no number of an element.");
+  }
+  const bool has_substreams = Rf_getAttrib(seed, name) != R_NilValue;
+  using Spacing = RandomStream::Spacing;
+  RandomStream stream(INTEGER(seed) + 1, has_substreams ? Spacing::substreams : Spacing::streams);
+  stream.skip(static_cast<std::uint64_t>(index) - (has_substreams ? 1 : 0));
+  return stream;
+}
+
 // Whoever finds the deadline passed and then reads the mark can be sure that no later element
 // begins, because the mark is out before the clock is read here.
 bool is_overdue_after_mark(int done, Seconds deadline) {
@@ -103,11 +117,11 @@ void cpp_note_progress(std::string call, std::string sentence, std::vector<doubl
 
 // The .Random.seed of element `index` of a map whose first is `seed`.
 // [[Rcpp::export(rng = false)]]
-std::vector<int> cpp_stream_of(std::vector<int> seed, int index) {
-  RandomStream stream(&seed.at(1));
-  stream.skip(static_cast<std::uint64_t>(index));
-  stream.store(&seed.at(1));
-  return seed;
+std::vector<int> cpp_stream_of(SEXP seed, double index) {
+  std::vector<int> state(1 + RandomStream::kWords);
+  stream_of(seed, index).store(&state[1]);
+  state[0] = INTEGER(seed)[0];
+  return state;
 }
 
 // Evaluates `call` in `frame` for i = done + 1, done + 2, ..., and stores each value in `values`
@@ -121,10 +135,7 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
   // All but the function and `...`.
   const int own_arguments = Rf_length(call) - 2;
   std::optional<RandomStream> stream;
-  if (!Rf_isNull(seed) && done < count) {
-    stream.emplace(INTEGER(seed) + 1);
-    stream->skip(static_cast<std::uint64_t>(INTEGER_ELT(index, done)) - 1);
-  }
+  if (!Rf_isNull(seed) && done < count) stream = stream_of(seed, INTEGER_ELT(index, done));
   with_r([&] {
     SEXP position = Rf_install("i");
     SEXP counter = R_NilValue;
@@ -136,8 +147,8 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
                             done + 1 < count ? deadline : kForever);
       if (done > 0 && is_overdue_after_mark(done, deadline)) break;
       if (stream) {
-        stream->next();
         set_random_seed(INTEGER(seed)[0], *stream);
+        stream->next();
       }
       // Like lapply(), this reuses the counter unless the last element has kept hold of it.
       if (counter == R_NilValue || MAYBE_SHARED(counter)) {

@@ -88,7 +88,9 @@ Rcpp::List cpp_launchers() {
   for (const rmpipp::mpi::Launcher& launcher : rmpipp::mpi::launchers()) {
     if (launcher.usage.empty() || launcher.family.value_or(own) != own) continue;
     auto entry = launcher.usage;
-    entry.insert({{"name", {launcher.name}}, {"rank", launcher.rank}, {"size", launcher.size},
+    entry.insert({{"name", {launcher.name}},
+                  {"rank", launcher.rank},
+                  {"size", launcher.size},
                   {"universe", launcher.universe}});
     usable.push_back(entry);
   }

@@ -24,11 +24,13 @@ struct ObjectCollective {
 };
 
 const ObjectCollective& object_collective(std::string_view name) {
-  static constexpr std::array<ObjectCollective, 4> kAll{
+  static constexpr std::array<ObjectCollective, 6> kAll{
       {{"bcast", "mpi.bcast.Robj", Collective::broadcast, Collective::broadcast},
        {"gather", "mpi.gather.Robj", Collective::gather, Collective::gatherv},
        {"allgather", "mpi.allgather.Robj", Collective::allgather, Collective::allgatherv},
-       {"scatter", "mpi.scatter.Robj", Collective::scatter, Collective::scatterv}}};
+       {"scatter", "mpi.scatter.Robj", Collective::scatter, Collective::scatterv},
+       {"operands", "mpi_allreduce", Collective::gather, Collective::gatherv},
+       {"total", "mpi_allreduce", Collective::broadcast, Collective::broadcast}}};
   return *std::find_if(kAll.begin(), kAll.end(), [name](auto& one) { return one.name == name; });
 }
 

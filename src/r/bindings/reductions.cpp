@@ -1,4 +1,4 @@
-// Bindings for mpi.reduce() and mpi.allreduce().
+// Bindings for mpi.reduce(), mpi.allreduce() and mpi_allreduce().
 #include <Rcpp/Lightest>
 #include <algorithm>
 #include <array>
@@ -7,6 +7,7 @@
 #include "diagnose/wording.h"
 #include "os/environment.h"
 #include "r/api/r_call.h"
+#include "r/arguments/flat_object.h"
 #include "r/arguments/joining.h"
 #include "r/arguments/typed.h"
 #include "r/codec/codec.h"
@@ -89,6 +90,14 @@ void prepare(SEXP x, SEXP type, SEXP op, Fingerprint& print, std::vector<Payload
   print.count = XLENGTH(x);
 }
 
+// NULL stands for the slaves' communicator if there is one, and else for the world.
+SEXP comm_or_default(SEXP comm) {
+  if (comm != R_NilValue) return comm;
+  const CommInfo* slaves = session::find_comm(kPoolComm);
+  const int number = static_cast<int>(slaves != nullptr && slaves->pool ? kPoolComm : kWorld);
+  return with_r([number] { return Rf_ScalarInteger(number); });
+}
+
 // Ranks without a result get zeros of its shape.
 SEXP result_of(Items& items, const Fingerprint& print) {
   if (!items.empty()) return join_numbers(payloads_of(items), print.type);
@@ -123,4 +132,30 @@ SEXP cpp_allreduce(SEXP x, SEXP type, SEXP op, SEXP comm, SEXP algorithm) {
     print.algorithm = check_algorithm(algorithm);
   });
   return join_numbers(payloads_of(items), check_type(type));
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_default_comm(SEXP comm) { return comm_or_default(comm); }
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_allreduce_object(SEXP x, SEXP op, SEXP comm) {
+  constexpr std::ptrdiff_t kNamed = 4;
+  std::optional<FlatObject> flat;
+  const Peers peers(Rcpp::Shield<SEXP>(comm_or_default(comm)));
+  Items items = join("mpi_allreduce", peers, [&](Fingerprint& print, auto& payloads) {
+    const auto at =
+        std::find(kReductions.begin(), kReductions.end(), first_string(op)) - kReductions.begin();
+    if (at >= kNamed || XLENGTH(op) != 1) {
+      refuse("op", R"("sum", "prod", "max", "min" or a function)", op);
+    }
+    print.operation = Collective::allreduce;
+    print.type = Format::real;
+    print.reduction = static_cast<Reduction>(at + 1);
+    print.algorithm = check_algorithm(R_NilValue);
+    flat.emplace(x, print.reduction);
+    print.count = flat->count();
+    print.layout = flat->take_layout();
+    payloads.push_back(flat->numbers());
+  });
+  return flat.value().rebuild(payloads_of(items));
 }

@@ -153,11 +153,11 @@ SEXP notice_record(const Notice& notice) {
 SEXP fault_to_r(const Fault& fault) {
   const std::vector<Rank> ranks = fault.ranks.list();
   return with_r([&] {
-    Record record({"kind", "headline", "details", "ranks", "status", "log", "deaths", ""});
+    Record record({"kind", "headline", "details", "ranks", "status", "log", "deaths", "path", ""});
     record.add(kind_name(fault.kind)).add(fault.headline).add(fault.details);
     record.add(ranks).add(status_frame(fault.status));
     record.add(Rf_mkString(fault.log.c_str()));  // a path keeps its bytes
-    return record.add(deaths_frame(fault.deaths)).done();
+    return record.add(deaths_frame(fault.deaths)).add(fault.path).done();
   });
 }
 

@@ -8,8 +8,8 @@
 
 #include "engine/pool/launch_code.h"
 #include "engine/pool/spawn_notice.h"
-#include "mpi/orphan_reaper.h"
 #include "mpi/launched.h"
+#include "mpi/orphan_reaper.h"
 #include "os/doorbell.h"
 #include "os/signals.h"
 #include "supervisor/program/trampoline.h"
