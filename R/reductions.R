@@ -11,7 +11,7 @@
 #' @param dest Whole number: the rank that gets the result.
 #' @param algorithm String: `"native"`, `"reduce_bcast"`, `"recursive_doubling"`, `"ring"`,
 #'   `"rabenseifner"`, `"two_level"` (within hosts, then between them) or `"auto"`. All give every
-#'   rank the same bits. `"native"` is Open MPI's choice, except for up to 2 KiB and for long
+#'   rank the same bits. `"native"` is MPI's choice, except for up to 2 KiB and for long
 #'   vectors on one host, where rmpipp has quicker ways. `"auto"` times the others once for each
 #'   communicator and size class and keeps the quickest, so it may round differently from run to
 #'   run. See [mpi_tune()]. Without the option, `RMPIPP_ALLREDUCE` sets the default.

@@ -34,7 +34,8 @@
 #' @section Other environment variables:
 #' | Variable | Meaning |
 #' |---|---|
-#' | `RMPIPP_MPI_HOME` | At installation: the folder in which Open MPI is installed. |
+#' | `RMPIPP_MPI_HOME` | At installation: the folder in which MPI is installed. |
+#' | `RMPIPP_MPICC` | At installation: the name of MPI's compiler wrapper, such as `cc` on a Cray. |
 #' | `RMPIPP_SHARED_MEMORY` | The most bytes of shared memory that a process makes for data. |
 #' | `RMPIPP_SHORTCUTS` | `0` makes ranks on one host exchange data as if they were on several. |
 #' | `OMP_NUM_THREADS` and its kin | If set, slaves keep it, in place of their share of the cores. |

@@ -24,7 +24,7 @@
 #'   a script, it gets this R's library paths.
 #' @param slavearg Character vector: its arguments.
 #' @param nslaves Whole number: how many copies.
-#' @param info Whole number: an info object with settings for Open MPI, such as `host` or `wdir`.
+#' @param info Whole number: an info object with settings for MPI, such as `host` or `wdir`.
 #'   See [mpi.info.create()]. Number 0 need not exist.
 #' @param root Must be 0: the calling process spawns alone.
 #' @param intercomm Whole number: the intercommunicator.
@@ -91,14 +91,14 @@ with_r_settings <- function(program) {
   c("env", libraries, if (option("check")) "RMPIPP_PARENT_LISTENS=1", program)
 }
 
-# Where Open MPI finds it, or NA.
+# Where MPI finds it, or NA.
 find_program <- function(program) {
   folders <- c(strsplit(Sys.getenv("PATH"), ":")[[1L]], ".")
   paths <- if (grepl("/", program, fixed = TRUE)) program else file.path(folders, program)
   paths[file.access(paths, 1L) == 0L & !dir.exists(paths)][1L]
 }
 
-# Open MPI hangs or ends the job if the program is missing.
+# MPI hangs or ends the job if the program is missing.
 check_program <- function(program) {
   if (is.na(find_program(program))) {
     abort(

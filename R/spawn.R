@@ -37,7 +37,7 @@
 #'
 #' @param Rscript The path of a script of your own for the slaves to run, or `NULL`.
 #' @param nslaves A whole number. By default, as many as there are free slots, or without a launcher
-#'   as there are cores. On one host it may exceed the slots; across hosts that is an error.
+#'   as there are cores. It may exceed the slots, but with Open MPI only on one host.
 #' @param root 0: the master is always rank 0.
 #' @param intercomm,mapdrive Accepted for Rmpi's sake, and without effect.
 #' @param nonblock,sleep `TRUE` or `FALSE`, and a number of seconds: only for a script of your own.

@@ -19,7 +19,6 @@ if [ "$rank" = 0 ]; then
     RMPIPP_STANDBY=$(mktemp) && export RMPIPP_STANDBY
   fi
 elif [ -n "$supervisor" ]; then
-  export RMPIPP_STANDBY=
   set -- "$supervisor" --standby
 fi
 "$@"

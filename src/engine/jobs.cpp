@@ -42,6 +42,11 @@ bool is_parked(const Job& job) {
   return members.is_spawned && !members.has_pool() && !members.is_broken;
 }
 
+bool holds_hosts_open(const Job& crew) {
+  const Membership& members = crew.membership();
+  return mpi::spawns_once_on_other_hosts() && members.spans_hosts({0, members.capacity()});
+}
+
 }  // namespace
 
 std::shared_ptr<Communicator> Jobs::start(Origination origination) {
@@ -102,6 +107,11 @@ mpi::Comm Jobs::spawn(const std::vector<std::string>& command, const mpi::Batche
   int count = 0;
   for (const mpi::Batch& batch : batches) count += batch.count;
   if (const auto obstacle = mpi::obstacle_to_spawn()) throw mpi::Failure(*obstacle);
+  if (has_closed_hosts_) {
+    throw mpi::Failure(mpi::library().name +
+                       " cannot spawn again once direct slaves on other hosts have been closed. "
+                       "Keep them open, or use supervised ones.");
+  }
   const Door door(
       {"for " + mpi::library().name + " to start " + std::to_string(count) + " processes", advice,
        kForever, context_.call.limits.spawn_timeout},
@@ -214,7 +224,8 @@ Jobs::Crew Jobs::find_crew(const OpenPool& open) {
     if (is_parked(*job) && fits) return {*job, opened};
   }
   for (std::size_t i = jobs_.size() - 1; i > 0; --i) {
-    if (is_parked(*jobs_[i]) && jobs_[i].get() != standby_) dismiss(*jobs_[i]);
+    const Job& job = *jobs_[i];
+    if (is_parked(job) && &job != standby_ && !holds_hosts_open(job)) dismiss(*jobs_[i]);
   }
   // Dismissed slaves hold their slots for a moment, and on a busy host for longer than this waits.
   while (slots_free_at_ && monotonic_now() < *slots_free_at_) sleep_for(0.05);
@@ -223,6 +234,7 @@ Jobs::Crew Jobs::find_crew(const OpenPool& open) {
 }
 
 void Jobs::dismiss(Job& crew) {
+  has_closed_hosts_ = has_closed_hosts_ || holds_hosts_open(crew);
   crew.farewell().dismiss();
   const Door door({"for the slaves to disconnect", kFarewellAdvice, kForever, Farewell::kLongest},
                   loop_);

@@ -72,6 +72,7 @@ class Jobs {
   std::vector<mpi::Comm> retired_;
   std::optional<Seconds> slots_free_at_;
   bool has_strangers_ = false;
+  bool has_closed_hosts_ = false;  // to further spawns
 };
 
 }  // namespace rmpipp

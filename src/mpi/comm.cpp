@@ -123,9 +123,7 @@ std::optional<Handle> Comm::parent() {
   return parent == MPI_COMM_NULL ? std::nullopt : std::optional(wrap(parent));
 }
 
-Comm Comm::spawn(Permit /*permit*/, std::vector<std::string> command, const Batches& wanted) {
-  Batches batches = wanted;
-  adapt_spawn(command, batches);
+Comm Comm::spawn(Permit /*permit*/, std::vector<std::string> command, const Batches& batches) {
   std::vector<char*> arguments;
   for (std::size_t i = 1; i < command.size(); ++i) arguments.push_back(command[i].data());
   arguments.push_back(nullptr);

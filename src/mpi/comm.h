@@ -130,7 +130,7 @@ class Comm {
   static Comm self();
   // The intercommunicator with the processes that have spawned this one, if any have.
   static std::optional<Handle> parent();
-  static Comm spawn(Permit permit, std::vector<std::string> command, const Batches& wanted);
+  static Comm spawn(Permit permit, std::vector<std::string> command, const Batches& batches);
 
   // Gives up the handle without freeing it.
   void release() { handle_.reset(); }

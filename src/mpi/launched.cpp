@@ -89,8 +89,6 @@ std::optional<int> scheduled_slots() {
 
 bool is_first_on_host() { return told(&Launcher::rank_on_host).value_or(0) == 0; }
 
-bool is_on_one_host() { return launched_ranks_on_host() == told(&Launcher::size); }
-
 bool was_spawned() {
   const Launcher* by = launcher();
   return by != nullptr && has_any(by->spawned);
@@ -143,7 +141,8 @@ void forget_foreign_launcher() {
 
 std::optional<std::string> obstacle_to_spawn() {
   const Launcher* by = launcher();
-  if (by == nullptr || by->can_spawn) return librarys_obstacle_to_spawn();
+  if (by == nullptr) return obstacle_to_lone_spawn();
+  if (by->can_spawn) return std::nullopt;
   const int ranks = first_number(by->size).value_or(1);
   return by->name + " has started " + (ranks == 1 ? "one rank" : std::to_string(ranks) + " ranks") +
          ", and under " + by->name + " MPI cannot spawn more.";

@@ -8,8 +8,8 @@
 
 namespace rmpipp::mpi {
 
-// inst/launch/rank.sh sets this in a job whose other ranks stand by as supervisors. On rank 0 it
-// names a file, which is removed by the process that joins them.
+// inst/launch/rank.sh sets this for a rank 0 whose fellow ranks stand by as supervisors. It names a
+// file, which is removed by the process that joins them.
 constexpr const char* kStandbyVariable = "RMPIPP_STANDBY";
 
 // Null if none has started it, or one whose ranks this MPI cannot connect.
@@ -24,7 +24,6 @@ std::optional<int> launched_universe_size();
 // The tasks of the batch job.
 std::optional<int> scheduled_slots();
 bool is_first_on_host();
-bool is_on_one_host();
 bool was_spawned();
 // Other processes cannot start MPI, or end a spawn, until this one has started it.
 bool is_awaited();

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -17,8 +16,6 @@
 
 namespace rmpipp::mpi {
 namespace {
-
-constexpr const char* kNetworkVariable = "MPIR_CVAR_CH4_NETMOD";
 
 // It can be asked before MPI starts.
 bool banner_has(const char* pattern) {
@@ -38,17 +35,6 @@ std::string loaded_relative() {
   if (banner_has("*Intel(R) MPI*")) return "Intel MPI";
   if (banner_has("*CRAY MPICH*")) return "Cray MPICH";
   return banner_has("*MVAPICH*") ? "MVAPICH" : "MPICH";
-}
-
-// A build with both takes UCX, over which MPICH 5.0.2 loses messages between a parent and the
-// processes that it has spawned. Over OFI it does not.
-bool would_choose_ucx() {
-  return std::getenv(kNetworkVariable) == nullptr && banner_has("*ch4:ucx[ ,]ofi*");
-}
-
-// Within a host the choice costs nothing. Other jobs may have ranks that do not use rmpipp.
-bool is_free_to_choose() {
-  return std::getenv(kStandbyVariable) == nullptr ? !is_awaited() : is_on_one_host();
 }
 
 // Hydra drops what it has not read yet when it ends a job.
@@ -71,7 +57,6 @@ const Library& library() {
 }
 
 void initialize() {
-  if (would_choose_ucx() && is_free_to_choose()) setenv(kNetworkVariable, "ofi", 1);
   // A blocking call spins, and where ranks outnumber CPUs that starves those that it waits for.
   if (crowding() > 1) {
     setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1", 0);
@@ -93,13 +78,17 @@ void end_job(int status) {
 
 bool means_lost_rank(int /*error_class*/) { return false; }
 
-std::optional<std::string> librarys_obstacle_to_spawn() {
-  if (has_started() && would_choose_ucx()) {
-    return std::string("Over UCX, this MPICH cannot be trusted to spawn. It can with ") +
-           kNetworkVariable + "=ofi in the job's environment.";
-  }
-  if (launcher() != nullptr) return std::nullopt;
-  // It runs whatever `mpiexec` is on the PATH, and waits for ever if that does not know what to do.
+// Over UCX, MPICH 5.0.2 never completes a receive from any source whose message has come already.
+std::optional<int> source_to_await(const Comm& comm, int tag) {
+  int found = 0;
+  MPI_Status status;
+  check(MPI_Iprobe(MPI_ANY_SOURCE, tag, native(comm), &found, &status), "look for a message");
+  return found != 0 ? std::optional(status.MPI_SOURCE) : std::nullopt;
+}
+
+// Such a process runs whatever `mpiexec` is on the PATH, and waits for ever if that does not know
+// what to do.
+std::optional<std::string> obstacle_to_lone_spawn() {
   constexpr const char* kQuestion =
       "mpiexec --version 2>&1 | head -n 2 | tr -d '\\n' | "
       "grep -Eq 'Intel|HYDRA.*Version: +(4\\.[1-9]|[5-9]|[1-9][0-9])' && echo yes";
@@ -109,20 +98,8 @@ std::optional<std::string> librarys_obstacle_to_spawn() {
          "later.";
 }
 
-// Spawned processes get the launcher's environment, but need this process's network.
-void adapt_spawn(std::vector<std::string>& command, Batches& batches) {
-  const char* network = std::getenv(kNetworkVariable);
-  if (network == nullptr) return;
-  std::vector<Setting>& info = batches.at(0).info;
-  const auto path =
-      std::find_if(info.begin(), info.end(), [](const Setting& one) { return one.key == "path"; });
-  if (path != info.end()) {
-    command.at(0).insert(0, path->value + "/");
-    info.erase(path);
-  }
-  const std::string script = std::string(kNetworkVariable) + R"(=$0 exec "$@")";
-  command.insert(command.begin(), {"/bin/sh", "-c", script, network});
-}
+// Hydra's daemon ends with its last process, and mpiexec then writes to the closed connection.
+bool spawns_once_on_other_hosts() { return true; }
 
 // Hydra goes round its hosts as often as it takes, and binds nothing unasked.
 Batches place_spawn(int count, bool /*oversubscribe*/) { return {{count, {}}}; }

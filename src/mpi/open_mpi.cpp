@@ -88,9 +88,11 @@ bool means_lost_rank([[maybe_unused]] int error_class) {
 #endif
 }
 
-std::optional<std::string> librarys_obstacle_to_spawn() { return std::nullopt; }
+std::optional<int> source_to_await(const Comm& /*comm*/, int /*tag*/) { return kAnyPeer; }
 
-void adapt_spawn(std::vector<std::string>& /*command*/, Batches& /*batches*/) {}
+std::optional<std::string> obstacle_to_lone_spawn() { return std::nullopt; }
+
+bool spawns_once_on_other_hosts() { return false; }
 
 Batches place_spawn(int count, bool oversubscribe) {
   Batch batch{count, {{"bind_to", "none"}}};

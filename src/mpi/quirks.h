@@ -31,10 +31,14 @@ void end_job(int status);
 
 bool means_lost_rank(int error_class);
 
-// Why this MPI cannot spawn as it was started, if that is known.
-std::optional<std::string> librarys_obstacle_to_spawn();
-// Makes a spawn's last changes.
-void adapt_spawn(std::vector<std::string>& command, Batches& batches);
+// The source to name in a receive that is to take a message with this tag from anyone: kAnyPeer, or
+// a rank that has sent one. Nothing if it is too early to say.
+std::optional<int> source_to_await(const Comm& comm, int tag);
+
+// Why a process that no launcher has started cannot spawn, if it cannot.
+std::optional<std::string> obstacle_to_lone_spawn();
+// Whether a host takes no more spawned processes once all its earlier ones have ended.
+bool spawns_once_on_other_hosts();
 // Where spawned ranks go. They are never pinned to a core, since R may use threads.
 Batches place_spawn(int count, bool oversubscribe);
 // The same, but the ranks are dealt to these hosts in turn, and then numbered host by host.

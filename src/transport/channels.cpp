@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mpi/quirks.h"
+
 namespace rmpipp {
 namespace {
 
@@ -149,11 +151,12 @@ std::optional<Rank> Channels::poll_mpi() {
       now - mpi_polled_at_ < kMpiQuiet) {
     return std::nullopt;
   }
-  if (!listening_.active()) {
-    listening_ =
-        comm_.receive(buffer_.data, buffer_.size, mpi::kAnyPeer, kFrameTag, buffer_.storage);
-  }
   mpi_polled_at_ = now;
+  if (!listening_.active()) {
+    const std::optional<int> source = mpi::source_to_await(comm_, kFrameTag);
+    if (!source) return std::nullopt;
+    listening_ = comm_.receive(buffer_.data, buffer_.size, *source, kFrameTag, buffer_.storage);
+  }
   if (!listening_.test()) return std::nullopt;
   mpi_heard_at_ = now;
   if (peers_.at(listening_.source()).doorbell != nullptr) doorbell_.note_arrival();

@@ -2,7 +2,7 @@
 
 test_that("every export of 0.1.0 takes its arguments, in their order and with their defaults", {
   released <- new.env()
-  sys.source(test_path("released", "exports.R"), released)
+  sys.source(test_path("released", "exports.txt"), released)
   expect_gt(length(released), 100)
   for (name in names(released)) {
     old <- as.list(formals(released[[name]]))

@@ -140,13 +140,3 @@ test_that("a launcher that tells no slots leaves them to the scheduler, or to th
   expect_identical(slots(c(PBS_NODEFILE = file.path(dir, "nodes"))), 6)
   expect_equal(slots(NULL), cpp_launch_facts()$cpus)
 })
-
-test_that("MPICH spawns over OFI where it has the choice, and else says so at once", {
-  device <- if (!is_open_mpi) system2("mpichversion", "--device", stdout = TRUE)
-  skip_if_not(isTRUE(grepl("ucx.ofi", device)), "this MPI has no choice of networks")
-  spawn <- "if (rmpipp::mpi.comm.rank(0) == 0) rmpipp::mpi.comm.spawn('true', nslaves = 1)"
-  expect_prints(run_script(spawn, ranks = 2), "Over UCX", "MPIR_CVAR_CH4_NETMOD=ofi")
-  expect_in_job(slaves = 2, mode = "direct", {
-    expect_identical(on_slaves(Sys.getenv("MPIR_CVAR_CH4_NETMOD")), list("ofi", "ofi"))
-  })
-})

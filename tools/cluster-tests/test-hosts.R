@@ -25,9 +25,12 @@ test_that("slaves that stand by are where spawned ones would be, and the script 
 })
 
 test_that("slaves go to the hosts that are named, in equal shares, and never beyond the slots", {
-  expect_in_job(slots = rep(4, 4), {
-    refusal <- raised(mpi.spawn.Rslaves(nslaves = 16), "rmpipp_spawn_error")
-    expect_says(refusal, "too few slots for 16 slaves", "15 are free", "--ntasks")
+  # MPICH places a surplus reliably, so there it is allowed.
+  expect_in_job(slots = rep(4, 4), data = list(is_open_mpi = is_open_mpi), {
+    if (is_open_mpi) {
+      refusal <- raised(mpi.spawn.Rslaves(nslaves = 16), "rmpipp_spawn_error")
+      expect_says(refusal, "too few slots for 16 slaves", "15 are free", "--ntasks")
+    }
     mpi.spawn.Rslaves(nslaves = 4, hosts = c("node2", "node4"), quiet = TRUE)
     expect_identical(sort(mpi_status()$host), rep(c("node2", "node4"), each = 2))
   })
@@ -35,7 +38,7 @@ test_that("slaves go to the hosts that are named, in equal shares, and never bey
 
 test_that("a list of hosts may be longer than an info value, and each host gets its count", {
   # Open MPI leaves the domain out when it looks for a host.
-  hosts <- paste0("node", c(4, 2, 3), strrep(".a-long-domain", 8), ":", c(3, 1, 2))
+  hosts <- paste0("node", c(4, 2, 3), strrep(".a-long-domain", 8 * is_open_mpi), ":", c(3, 1, 2))
   expect_in_job(slots = rep(4, 4), data = list(hosts = hosts), {
     for (supervise in c(TRUE, FALSE)) {
       options(rmpipp.supervise = supervise)
@@ -52,20 +55,32 @@ test_that("a host that is not the job's is an error, and the job ends", {
     try(mpi.spawn.Rslaves(nslaves = 2, hosts = c("node2", "node99")))
     mpi.quit()
   }))
-  # Open MPI 5 ends the job itself.
-  expect_prints(job, if (open_mpi_major >= 5) "already filled" else "node99) must be a host")
+  # The others end the job themselves.
+  said <- if (open_mpi_major >= 5) "already filled" else "node99) must be a host"
+  expect_prints(job, if (is_open_mpi) said else "Could not resolve hostname node99")
   expect_no_leftovers()
 })
 
 test_that("a larger pool takes the slots of a closed one, on the same hosts", {
-  expect_in_job(slots = c(1, 2, 2, 2), {
+  expect_in_job(slots = c(1, 2, 2, 2), data = list(is_open_mpi = is_open_mpi), {
     for (count in c(3, 6)) {
       mpi.spawn.Rslaves(nslaves = count, quiet = TRUE)
-      expect_identical(mpi_status()$host, rep(paste0("node", 2:4), each = 2)[seq_len(count)])
+      expect_slaves_answer()
+      # With MPICH the closed pool has to stay, and the new one goes on where that has ended.
+      in_order <- rep(paste0("node", 2:4), each = 2)[seq_len(count)]
+      if (is_open_mpi || count == 3) expect_identical(mpi_status()$host, in_order)
       mpi.close.Rslaves()
     }
   })
   expect_no_leftovers()
+})
+
+test_that("MPICH says at once that it cannot spawn after direct slaves on other hosts", {
+  skip_if(is_open_mpi, "Open MPI can")
+  expect_in_job(slaves = 2, mode = "direct", slots = c(1, 1, 1), {
+    mpi.close.Rslaves()
+    expect_says(raised(mpi.spawn.Rslaves(), "rmpipp_spawn_error"), "cannot spawn again")
+  })
 })
 
 test_that("a spawn that is stuck on one host ends, and the others say that they have started", {
@@ -249,8 +264,9 @@ test_that("a daemon that a firewall holds up is named, and is not left behind", 
   )
   processx::run("nft", block)
   withr::defer(processx::run("nft", "delete table inet wall"))
-  dir <- dir_with(hosts = cluster_hosts)
-  job <- run_rmpipp(c("run", "--hostfile", "hosts", "--timeout", "4", "touch", "begun"), dir)
+  dir <- dir_with(hosts = paste0(cluster_hosts, ":1"))
+  words <- c("run", "-n", "4", "--hostfile", "hosts", "--timeout", "4", "touch", "begun")
+  job <- run_rmpipp(words, dir)
   expect_exit(job, 125)
   expect_prints(job, "1 of 3 other hosts never reported", paste(
     "node4:", if (is_open_mpi) "its daemon has no connection" else "no rank has started there"

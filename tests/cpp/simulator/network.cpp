@@ -5,7 +5,7 @@
 #include <cstring>
 #include <list>
 
-#include "mpi/comm.h"
+#include "mpi/quirks.h"
 #include "simulator/world.h"
 
 namespace rmpipp::sim {
@@ -372,6 +372,8 @@ Pending Comm::send(const std::byte* data, std::size_t size, int to, int tag, Own
                             [&seat, send] { sim::arrive(seat, send); });
   return sim::pending(send, Pending::Kind::send, std::move(buffer));
 }
+
+std::optional<int> source_to_await(const Comm& /*comm*/, int /*tag*/) { return kAnyPeer; }
 
 Pending Comm::receive(std::byte* into, std::size_t size, int from, int tag, Owner buffer) const {
   const auto& [team, rank] = behind<Place>(handle_);

@@ -105,6 +105,7 @@ const Library& library() {
   static const Library simulated{Family::open_mpi, "the simulator"};
   return simulated;
 }
+bool spawns_once_on_other_hosts() { return false; }
 bool has_standby() { return false; }
 std::optional<std::string> obstacle_to_spawn() { return std::nullopt; }
 Words advise_against_spawn(int /*slaves*/) { return {}; }

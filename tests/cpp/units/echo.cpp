@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "mpi/comm.h"
+#include "mpi/quirks.h"
 #include "mpi/readers.h"
 
 namespace rmpipp::mpi {
@@ -22,6 +22,8 @@ Pending Comm::send(const std::byte* data, std::size_t size, int to, int /*tag*/,
   echoes.emplace_back(to, Bytes(data, data + size));
   return {};
 }
+
+std::optional<int> source_to_await(const Comm& /*comm*/, int /*tag*/) { return kAnyPeer; }
 
 Pending Comm::receive(std::byte* into, std::size_t /*size*/, int /*from*/, int /*tag*/,
                       Owner buffer) const {
