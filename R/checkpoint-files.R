@@ -40,16 +40,21 @@ read_manifest <- function(folder) {
     other <- quoted(setdiff(entries, own)[[1L]])
     refuse_checkpoint(folder, sprintf("is none: it has %s, and no manifest.", other), elsewhere)
   }
-  manifest <- quietly(jsonlite::read_json(manifest_of(folder)))
-  if (!is.list(manifest) || !identical(manifest[["format"]], checkpoint_format) ||
-    !is_number(manifest[["version"]])) {
-    refuse_checkpoint(folder, "has a manifest.json that is not rmpipp's, or is damaged.", elsewhere)
-  }
-  if (manifest$version > checkpoint_version) {
+  manifest <- read_json_file(manifest_of(folder))
+  is_ours <- has_fields(manifest, format = function(x) identical(x, checkpoint_format), version = is_number)
+  if (is_ours && manifest$version > checkpoint_version) {
     refuse_checkpoint(
       folder, sprintf("has format %g, which is newer than this rmpipp's.", manifest$version),
       "Nothing was changed. Install a newer rmpipp, or name another folder."
     )
+  }
+  is_whole <- is_ours && has_fields(
+    manifest,
+    count = or_null(is_count), seed = or_null(is.integer), inputs = is.list, host = is_string,
+    pid = is.integer
+  )
+  if (!is_whole) {
+    refuse_checkpoint(folder, "has a manifest.json that is not rmpipp's, or is damaged.", elsewhere)
   }
   manifest
 }

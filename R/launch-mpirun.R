@@ -9,6 +9,7 @@
 #   hostfile, counts  the flag for a host file, and the formats of slots and max_slots there
 #   export            the flag that passes a variable to the ranks; without one, all are passed
 #   mark              flags whose value shows in the command line of its daemons
+#   own_mark          else the flag there whose value is peculiar to one launch
 #   no_tree, unbound, oversubscribe  flags
 #   tolerance         patterns for settings that let a job outlive a rank, and for their variables
 #   signals           what it passes on besides SIGTERM; the first lets the ranks begin
@@ -80,6 +81,14 @@ mpirun_call <- function(job, hostfile, mark, exported) {
   )
   tells_slots <- !can(mpirun, "count cores") && !is.null(hosts)
   list(words = words, env = if (tells_slots) stats::setNames(sum(hosts$slots), mpirun$universe))
+}
+
+# What the command lines of a running launch's daemons have, and no others.
+daemons_mark <- function(launch) {
+  flag <- launch$job$mpirun$own_mark
+  children <- if (!is.null(flag)) quietly(ps::ps_children(launch$process$as_ps_handle()))
+  words <- unlist(lapply(children, function(child) quietly(ps::ps_cmdline(child))))
+  c(words[which(words %in% flag) + 1L], launch$mark)[[1L]]
 }
 
 # Whether the job's other slots get ranks that wait to be slaves, so that no spawn is needed.

@@ -26,7 +26,8 @@ run_launch <- function(job, seconds, show, stdout = "", limit = Inf, patience = 
   if (outcome %in% c("lingered", "failed")) outcome <- "ended"
   list(
     outcome = outcome, begun = launch$begun, status = launch_status(launch), stall = stall,
-    stopped = !is.null(launch$stopped_by), has_lost = has_lost_process(launch), mark = launch$mark
+    stopped = !is.null(launch$stopped_by), has_lost = has_lost_process(launch),
+    mark = launch$daemons_mark
   )
 }
 
@@ -116,6 +117,7 @@ watch_launch <- function(launch, begin_by, end_by) {
 
 begin_command <- function(launch) {
   launch$begun <- launch$awaits_echo <- TRUE
+  launch$daemons_mark <- daemons_mark(launch)
   # Only now, since mpirun reads ahead, and a launch that stalls would lose what it has read.
   if (!is.null(launch$input)) {
     launch$feeder <- start_process("cat", stdin = "", stdout = launch$input)
@@ -212,8 +214,9 @@ launch_status <- function(launch) {
 examine_stall <- function(launch, seconds) {
   hosts <- job_hosts(launch$job$hosts, seconds / 4)
   hosts <- hosts[!is_this_host(hosts)]
+  mark <- daemons_mark(launch)
   census <- function(hosts, task) {
-    ask_hosts(hosts, launch_script("census.sh", task, c(mark = launch$mark)), seconds / 2)
+    ask_hosts(hosts, launch_script("census.sh", task, c(mark = mark)), seconds / 2)
   }
   answers <- vapply(census(hosts, "look"), function(answer) {
     if ("problem" %in% names(answer)) answer[["problem"]] else answer[["daemon"]]
@@ -222,9 +225,8 @@ examine_stall <- function(launch, seconds) {
     connected = "", absent = "no daemon is running there",
     unconnected = "its daemon has no connection to mpirun (a firewall, or the wrong interface?)"
   )
-  if (is.null(launch$job$mpirun$mark)) {
-    meanings[["absent"]] <- "no rank has started there (a firewall, or the wrong interface?)"
-  }
+  # Daemons without a mark cannot be found.
+  if (is.null(launch$job$mpirun[["mark"]]) && mark == launch$mark) meanings[["absent"]] <- ""
   answered <- answers %in% names(meanings)
   answers[answered] <- meanings[answers[answered]]
   kill_tree(launch$process)

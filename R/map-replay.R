@@ -100,14 +100,27 @@ attach_for_replay <- function(package) {
 
 read_replay <- function(path) {
   if (!file.exists(path)) abort(sprintf("There is no replay file %s.", quoted(path)))
-  replay <- quietly(readRDS(path))
-  if (!is.list(replay) || !identical(replay[["format"]], replay_format)) {
-    abort(sprintf("%s is not a replay file of rmpipp, or is damaged.", quoted(path)))
-  }
-  if (replay$version > replay_version) {
+  replay <- quietly(unserialize(checked_bytes(path)))
+  is_ours <- has_fields(replay, format = function(x) identical(x, replay_format), version = is_count)
+  if (is_ours && replay$version > replay_version) {
     abort(sprintf("%s is from a newer rmpipp. Install that to replay it.", quoted(path)))
   }
+  is_whole <- is_ours && has_fields(
+    replay,
+    FUN = is.function, X = function(x) is.vector(x) && length(x) == 1L, args = is.list,
+    index = function(x) is_count(x) && x > 0, columns = or_null(is.character),
+    seed = or_null(function(x) is.integer(x) && length(x) == 7L), globals = or_null(is.list),
+    packages = or_null(is.character), left_out = or_null(is.character)
+  )
+  if (!is_whole) abort(sprintf("%s is not a replay file of rmpipp, or is damaged.", quoted(path)))
   replay
+}
+
+# readRDS() meets the checksum only at the end, and a damaged length may fill the memory before.
+checked_bytes <- function(path) {
+  connection <- gzfile(path, "rb")
+  on.exit(close(connection))
+  tryCatch(readBin(connection, "raw", 2 * most_replay_bytes), warning = function(warning) raw())
 }
 
 # Gives a line that says what has become of it.

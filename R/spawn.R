@@ -46,6 +46,7 @@
 #'   pools can live side by side.
 #' @param hosts A character vector of the job's hosts, or their numbers in [lamhosts()]. They get
 #'   slaves in turn, and `"node2:4"` has four turns. The lines of a host file ([mpi_run()]) will do.
+#'   With MPICH, their names may take 900 bytes.
 #' @param needlog `TRUE` to write each slave's output to a log in the job's folder (see
 #'   `rmpipp.log_dir` in [rmpipp]).
 #' @param quiet `TRUE` to print nothing.

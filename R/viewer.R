@@ -30,20 +30,54 @@ find_job_folder <- function(folder = NULL) {
 
 read_job_status <- function(folder) {
   path <- status_file(folder)
-  status <- quietly(jsonlite::read_json(path, simplifyVector = TRUE, simplifyMatrix = FALSE))
+  status <- read_json_file(path, simplifyVector = TRUE, simplifyMatrix = FALSE)
   if (is.null(status) && !file.exists(path)) {
     return(list(format = "rmpipp-status", version = status_version, state = "ended"))
   }
-  if (!is.list(status) || !identical(status[["format"]], "rmpipp-status")) {
-    abort(sprintf("%s is not the status of an rmpipp job, or cannot be read.", quoted(path)))
-  }
-  if (status$version > status_version) {
+  is_ours <- has_fields(status, format = function(x) identical(x, "rmpipp-status"), version = is_count)
+  if (is_ours && status$version > status_version) {
     abort(sprintf("%s is from a newer rmpipp. Use that one's command.", quoted(path)))
+  }
+  if (!is_ours || !is_whole_status(status)) {
+    abort(sprintf("%s is not the status of an rmpipp job, or cannot be read.", quoted(path)))
   }
   status$age <- max(0, as.double(Sys.time()) - status$written)
   status$ranks_age <- status$ranks_age + status$age
   if (status$state == "running") status$state <- fate_of_writer(status)
   status
+}
+
+is_whole_status <- function(status) {
+  are_amounts <- function(x) is.numeric(x) && all(is.finite(x) & x >= 0 & x < 2^53)
+  is_amount <- function(x) length(x) == 1L && are_amounts(x)
+  are_counts <- function(x) is.integer(x) && are_amounts(x)
+  are_texts <- function(x) is.character(x) && !anyNA(x) && all(validUTF8(x))
+  is_text <- function(x) length(x) == 1L && are_texts(x)
+  or_unknown <- function(test) function(x) is.atomic(x) && length(x) > 0L && (all(is.na(x)) || test(x[!is.na(x)]))
+  is_map <- function(map) {
+    has_fields(
+      map,
+      call = is_text, elements = or_null(is_count), finished = is_count, failed = is_count,
+      restored = is_count, seconds = is_amount
+    )
+  }
+  are_ranks <- function(ranks) {
+    is.data.frame(ranks) && has_fields(
+      ranks,
+      rank = are_counts, host = are_texts, pid = or_unknown(are_counts), state = are_texts,
+      answered = function(x) is.logical(x) && !anyNA(x), call = are_texts, site = are_texts,
+      waiting_for = are_texts, element = or_unknown(are_counts), seconds = are_amounts,
+      stack = or_unknown(function(x) are_counts(x) && all(x %in% seq_along(status[["stacks"]]))),
+      stack_age = function(x) all(is.na(ranks$stack)) || are_amounts(x[!is.na(ranks$stack)]),
+      cpu = or_unknown(are_amounts), rss = or_unknown(are_amounts), restarts = or_unknown(are_counts)
+    )
+  }
+  has_fields(
+    status,
+    state = is_text, script = is_text, written = is_amount, seconds = is_amount,
+    ranks_age = is_amount, slurm_job = is_text, slurm_end = or_null(is_text), map = or_null(is_map),
+    ranks = are_ranks, stacks = function(x) is.list(x) && all(vapply(x, are_texts, NA))
+  )
 }
 
 fate_of_writer <- function(status) {

@@ -34,7 +34,7 @@ a script, it gets this R's library paths.}
 
 \item{nslaves}{Whole number: how many copies.}
 
-\item{info}{Whole number: an info object with settings for Open MPI, such as \code{host} or \code{wdir}.
+\item{info}{Whole number: an info object with settings for MPI, such as \code{host} or \code{wdir}.
 See \code{\link[=mpi.info.create]{mpi.info.create()}}. Number 0 need not exist.}
 
 \item{root}{Must be 0: the calling process spawns alone.}

@@ -36,7 +36,7 @@ that \code{mpirun} started share 0.}
 
 \item{algorithm}{String: \code{"native"}, \code{"reduce_bcast"}, \code{"recursive_doubling"}, \code{"ring"},
 \code{"rabenseifner"}, \code{"two_level"} (within hosts, then between them) or \code{"auto"}. All give every
-rank the same bits. \code{"native"} is Open MPI's choice, except for up to 2 KiB and for long
+rank the same bits. \code{"native"} is MPI's choice, except for up to 2 KiB and for long
 vectors on one host, where rmpipp has quicker ways. \code{"auto"} times the others once for each
 communicator and size class and keeps the quickest, so it may round differently from run to
 run. See \code{\link[=mpi_tune]{mpi_tune()}}. Without the option, \code{RMPIPP_ALLREDUCE} sets the default.}

@@ -25,7 +25,7 @@ mpi.close.Rslaves(dellog = TRUE, comm = 1)
 \item{Rscript}{The path of a script of your own for the slaves to run, or \code{NULL}.}
 
 \item{nslaves}{A whole number. By default, as many as there are free slots, or without a launcher
-as there are cores. On one host it may exceed the slots; across hosts that is an error.}
+as there are cores. It may exceed the slots, but with Open MPI only on one host.}
 
 \item{root}{0: the master is always rank 0.}
 
@@ -35,7 +35,8 @@ as there are cores. On one host it may exceed the slots; across hosts that is an
 pools can live side by side.}
 
 \item{hosts}{A character vector of the job's hosts, or their numbers in \code{\link[=lamhosts]{lamhosts()}}. They get
-slaves in turn, and \code{"node2:4"} has four turns. The lines of a host file (\code{\link[=mpi_run]{mpi_run()}}) will do.}
+slaves in turn, and \code{"node2:4"} has four turns. The lines of a host file (\code{\link[=mpi_run]{mpi_run()}}) will do.
+With MPICH, their names may take 900 bytes.}
 
 \item{needlog}{\code{TRUE} to write each slave's output to a log in the job's folder (see
 \code{rmpipp.log_dir} in \link{rmpipp}).}

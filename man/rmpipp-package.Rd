@@ -42,7 +42,8 @@ run has that folder, the time of this run's start and a random suffix are added 
 \section{Other environment variables}{
 \tabular{ll}{
    Variable \tab Meaning \cr
-   \code{RMPIPP_MPI_HOME} \tab At installation: the folder in which Open MPI is installed. \cr
+   \code{RMPIPP_MPI_HOME} \tab At installation: the folder in which MPI is installed. \cr
+   \code{RMPIPP_MPICC} \tab At installation: the name of MPI's compiler wrapper, such as \code{cc} on a Cray. \cr
    \code{RMPIPP_SHARED_MEMORY} \tab The most bytes of shared memory that a process makes for data. \cr
    \code{RMPIPP_SHORTCUTS} \tab \code{0} makes ranks on one host exchange data as if they were on several. \cr
    \code{OMP_NUM_THREADS} and its kin \tab If set, slaves keep it, in place of their share of the cores. \cr

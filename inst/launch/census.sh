@@ -4,7 +4,7 @@ daemon=absent
 for file in $(printf '%s\n' "$mark" | grep -lsaFf - /proc/[0-9]*/cmdline); do
   process=${file%/cmdline}
   case $(cat "$process/comm" 2>/dev/null) in
-    orted | prted)
+    orted | prted | hydra_pmi_proxy)
       [ $daemon = connected ] || daemon=unconnected
       # In these tables, state 01 is an established connection, and field 10 is its socket.
       cat "$process/net/tcp" "$process/net/tcp6" 2>/dev/null |
@@ -13,12 +13,5 @@ for file in $(printf '%s\n' "$mark" | grep -lsaFf - /proc/[0-9]*/cmdline); do
       ;;
   esac
   [ "$1" = look ] || kill -KILL "${process#/proc/}" 2>/dev/null
-done
-# Hydra's daemons have no mark, but a rank shows that its daemon has got through.
-for file in $(printf "mark='%s'\n" "$mark" | grep -lsaFf - /proc/[0-9]*/environ); do
-  process=${file%/environ}
-  [ "$(cat "$process/comm" 2>/dev/null)" = sh ] || continue
-  daemon=connected
-  [ "$1" = look ] || kill -KILL "-${process#/proc/}" 2>/dev/null
 done
 echo "daemon=$daemon"

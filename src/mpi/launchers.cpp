@@ -58,6 +58,7 @@ Launcher hydra() {
               {"agent", {"HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}},
               {"hostfile", {"-machinefile"}},
               {"counts", {":%.0f"}},
+              {"own_mark", {"--control-port"}},
               {"signals", {"SIGUSR1", "SIGINT"}},
               {"spawns", {"never"}}};
   return it;

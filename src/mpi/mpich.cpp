@@ -1,4 +1,5 @@
 // All that is peculiar to MPICH and its relatives, such as Intel MPI, Cray MPICH and MVAPICH.
+#include <dlfcn.h>
 #include <fnmatch.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -65,7 +66,14 @@ void initialize() {
   check(MPI_Init(nullptr, nullptr), "start");
 }
 
-void finalize() { MPI_Finalize(); }
+// UCX would warn on standard output of a late message that nobody needs, and of MPICH's own leaks.
+void finalize() {
+  using Setter = int (*)(const char*, const char*);
+  if (void* set = dlsym(RTLD_DEFAULT, "ucs_global_opts_set_value")) {
+    reinterpret_cast<Setter>(set)("LOG_LEVEL", "error");
+  }
+  MPI_Finalize();
+}
 
 // Hydra lets the others wait for ever for a rank that never started MPI. After one that did, it
 // kills them and exits with a mixture of all statuses. PMI's own command for this needs no MPI.
@@ -104,8 +112,18 @@ bool spawns_once_on_other_hosts() { return true; }
 // Hydra goes round its hosts as often as it takes, and binds nothing unasked.
 Batches place_spawn(int count, bool /*oversubscribe*/) { return {{count, {}}}; }
 
+// Of several batches, Hydra heeds only the last one's hosts.
 Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
-  return deal_to_hosts(hosts, count);
+  constexpr std::size_t kLongestList = 900;
+  std::string list;
+  for (const Batch& batch : deal_to_hosts(hosts, count)) {
+    list += (list.empty() ? "" : ",") + batch.info.at(0).value;
+  }
+  if (list.size() > kLongestList) {
+    throw Error("With MPICH, the names in `hosts` may take " + std::to_string(kLongestList) +
+                " bytes. Leave `hosts` out, and give the launcher a host file.");
+  }
+  return {{count, {{"host", list}}}};
 }
 
 bool waits_for_orphans(const std::string& /*process_name*/) { return false; }

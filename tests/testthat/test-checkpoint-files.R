@@ -46,3 +46,34 @@ test_that("no damage to a journal gives a wrong result, and every loss is a warn
     expect(is_right && (sum(kept) == 4 || length(said) == 1 || is_cut), paste("trial", trial))
   }
 })
+
+test_that("stored files with a damaged field are refused by name", {
+  sample <- function(...) system.file("extdata", ..., package = "rmpipp")
+  damaged <- function(folder, name, from, to) {
+    copy <- withr::local_tempdir(.local_envir = parent.frame())
+    file.copy(dir(sample(folder), full.names = TRUE), copy)
+    writeLines(sub(from, to, readLines(sample(folder, name)), fixed = TRUE), file.path(copy, name))
+    copy
+  }
+  for (to in c('%count": 5', '"count": -1', '"count": "5"', '"count": 1e99')) {
+    folder <- damaged("checkpoint-v1", "manifest.json", '"count": 5', to)
+    expect_error(mpi_read_checkpoint(folder), "is damaged", class = "rmpipp_checkpoint_error")
+  }
+
+  screen <- status_screen(read_job_status(sample("status-v1")), "job", with_stacks = TRUE)
+  expect_match(screen, "mpi_map(): 3 of 4", fixed = TRUE, all = FALSE)
+  for (from in c('"stack_age"', '"written"', '"finished"', '"host"')) {
+    folder <- damaged("status-v1", "status.json", from, '"other"')
+    expect_error(read_job_status(folder), "cannot be read", class = "rmpipp_error")
+  }
+
+  # In the checksum, which is all that shows some damage.
+  bytes <- readBin(sample("replay-v1.rds"), "raw", 1e6)
+  path <- withr::local_tempfile()
+  writeBin(replace(bytes, length(bytes) - 5, !bytes[[length(bytes) - 5]]), path)
+  expect_error(mpi_replay(path), "is damaged", class = "rmpipp_error")
+  for (field in c("version", "FUN", "index", "seed")) {
+    saveRDS(replace(readRDS(sample("replay-v1.rds")), field, "a"), path)
+    expect_error(mpi_replay(path), "is damaged", class = "rmpipp_error")
+  }
+})

@@ -6,9 +6,7 @@ job_environment <- local({
   on_loopback <- job_environment()
   # Each host takes the machine's few cores for its own, so Open MPI would spin on them.
   settings <- c(on_loopback, OMPI_MCA_mpi_yield_when_idle = "1")
-  names_loopback <- grepl("(_if_include|_IFACE|_DEVICES)$", names(settings))
-  # UCX would take the hosts for one, since they share a kernel.
-  function() c(settings[!names_loopback], if (!is_open_mpi) c(UCX_TLS = "tcp,self"))
+  function() settings[!grepl("(_if_include|_IFACE|_DEVICES)$", names(settings))]
 })
 
 # `slots` has a count for each host, from the first.

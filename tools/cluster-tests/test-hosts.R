@@ -268,9 +268,7 @@ test_that("a daemon that a firewall holds up is named, and is not left behind", 
   words <- c("run", "-n", "4", "--hostfile", "hosts", "--timeout", "4", "touch", "begun")
   job <- run_rmpipp(words, dir)
   expect_exit(job, 125)
-  expect_prints(job, "1 of 3 other hosts never reported", paste(
-    "node4:", if (is_open_mpi) "its daemon has no connection" else "no rank has started there"
-  ))
+  expect_prints(job, "1 of 3 other hosts never reported", "node4: its daemon has no connection")
   expect_false(file.exists(file.path(dir, "begun")))
   expect_no_leftovers()
 })

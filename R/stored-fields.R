@@ -1,0 +1,20 @@
+# Reading files that rmpipp has written, and that may have been damaged since.
+
+# Whether `x` is a list in which each of these fields passes its test.
+has_fields <- function(x, ...) {
+  tests <- list(...)
+  is.list(x) && all(vapply(names(tests), function(name) isTRUE(tests[[name]](x[[name]])), NA))
+}
+
+or_null <- function(test) function(value) is.null(value) || test(value)
+
+is_string <- function(value) is.character(value) && length(value) == 1L && !is.na(value)
+
+is_count <- function(value) {
+  is_number(value) && value >= 0 && value <= .Machine$integer.max && value == trunc(value)
+}
+
+# NULL if the file is missing or no JSON. jsonlite's own reader of files can crash on a damaged one.
+read_json_file <- function(path, ...) {
+  quietly(jsonlite::parse_json(paste(readLines(path, encoding = "UTF-8"), collapse = "\n"), ...))
+}
