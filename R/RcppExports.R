@@ -501,6 +501,10 @@ cpp_references <- function(values, other = NULL) {
     .Call(`_rmpipp_cpp_references`, values, other)
 }
 
+cpp_is_whole_gzip <- function(path) {
+    .Call(`_rmpipp_cpp_is_whole_gzip`, path)
+}
+
 cpp_begin_slave <- function() {
     invisible(.Call(`_rmpipp_cpp_begin_slave`))
 }

@@ -41,7 +41,7 @@ read_manifest <- function(folder) {
     refuse_checkpoint(folder, sprintf("is none: it has %s, and no manifest.", other), elsewhere)
   }
   manifest <- read_json_file(manifest_of(folder))
-  is_ours <- has_fields(manifest, format = function(x) identical(x, checkpoint_format), version = is_number)
+  is_ours <- has_format(manifest, checkpoint_format)
   if (is_ours && manifest$version > checkpoint_version) {
     refuse_checkpoint(
       folder, sprintf("has format %g, which is newer than this rmpipp's.", manifest$version),

@@ -43,7 +43,7 @@ bioc_iterate <- function(ITER, FUN, ..., BPREDO = list(), BPPARAM = BiocParallel
   settings <- bioc_settings(BPPARAM, BPOPTIONS, redo)
   # A checkpoint's runs of elements would not be those of the redo.
   if (!is.null(redo)) settings$folder <- NULL
-  settings$combine <- function(values, index, has_failed) add_to_tally(tally, values, index, has_failed)
+  settings$combine <- function(...) add_to_tally(tally, ...)
   settings$feed <- function(run) bioc_feed(run, next_value, tally)
   run <- map_run("bpiterate", list(), list(match.fun(FUN), args[!is_own]), settings)
   if (is.null(redo)) move_bioc_stream(BPPARAM, BPOPTIONS, run$count())
@@ -102,8 +102,9 @@ bioc_error <- function(result, outcomes, index, run, for_redo) {
 new_tally <- function(own) {
   if ("init" %in% names(own) && is.null(own$REDUCE)) abort("`init` needs `REDUCE`.")
   list2env(list(
-    reduce = if (!is.null(own$REDUCE)) match.fun(own$REDUCE), is_strict = isTRUE(own$reduce.in.order),
-    total = unname(own[names(own) == "init"]), done = logical(), is_reduced = logical(), kept = list()
+    reduce = if (!is.null(own$REDUCE)) match.fun(own$REDUCE),
+    is_strict = isTRUE(own$reduce.in.order), total = unname(own[names(own) == "init"]),
+    done = logical(), is_reduced = logical(), kept = list()
   ))
 }
 

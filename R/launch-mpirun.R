@@ -116,6 +116,9 @@ rscript_path <- function() file.path(R.home("bin"), "Rscript")
 # Whether the job is meant to go on after a rank has failed.
 survives_failures <- function(job) {
   patterns <- job$mpirun$tolerance
-  !is.null(patterns) &&
-    any(grepl(patterns[[1L]], c(job$flags, grep(patterns[[2L]], names(Sys.getenv()), value = TRUE))))
+  if (is.null(patterns)) {
+    return(FALSE)
+  }
+  variables <- grep(patterns[[2L]], names(Sys.getenv()), value = TRUE)
+  any(grepl(patterns[[1L]], c(job$flags, variables)))
 }

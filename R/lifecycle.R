@@ -78,7 +78,9 @@ legacy_routines <- function() {
 #'
 #' `mpi.universe.size()` is the number of slots that the launcher gave the job, the master's
 #' included. If the launcher does not tell, as MPICH's does not, it is `MPIEXEC_UNIVERSE_SIZE`, else
-#' the tasks of the batch job (Slurm, PBS, LSF or Grid Engine), else the cores. Without a launcher it is the number of cores that this R may use, by its affinity, its
+#' the tasks of the batch job (Slurm, PBS, LSF or Grid Engine), else the cores.
+#'
+#' Without a launcher it is the number of cores that this R may use, by its affinity, its
 #' control group, Slurm and `R CMD check`, and at least 2, so that `mpi.universe.size() - 1` slaves
 #' are always some. It starts MPI only where the environment does not tell.
 #'

@@ -22,7 +22,8 @@ progress_lines <- function(total, interval = 60, call = "mpi_map") {
     shown_at <<- now
     shown_tenth <<- tenth
     if (is.na(total)) {
-      return(cli::cli_verbatim(sprintf("%s: %d after %s", call, finished, clock_time(now - started))))
+      cli::cli_verbatim(sprintf("%s: %d after %s", call, finished, clock_time(now - started)))
+      return()
     }
     left <- (now - started) * (total - finished) / finished
     outlook <- if (finished < total) paste(", about", clock_time(left), "left") else ""

@@ -100,8 +100,9 @@ attach_for_replay <- function(package) {
 
 read_replay <- function(path) {
   if (!file.exists(path)) abort(sprintf("There is no replay file %s.", quoted(path)))
-  replay <- quietly(unserialize(checked_bytes(path)))
-  is_ours <- has_fields(replay, format = function(x) identical(x, replay_format), version = is_count)
+  # readRDS() meets the checksum only at the end, and a damaged file can crash it before.
+  replay <- if (cpp_is_whole_gzip(enc2native(path.expand(path)))) quietly(readRDS(path))
+  is_ours <- has_format(replay, replay_format)
   if (is_ours && replay$version > replay_version) {
     abort(sprintf("%s is from a newer rmpipp. Install that to replay it.", quoted(path)))
   }
@@ -114,13 +115,6 @@ read_replay <- function(path) {
   )
   if (!is_whole) abort(sprintf("%s is not a replay file of rmpipp, or is damaged.", quoted(path)))
   replay
-}
-
-# readRDS() meets the checksum only at the end, and a damaged length may fill the memory before.
-checked_bytes <- function(path) {
-  connection <- gzfile(path, "rb")
-  on.exit(close(connection))
-  tryCatch(readBin(connection, "raw", 2 * most_replay_bytes), warning = function(warning) raw())
 }
 
 # Gives a line that says what has become of it.

@@ -32,7 +32,9 @@
 #' @section Host files:
 #' One host a line, as `node1`, `node1:4` or `node1 slots=4 max_slots=8`, with `user@` before the
 #' name if need be. `#` starts a comment. A host that is named once without a count has one slot for
-#' each core (with MPICH, of this host). The slots of a repeated host add up, and there a line without a count is one slot.
+#' each core; with MPICH, for each core of this host. The slots of a repeated host add up, and there
+#' a line without a count is one slot.
+#'
 #' Blank lines, stray spaces, CRLF and a byte order mark do no harm. Any other line is an error of
 #' class `rmpipp_bad_hostfile` that gives its number. The file may have up to 4 MiB.
 #'

@@ -6,6 +6,10 @@ has_fields <- function(x, ...) {
   is.list(x) && all(vapply(names(tests), function(name) isTRUE(tests[[name]](x[[name]])), NA))
 }
 
+has_format <- function(x, format) {
+  has_fields(x, format = function(name) identical(name, format), version = is_number)
+}
+
 or_null <- function(test) function(value) is.null(value) || test(value)
 
 is_string <- function(value) is.character(value) && length(value) == 1L && !is.na(value)

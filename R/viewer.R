@@ -34,7 +34,7 @@ read_job_status <- function(folder) {
   if (is.null(status) && !file.exists(path)) {
     return(list(format = "rmpipp-status", version = status_version, state = "ended"))
   }
-  is_ours <- has_fields(status, format = function(x) identical(x, "rmpipp-status"), version = is_count)
+  is_ours <- has_format(status, "rmpipp-status")
   if (is_ours && status$version > status_version) {
     abort(sprintf("%s is from a newer rmpipp. Use that one's command.", quoted(path)))
   }
@@ -53,7 +53,9 @@ is_whole_status <- function(status) {
   are_counts <- function(x) is.integer(x) && are_amounts(x)
   are_texts <- function(x) is.character(x) && !anyNA(x) && all(validUTF8(x))
   is_text <- function(x) length(x) == 1L && are_texts(x)
-  or_unknown <- function(test) function(x) is.atomic(x) && length(x) > 0L && (all(is.na(x)) || test(x[!is.na(x)]))
+  or_unknown <- function(test) {
+    function(x) is.atomic(x) && length(x) > 0L && (all(is.na(x)) || test(x[!is.na(x)]))
+  }
   is_map <- function(map) {
     has_fields(
       map,
@@ -69,7 +71,8 @@ is_whole_status <- function(status) {
       waiting_for = are_texts, element = or_unknown(are_counts), seconds = are_amounts,
       stack = or_unknown(function(x) are_counts(x) && all(x %in% seq_along(status[["stacks"]]))),
       stack_age = function(x) all(is.na(ranks$stack)) || are_amounts(x[!is.na(ranks$stack)]),
-      cpu = or_unknown(are_amounts), rss = or_unknown(are_amounts), restarts = or_unknown(are_counts)
+      cpu = or_unknown(are_amounts), rss = or_unknown(are_amounts),
+      restarts = or_unknown(are_counts)
     )
   }
   has_fields(

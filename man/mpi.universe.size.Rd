@@ -15,11 +15,13 @@ An integer, and \code{TRUE} or \code{FALSE}.
 \description{
 \code{mpi.universe.size()} is the number of slots that the launcher gave the job, the master's
 included. If the launcher does not tell, as MPICH's does not, it is \code{MPIEXEC_UNIVERSE_SIZE}, else
-the tasks of the batch job (Slurm, PBS, LSF or Grid Engine), else the cores. Without a launcher it is the number of cores that this R may use, by its affinity, its
-control group, Slurm and \verb{R CMD check}, and at least 2, so that \code{mpi.universe.size() - 1} slaves
-are always some. It starts MPI only where the environment does not tell.
+the tasks of the batch job (Slurm, PBS, LSF or Grid Engine), else the cores.
 }
 \details{
+Without a launcher it is the number of cores that this R may use, by its affinity, its
+control group, Slurm and \verb{R CMD check}, and at least 2, so that \code{mpi.universe.size() - 1} slaves
+are always some. It starts MPI only where the environment does not tell.
+
 \code{mpi.is.master()} is \code{FALSE} in slaves, in other spawned processes, and in the ranks of an SPMD
 job other than 0.
 }

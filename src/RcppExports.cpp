@@ -1390,6 +1390,16 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_is_whole_gzip
+bool cpp_is_whole_gzip(const std::string& path);
+RcppExport SEXP _rmpipp_cpp_is_whole_gzip(SEXP pathSEXP) {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_whole_gzip(path));
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_begin_slave
 void cpp_begin_slave();
 RcppExport SEXP _rmpipp_cpp_begin_slave() {
@@ -1605,6 +1615,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_default_comm", (DL_FUNC) &_rmpipp_cpp_default_comm, 1},
     {"_rmpipp_cpp_allreduce_object", (DL_FUNC) &_rmpipp_cpp_allreduce_object, 3},
     {"_rmpipp_cpp_references", (DL_FUNC) &_rmpipp_cpp_references, 2},
+    {"_rmpipp_cpp_is_whole_gzip", (DL_FUNC) &_rmpipp_cpp_is_whole_gzip, 1},
     {"_rmpipp_cpp_begin_slave", (DL_FUNC) &_rmpipp_cpp_begin_slave, 0},
     {"_rmpipp_cpp_serve", (DL_FUNC) &_rmpipp_cpp_serve, 5},
     {"_rmpipp_cpp_slave_stage", (DL_FUNC) &_rmpipp_cpp_slave_stage, 0},

@@ -5,7 +5,7 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# sbatch requeue.sh study.R
+# sbatch requeue.sh study.R, with the command rmpipp on your PATH
 # Runs the script, and queues itself again whenever its time runs out before the script's end.
 export RMPIPP_CHECKPOINT=checkpoint-$SLURM_JOB_ID
 

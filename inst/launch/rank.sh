@@ -16,7 +16,8 @@ trap : HUP INT TERM USR1 USR2
 if [ "$rank" = 0 ]; then
   if [ -p "$input" ] && [ "$home" = "$(uname -n)" ]; then exec <"$input"; fi
   if [ -n "$supervisor" ] && [ "$size" -gt 1 ]; then
-    RMPIPP_STANDBY=$(mktemp) && export RMPIPP_STANDBY
+    RMPIPP_STANDBY=$(mktemp) || exit
+    export RMPIPP_STANDBY
   fi
 elif [ -n "$supervisor" ]; then
   set -- "$supervisor" --standby

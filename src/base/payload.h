@@ -61,6 +61,8 @@ class Storage {
   [[nodiscard]] virtual SharedFile* shared_file() { return nullptr; }
   // True if this is a private view of shared memory, which R may use and write to in place.
   [[nodiscard]] virtual bool copy_on_write() const { return false; }
+  // True if whoever gave it to a reduction lets the result take its place.
+  [[nodiscard]] virtual bool is_expendable() const { return false; }
 };
 
 struct Part {

@@ -1,5 +1,6 @@
 #include "mpi/comm.h"
 
+#include <algorithm>
 #include <array>
 #include <list>
 #include <map>
@@ -76,7 +77,12 @@ void fail(int code, const char* what) {
   int error_class = 0;
   MPI_Error_string(code, reason.data(), &length);
   MPI_Error_class(code, &error_class);
-  const std::string text = std::string("MPI could not ") + what + " (" + reason.data() + ").";
+  // MPICH gives a stack of calls, whose last line has the cause.
+  std::string cause = reason.data();
+  if (const std::size_t line = cause.rfind('\n'); line != std::string::npos) {
+    cause.erase(0, std::min(cause.find(": ", line), cause.size() - 2) + 2);
+  }
+  const std::string text = std::string("MPI could not ") + what + " (" + cause + ").";
   if (means_lost_rank(error_class)) throw LostRank(text);
   throw Failure(text);
 }

@@ -64,14 +64,15 @@ struct Fingerprint {
   Reduction reduction = Reduction::none;
   Algorithm algorithm = Algorithm::native;
   std::string shape;  // anything else that must agree, as users write it: "dims = c(2, 2)"
-  // Of an object whose numbers are reduced: a line for each part, with its path, a tab and its
-  // form.
-  std::string layout;
 
   // The elements that each rank is to give (gathers) or get (scatters), where this rank says so.
   std::vector<Count> counts;
   // The elements that this rank gives to a gather, or has room for in a scatter.
   Count own_count = kAnyCount;
+
+  // Must agree too. Of an object whose numbers are reduced, it has a line for each part: its path,
+  // a tab and its form.
+  std::string layout{};
 
   RMPIPP_FIELDS(operation, root, type, count, reduction, algorithm, shape, layout, counts,
                 own_count)

@@ -36,7 +36,8 @@ rscript <- function() file.path(R.home("bin"), "Rscript")
 mpirun_words <- function(ranks, slots, exported = NULL) {
   hosts <- paste0(names(slots), ":", slots, collapse = ",")
   if (is_open_mpi) {
-    c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, unlist(lapply(exported, append, "-x", 0)))
+    exports <- unlist(lapply(exported, function(name) c("-x", name)))
+    c("mpirun", "-H", hosts, "--bind-to", "none", "-n", ranks, exports)
   } else {
     c("mpiexec", "-hosts", hosts, "-genv", "MPIEXEC_UNIVERSE_SIZE", sum(slots), "-n", ranks)
   }

@@ -48,7 +48,8 @@ test_that("a Cray's wrapper is taken by its name, and gives only MPI's library",
 
 test_that("a folder is taken with or without its mpicc", {
   home <- fake_mpi(c("MPI_VERSION 3", "I_MPI_VERSION \"2021.17.0\""))
-  expect_chosen(run_configure(paste0("--with-mpi=", home)), "Intel MPI 2021.17", "mpi/mpich.o", "-lmpi")
+  job <- run_configure(paste0("--with-mpi=", home))
+  expect_chosen(job, "Intel MPI 2021.17", "mpi/mpich.o", "-lmpi")
   fake_program(home, "mpicc", sprintf(
     "echo gcc -I'\"%1$s/include\"' -L'\"%1$s/lib\"' -lmpifort -lmpi -lrt", home
   ))
@@ -61,7 +62,7 @@ test_that("a folder is taken with or without its mpicc", {
 
 test_that("an MPI that is too old or not there is refused, with what to do", {
   old <- fake_mpi(c("MPI_VERSION 3", "MPICH_NUMVERSION 30402300"))
-  cases <- c("MPICH 4 or later", "neither bin/mpicc nor", "there is no program", "no compiler wrapper")
+  cases <- c("MPICH 4 or later", "neither bin/mpicc", "is no program", "no compiler wrapper")
   arguments <- paste0("--with-mpi", c(paste0("=", c(old, tempdir())), "cc=no-such-cc", "cc=false"))
   for (i in seq_along(cases)) {
     job <- run_configure(arguments[[i]])

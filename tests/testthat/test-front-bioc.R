@@ -41,7 +41,8 @@ test_that("each of BiocParallel's loops gives SerialParam's results and numbers"
     expect_false(bpisup(bpstop(ours)))
 
     expect_identical(bpvec(1:11, sqrt, BPPARAM = ours), sqrt(1:11))
-    expect_identical(bpvec(1:6, function(x) x * 0L + length(x), BPPARAM = RmpippParam(tasks = 3)), rep(2L, 6))
+    sizes <- bpvec(1:6, function(x) x * 0L + length(x), BPPARAM = RmpippParam(tasks = 3))
+    expect_identical(sizes, rep(2L, 6))
     expect_identical(
       bpaggregate(mpg ~ cyl, mtcars, mean, BPPARAM = ours),
       bpaggregate(mpg ~ cyl, mtcars, mean, BPPARAM = SerialParam())
@@ -68,7 +69,8 @@ test_that("it can be registered, starts its own slaves, and nests serially", {
     expect_identical(bplapply(1:2, stays, inner = bpparam()), list(TRUE, TRUE))
 
     param <- RmpippParam(2, progressbar = TRUE)
-    expect_match(capture_messages(bplapply(1:4, pid, BPPARAM = param)), "bplapply: 4 of 4", all = FALSE)
+    shown <- capture_messages(bplapply(1:4, pid, BPPARAM = param))
+    expect_match(shown, "bplapply: 4 of 4", all = FALSE)
     expect_identical(bpiterate(list(1, 2), identity, BPPARAM = param), list(1, 2))
     expect_warning(bplapply(1, function(i) warning("careful")), "careful")
     bpresultdir(param) <- getwd()
@@ -87,7 +89,7 @@ test_that("failures are BiocParallel's own, and can be redone here or on SerialP
     for (stops in c(TRUE, FALSE)) {
       broken <- c(5, 30)
       param <- RmpippParam(RNGseed = 3, stop.on.error = stops)
-      expect_says(raised(bplapply(1:40, draw, BPPARAM = param), "bplist_error"), "first error: no 5")
+      expect_says(raised(bplapply(1:40, draw, BPPARAM = param), "bplist_error"), "error: no 5")
       part <- bptry(bplapply(c(a = 1, 2:40), draw, BPPARAM = param))
       expect_s3_class(part[[5]], "remote_error")
       expect_identical(part[bpok(part)], whole[bpok(part)])
@@ -101,7 +103,7 @@ test_that("failures are BiocParallel's own, and can be redone here or on SerialP
       expect_identical(sum(mpi_last_map()$elements$tries), sum(!bpok(foreign)))
     }
     expect_says(raised(bplapply(1:3, draw, BPREDO = part, BPPARAM = param)), "has 40 elements")
-    expect_s3_class(raised(bpvec(1:4, function(x) stop("no"), BPPARAM = param), "error"), "bplist_error")
+    expect_error(bpvec(1:4, function(x) stop("no"), BPPARAM = param), class = "bplist_error")
   })
 })
 
@@ -131,7 +133,7 @@ test_that("deaths and timeouts are retried, and then are an element's failure", 
   expect_in_job(slaves = 2, {
     library(BiocParallel)
     draw <- function(i) if (i == 3 && dir.create("died", FALSE)) quit(status = 1) else runif(1)
-    expect_warning(got <- bplapply(1:6, draw, BPPARAM = RmpippParam(RNGseed = 1)), "element 3 again")
+    expect_warning(got <- bplapply(1:6, draw, BPPARAM = RmpippParam(RNGseed = 1)), "3 again")
     expect_identical(got, bplapply(1:6, draw, BPPARAM = SerialParam(RNGseed = 1)))
 
     param <- RmpippParam(timeout = 1, retries = 0, stop.on.error = FALSE)

@@ -16,9 +16,10 @@ test_that("arguments stay text, output is passed on, and the status comes back",
 
 test_that("any program runs on n ranks, and only its own bytes come out", {
   dir <- dir_with(hosts = "localhost slots=3")
-  program <- paste0("printf '%s\\377\\0\\n' \"$", mpirun_row$rank[[1]], "$GIVEN$RMPIPP_TIMEOUT\" >&2")
-  giving <- if (is_open_mpi) c("-x", "--mpirun=GIVEN=g") else c("-genv", "--mpirun=GIVEN", "--mpirun=g")
-  flags <- c("--mpirun", giving, "--mpirun=--bind-to", "--mpirun=none")
+  rank <- mpirun_row$rank[[1]]
+  program <- paste0("printf '%s\\377\\0\\n' \"$", rank, "$GIVEN$RMPIPP_TIMEOUT\" >&2")
+  giving <- if (is_open_mpi) c("-x", "GIVEN=g") else c("-genv", "GIVEN", "g")
+  flags <- c(rbind("--mpirun", giving), "--mpirun=--bind-to", "--mpirun=none")
   job <- run_rmpipp(
     c("run", "-n", "3", "--hostfile", "hosts", flags, "sh", "-c", program), dir,
     env = c(RMPIPP_TIMEOUT = "9")
@@ -53,7 +54,8 @@ test_that("a launch whose reports get lost is tried again, and the script starts
 
 test_that("rank 0 gets a long input, however late it reads", {
   dir <- dir_with(input = as.character(1:200000))
-  job <- run_rmpipp(c("run", "sh", "-c", "sleep 1; cat >read"), dir, stdin = file.path(dir, "input"))
+  words <- c("run", "sh", "-c", "sleep 1; cat >read")
+  job <- run_rmpipp(words, dir, stdin = file.path(dir, "input"))
   expect_exit(job, 0)
   expect_identical(readLines(file.path(dir, "read")), as.character(1:200000))
 })

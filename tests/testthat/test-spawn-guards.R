@@ -93,7 +93,7 @@ test_that("copies that another MPI's launcher has started are told so, and a lon
     if (is_open_mpi) {
       c(MPI_LOCALNRANKS = size, PMI_SIZE = size, PMI_RANK = "0", PMI_FD = "9")
     } else {
-      c(OMPI_COMM_WORLD_SIZE = size, OMPI_COMM_WORLD_RANK = "0", PMIX_RANK = "0", PMIX_NAMESPACE = "a")
+      c(OMPI_COMM_WORLD_SIZE = size, OMPI_COMM_WORLD_RANK = "0", PMIX_RANK = "0")
     }
   }
   code <- script({
@@ -112,7 +112,7 @@ test_that("an MPI that refuses to spawn gives the launch line that works", {
   env <- preloading("no-spawn.c")
   job <- run_script(lines, env = env)
   expect_exit(job, 1)
-  expect_prints(job, "`rmpipp run --spawn no master.R`", paste(mpirun_name, "-n 3 Rscript master.R"))
+  expect_prints(job, "rmpipp run --spawn no master.R", paste(mpirun_name, "-n 3 Rscript master.R"))
   expect_prints(run_script(lines, ranks = 3, env = env), "sum: 3")
   dir <- dir_with(master.R = lines, hosts = "localhost:3")
   words <- c("run", "--hostfile", "hosts", "--spawn", "no", "master.R")

@@ -45,6 +45,13 @@ test_that("a named op keeps the structure, and gives what R gives", {
     expect_identical(mpi_allreduce(large), 3 * large)
     expect_identical(mpi_allreduce(list(large, large)), list(3 * large, 3 * large))
     expect_identical(large[[1]], 0.5)
+    algorithms <- c("reduce_bcast", "recursive_doubling", "ring", "rabenseifner", "two_level")
+    for (algorithm in c(algorithms, "auto", "native")) {
+      options(rmpipp.allreduce = algorithm)
+      for (numbers in list(large, c(NA, large[1:999]))) {
+        expect_identical(mpi_allreduce(list(rank, rank * numbers)), list(3L, 3 * numbers))
+      }
+    }
   })
 })
 
@@ -105,7 +112,8 @@ test_that("a function combines any objects in rank order, once for all ranks", {
   for (check in c("TRUE", "FALSE")) {
     expect_in_job(ranks = 3, env = c(RMPIPP_CHECK = check), {
       rank <- mpi.comm.rank(0)
-      expect_identical(mpi_allreduce(letters[rank + 1], function(a, b) sprintf("(%s%s)", a, b)), "((ab)c)")
+      nest <- function(a, b) sprintf("(%s%s)", a, b)
+      expect_identical(mpi_allreduce(letters[rank + 1], nest), "((ab)c)")
       expect_identical(mpi_allreduce(cars[rank + 1, ], rbind), cars[1:3, ])
       expect_null(mpi_allreduce(NULL, c))
       set.seed(rank)
@@ -125,6 +133,9 @@ for (mode in slave_modes) {
       got <- list(mpi_allreduce(c(n = 1)), mpi_allreduce(0L, c))
       expect_identical(got, list(c(n = 3), 0:2))
       expect_identical(on_slaves(got), list(got, got))
+      mpi.bcast.cmd(got <- mpi_allreduce(list(1:1e5 / 2)))
+      expect_identical(mpi_allreduce(list(1:1e5 / 2)), list(1:1e5 * 1.5))
+      expect_identical(on_slaves(got[[1]][[1e5]]), list(1.5e5, 1.5e5))
       expect_identical(on_slaves(mpi_allreduce(1L, comm = 0)), list(2L, 2L))
       expect_says(raised(mpi_allreduce(1), "rmpipp_deadlock"), "mpi_allreduce() can never finish")
     })

@@ -33,7 +33,8 @@ test_that("a batch job can use the doctor and the guard", {
 })
 
 test_that("rmpipp run takes srun where the MPI has no launcher, as on a Cray", {
-  dir <- slurm_dir(job.sh = batch_script("PATH=$PWD:$PATH", paste(shQuote(rmpipp_command()), "run master.R")))
+  start <- paste(shQuote(rmpipp_command()), "run master.R")
+  dir <- slurm_dir(job.sh = batch_script("PATH=$PWD:$PATH", start))
   for (name in mpirun_row$programs) file.symlink("/bin/false", file.path(dir, name))
   job <- run_batch(dir, connected_by_default)
   expect_exit(job, 0)

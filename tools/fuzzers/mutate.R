@@ -88,9 +88,8 @@ targets <- list(
     sound = function() charToRaw("# a\na slots=2 max_slots=4\r\nb:4 # b\n\nme@c.d\n a\n10.0.0.1"),
     parse = function(bytes) {
       hosts <- internal$read_hostfile(input)
-      again <- internal$read_hostfile(
-        internal$write_hostfile(hosts, paste0(input, ".again"), internal$cpp_launchers()[[1]]$counts)
-      )
+      counts <- internal$cpp_launchers()[[1]]$counts
+      again <- internal$read_hostfile(internal$write_hostfile(hosts, paste0(input, "2"), counts))
       stopifnot(identical(hosts, again), !grepl("^-|[ \"'$;]", hosts$host))
     }
   ),

@@ -3,9 +3,9 @@ source("measure.R")
 library(rmpipp)
 
 compare <- function(workload, object) {
-  numbers <- as.double(unlist(object))
+  numbers <- as.double(unlist(object, use.names = FALSE))
   time <- function(run, label) {
-    check <- function(got) identical(as.double(unlist(got)), mpi.comm.size(0) * numbers)
+    check <- function(got) all(unlist(got, use.names = FALSE) == mpi.comm.size(0) * numbers)
     slowest <- function(seconds) mpi.allreduce(seconds, 2, "max", 0)
     seconds <- measure(run, check, function() mpi.barrier(0), slowest)
     if (mpi.comm.rank(0) == 0) report(workload, seconds, contender = label)

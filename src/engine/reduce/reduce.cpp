@@ -28,7 +28,7 @@ void to_lanes(const Kernel& kernel, const std::byte* values, std::size_t count, 
               std::byte* lanes) {
   if (kernel.widen != nullptr) {
     kernel.widen(values, rank, lanes, count);
-  } else if (count > 0) {
+  } else if (count > 0 && lanes != values) {
     std::memcpy(lanes, values, count * kernel.lane_size);
   }
 }
@@ -88,7 +88,12 @@ Reducer::Reducer(const Fingerprint& fingerprint, Payload operand, Rank rank,
   lanes_.count = values.size / size_of(kernel.element);
 
   const bool only_gives = chosen_ == Algorithm::native && !gets_result_;
-  if (gets_result_) result = allocate(kernel.element, kernel.result_size(lanes_.count));
+  // Trials of algorithms need the operand again.
+  const bool is_in_place = values.storage && values.storage->is_expendable() &&
+                           kernel.widen == nullptr && chosen_ != Algorithm::automatic;
+  if (gets_result_) {
+    result = is_in_place ? values : allocate(kernel.element, kernel.result_size(lanes_.count));
+  }
   if (gets_result_ && kernel.narrow == nullptr) {
     work = result;
   } else if (!only_gives || kernel.widen != nullptr) {

@@ -77,6 +77,24 @@ bool is_plain_name(std::string_view name) {
          name.size() <= kLongestShown && std::all_of(name.begin(), name.end(), fits);
 }
 
+struct Workspace final : Storage {
+  explicit Workspace(std::size_t size) : memory(allocate_part(Element::real, size)) {}
+  [[nodiscard]] bool is_expendable() const override { return true; }
+  Part memory;
+};
+
+// Fresh pages cost as much as the reduction, so the last call's are used again if they are free.
+Part workspace_for(std::size_t size) {
+  constexpr std::size_t kMostKept = std::size_t{64} << 20U;
+  static std::shared_ptr<Workspace> kept;
+  std::shared_ptr<Workspace> space = kept;
+  if (!space || space.use_count() > 2 || space->memory.size < size) {
+    space = std::make_shared<Workspace>(size);
+    if (size <= kMostKept) kept = space;
+  }
+  return {Element::real, space->memory.data, size, space};
+}
+
 bool fit_integers(const double* first, R_xlen_t count) {
   return std::none_of(first, first + count, [](double x) { return std::abs(x) > INT_MAX; });
 }
@@ -149,7 +167,7 @@ void FlatObject::describe_attributes(SEXP part) {
 
 Payload FlatObject::numbers() const {
   if (is_reduced_in_place(object_)) return to_payload(object_, Format::real, false);
-  Part all = allocate_part(Element::real, count_ * sizeof(double));
+  Part all = workspace_for(count_ * sizeof(double));
   auto* next = reinterpret_cast<double*>(all.data);
   with_r([&] { pack(object_, next); });
   return {Format::real, only(std::move(all))};
