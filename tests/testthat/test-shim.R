@@ -75,7 +75,8 @@ test_that("snow and parallel make MPI clusters that idle without spinning and st
     stopifnot(cpu() - before < 0.2)
     pids <- unlist(parallel::clusterEvalQ(cluster, Sys.getpid()))
     parallel::stopCluster(cluster)
-    while (any(file.exists(file.path("/proc", pids)))) {
+    # A zombie has no such file. Hydra leaves them until the job ends.
+    while (any(file.exists(file.path("/proc", pids, "exe")))) {
       Rmpi::mpi.iprobe(0, 0, comm = 0)
       Sys.sleep(0.05)
     }

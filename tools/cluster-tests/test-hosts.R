@@ -230,7 +230,11 @@ test_that("a shipped or fetched object, or a compiled library, crosses each host
       unlink(dir(tempdir(), "^sourceCpp", full.names = TRUE), recursive = TRUE)
       expect_identical(mpi.parSapply(0:8, entry), rep(c(1, 2, 3), 3))
       mpi.bcast.Robj2slave(twice)
-      raised(on_slaves(tools::pskill(Sys.getpid(), tools::SIGKILL)), "rmpipp_slave_died")
+      # In turn, since one error has only the deaths that come close together.
+      for (rank in 1:9) {
+        die <- bquote(if (mpi.comm.rank() == .(rank)) tools::pskill(Sys.getpid(), tools::SIGKILL))
+        raised(eval(call("on_slaves", die)), "rmpipp_slave_died")
+      }
       expect_identical(unlist(on_slaves(twice(4))), rep(8, 9))
     })
     expect_identical(round(moved), c(1, 1, 1))
