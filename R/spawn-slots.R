@@ -15,6 +15,21 @@ free_slots <- function() {
   max(0L, mpi.universe.size() - 1L - sum(vapply(open_pool_comms(), pool_size, 0L)))
 }
 
+# Hydra tries any name. If that fails it quits, and leaves its daemons on the other hosts behind.
+refuse_unknown_hosts <- function(hosts) {
+  if (length(hosts) == 0L || can(cpp_launchers()[[1L]], "refuse hosts")) {
+    return(invisible())
+  }
+  names <- unique(sub(".*@", "", hosts))
+  unknown <- Filter(function(name) is.null(suppressWarnings(utils::nsl(name))), names)
+  if (length(unknown) > 0L) {
+    abort(
+      sprintf("`hosts` names %s, which cannot be found.", host_list(unknown)), "rmpipp_spawn_error",
+      "Check the names against the host file or the scheduler's allocation."
+    )
+  }
+}
+
 # MPI's own answer is a crash or a hang, often enough.
 refuse_hopeless_spawn <- function(count) {
   facts <- cpp_launch_facts()

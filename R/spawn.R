@@ -84,6 +84,7 @@ mpi.spawn.Rslaves <- function(Rscript = NULL, nslaves = mpi.universe.size(), roo
   adopt_ranks(supervised)
   count <- if (missing(nslaves)) default_slave_count() else check_whole(nslaves, 1, most_slaves)
   hosts <- check_hosts(hosts)
+  refuse_unknown_hosts(hosts)
   refuse_hopeless_spawn(count)
   send_settings <- plan_rmpi_settings(daemon, comm, nonblock, sleep)
   open_pool(comm, count, hosts, supervised, daemon, needlog, quiet)

@@ -34,7 +34,9 @@ Launcher open_mpis_mpirun() {
       {"tolerance", {"recover|with-ft|ft_enable|non_?-?zero", "^(OMPI|PRTE)_MCA_"}},
       {"signals", {"SIGUSR2", "SIGUSR1", "SIGINT", "SIGHUP"}},
       {"spawns", {has_prrte ? "on one host" : "always"}},
-      {"can", {"count cores", "pass input", "end on failure", "tell its library's version"}}};
+      {"can",
+       {"count cores", "pass input", "end on failure", "refuse hosts",
+        "tell its library's version"}}};
   return it;
 }
 

@@ -55,9 +55,9 @@ test_that("a host that is not the job's is an error, and the job ends", {
     try(mpi.spawn.Rslaves(nslaves = 2, hosts = c("node2", "node99")))
     mpi.quit()
   }))
-  # The others end the job themselves.
+  # Open MPI 5 ends the job itself.
   said <- if (open_mpi_major >= 5) "already filled" else "node99) must be a host"
-  expect_prints(job, if (is_open_mpi) said else "Could not resolve hostname node99")
+  expect_prints(job, if (is_open_mpi) said else "node99, which cannot be found")
   expect_no_leftovers()
 })
 
