@@ -133,7 +133,8 @@ test_that("requeue.sh queues a study again at the warning of its time limit, unt
   expect_true(wait_until(function() state() == "PENDING", limit = 60))
   expect_prints(list(output = job_output(job)), "had finished 6 of 12 elements")
   unlink(file.path(dir, "gate"))
-  # Slurm would hold a requeued job for two minutes.
+  # Slurm would hold a requeued job for two minutes. It can drop one that starts again at once.
+  Sys.sleep(2)
   processx::run("scontrol", c("update", paste0("JobId=", id), "StartTime=now"))
   expect_true(wait_until(function() !nzchar(state()), limit = 240))
   expect_study_resumed(dir)
