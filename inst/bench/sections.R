@@ -149,11 +149,11 @@ sections <- list(
     job("front-ends.R", needs = c("foreach", "future")),
     job("front-ends.R", "usual backend", ranks = 0, needs = c("doParallel", "future"))
   )),
-  bioc = peer_section("BiocParallel on two workers", 3, list(
+  bioc = peer_section("BiocParallel on two workers", 2, list(
     job("bioc.R", needs = "DESeq2"), job("bioc.R", "SnowParam", ranks = 0, needs = "DESeq2")
   )),
   objects = list(
-    title = "Sums of R objects on two ranks", rounds = 5, ratio_name = "object / vector",
+    title = "Sums of R objects on two ranks", rounds = 3, ratio_name = "object / vector",
     jobs = list(job("objects.R", ranks = 2)),
     ratio = function(times) least_of(times, "mpi_allreduce") / least_of(times, "mpi.allreduce")
   ),
