@@ -51,9 +51,9 @@ start_launch <- function(job, show, stdout) {
   takes_input <- isTRUE(job$takes_input)
   if (takes_input && !can(job$mpirun, "pass input")) launch$fifo <- make_fifo()
   script <- launch_script("rank.sh", job$command, c(
-    mark = launch$mark, rank = job$mpirun$rank[[1L]], size = job$mpirun$size[[1L]],
-    supervisor = if (is_standing_by(job)) supervisor_path() else "",
-    input = c(launch$fifo, "")[[1L]], home = this_host()
+    mark = launch$mark, rmpipp_rank = job$mpirun$rank[[1L]], rmpipp_size = job$mpirun$size[[1L]],
+    rmpipp_supervisor = if (is_standing_by(job)) supervisor_path() else "",
+    rmpipp_input = c(launch$fifo, "")[[1L]], rmpipp_home = this_host()
   ))
   if (nchar(script, "bytes") > max_command_bytes) {
     abort("The script's arguments are longer than 100 kB.", details = "Put them in a file.")

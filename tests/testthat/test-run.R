@@ -28,6 +28,12 @@ test_that("any program runs on n ranks, and only its own bytes come out", {
   expect_setequal(lapply(job$output, charToRaw), lapply(paste0(0:2, "g9\xff"), charToRaw))
 })
 
+test_that("variables that the user has exported reach the script as they are", {
+  env <- c(rank = "a", size = "b", input = "c", home = "d", supervisor = "e")
+  job <- run_rmpipp(c("run", "printenv", names(env)), env = env)
+  expect_identical(job$output, unname(env))
+})
+
 test_that("a slow script is not a stall, and the caller's random numbers are untouched", {
   job <- run_script(ranks = 0, script({
     set.seed(1)
