@@ -7,12 +7,14 @@ most_restored_bytes <- 2^25
 # `on_result(value, index)` gives what takes a result's place. `fold(values, index, has_failed)`
 # takes results, which the run then drops: `in_order`, or as they come. The first `reached` of the
 # checkpoint's records can be restored, and `inputs` has the hash that each must have, if any.
+# `backlog`, `budget` and `replacement_bytes` are for scheduler-backlog.R.
 new_outlet <- function(checkpoint = NULL, on_result = NULL, fold = NULL, in_order = TRUE) {
   list2env(list(
     checkpoint = checkpoint, on_result = on_result, fold = fold,
     in_order = in_order && !is.null(fold), reached = length(checkpoint$stored$first), inputs = NULL,
-    restored = 0L, restored_elements = 0L, seen = 0L, folded = 0L, held = 0,
-    budget = option("buffer")
+    restored = 0L, restored_elements = 0L, seen = 0L, folded = 0L, backlog = new_backlog(),
+    budget = option("buffer"),
+    replacement_bytes = if (is.null(on_result) || is.null(fold)) 0 else Inf
   ))
 }
 
@@ -34,22 +36,17 @@ take_arrivals <- function(run, outlet) {
   index <- run$order[(outlet$seen + 1L):run$finished]
   if (!is.null(outlet$on_result)) {
     has_failed <- index %in% run$failed
+    before <- if (outlet$in_order) run$values[index]
     for (k in seq_along(index)) {
       i <- index[[k]]
       if (!has_failed[[k]]) run$put(i, list(forceAndCall(2L, outlet$on_result, run$values[[i]], i)))
       outlet$seen <- outlet$seen + 1L
     }
+    if (outlet$in_order) weigh_replacements(outlet, index, before, run$values[index])
   }
   outlet$seen <- run$finished
-  if (outlet$in_order) {
-    is_due <- index[[1L]] == outlet$folded + 1L && outlet$held == 0 && all(diff(index) == 1L)
-    if (!is_due) outlet$held <- outlet$held + bytes_in(run$values[index])
-  } else if (!is.null(outlet$fold)) {
-    fold_in(run, outlet, index)
-  }
+  if (!outlet$in_order && !is.null(outlet$fold)) fold_in(run, outlet, index)
 }
-
-bytes_in <- function(values) sum(vapply(values, utils::object.size, 0))
 
 fold_next <- function(run, outlet) {
   last <- outlet$folded
@@ -57,8 +54,7 @@ fold_next <- function(run, outlet) {
   while (last < end && is_finished(run, last + 1L)) last <- last + 1L
   if (last > outlet$folded) {
     index <- (outlet$folded + 1L):last
-    is_all <- last == run$finished
-    outlet$held <- if (is_all) 0 else max(0, outlet$held - bytes_in(run$values[index]))
+    outlet$backlog$set(index, 0)
     outlet$folded <- last
     fold_in(run, outlet, index)
   }
@@ -70,16 +66,6 @@ fold_in <- function(run, outlet, index) {
   has_failed <- index %in% run$failed
   run$put(index[!has_failed], list(NULL))
   outlet$fold(values, index, has_failed)
-}
-
-# While the results behind a slow element fill their budget, no more are begun.
-is_held_back <- function(run) {
-  outlet <- run$outlet
-  if (is.null(outlet) || outlet$held <= outlet$budget) {
-    return(FALSE)
-  }
-  roster <- run$roster
-  (outlet$folded + 1L) %in% unlist(roster$batches[!is.na(roster$commands)])
 }
 
 # Gives whether there was anything to restore.

@@ -2,7 +2,8 @@
 #   has_more(rank)              whether any slave has elements to take; `rank` is the next to ask
 #   take(rank)                  the numbers of the next elements, or none
 #   give_back(index, rank)      elements that were taken but not done
-#   observe(rank, count, work, trip)  `count` elements took `work` seconds, or `trip` with travel
+#   observe(rank, count, work, trip, most)  `count` elements took `work` seconds, or `trip` with
+#                               travel, and the master has room for `most` such results at a time
 #   budget(rank, count)         seconds after which the rest of a batch comes back, even while
 #                               its slave is in the middle of an element
 
@@ -19,7 +20,8 @@ longest_batch <- 0.25
 balanced_plan <- function(count, slaves, ranges = rbind(1, count), feed = NULL) {
   # The master serves every slave once in this time, so it must grow with their number.
   target <- max(0.02, 0.001 * slaves)
-  # A stack of ranges, each with the number of elements that have been taken from it.
+  # A stack of ranges, each with the number of elements that have been taken from it. The earliest
+  # is on top, since the results of later ones may have to wait for it.
   as_range <- function(ends) c(first = ends[[1L]], last = ends[[2L]], taken = Inf)
   pending <- lapply(rev(seq_len(ncol(ranges))), function(k) as_range(ranges[, k]))
   top <- length(pending)
@@ -52,19 +54,23 @@ balanced_plan <- function(count, slaves, ranges = rbind(1, count), feed = NULL) 
     range[["first"]]:(range[["first"]] + size - 1)
   }
   give_back <- function(index, rank) {
-    top <<- top + 1L
-    pending[[top]] <<- c(first = index[[1L]], last = index[[length(index)]], taken = 0)
+    at <- top <<- top + 1L
+    while (at > 1L && pending[[at - 1L]][["first"]] < index[[1L]]) {
+      pending[[at]] <<- pending[[at - 1L]]
+      at <- at - 1L
+    }
+    pending[[at]] <<- c(first = index[[1L]], last = index[[length(index)]], taken = 0)
     left <<- left + length(index)
     sizes[[rank]] <<- smallest <<- 1
   }
-  observe <- function(rank, count, work, trip) {
+  observe <- function(rank, count, work, trip, most = Inf) {
     # Moving large elements counts as work. The delay that every batch has does not.
     latency <<- min(latency, trip - work)
     fitting <- target / max(trip - latency, 1e-9)
     travel <- max(trip - work, 1e-9)
     hiding <- min(min(work_per_travel * travel, longest_batch) / max(work, 1e-9), target / travel)
     wanted <- floor(count * max(fitting, hiding))
-    sizes[[rank]] <<- max(1, min(wanted, max(16 * count, sizes[[rank]])))
+    sizes[[rank]] <<- max(1, min(wanted, floor(most), max(16 * count, sizes[[rank]])))
     paces[[rank]] <<- work / count
     # The last elements are shared out evenly, unless that would take longer than they do.
     smallest <<- min(count, floor(count * latency / max(work, 1e-9)))

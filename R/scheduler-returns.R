@@ -32,7 +32,7 @@ fail_unshippable <- function(result, index) {
 # The same on the master, for a reply with values that could not be unpacked.
 take_still_packed <- function(run, index, reply) {
   result <- convert_each(reply$value, index, function(value, name) cpp_unpack(value))
-  take_values(run, reply$rank, result)
+  take_values(run, reply, result)
   relay_conditions(result$conditions, reply$rank)
 }
 

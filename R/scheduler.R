@@ -125,6 +125,8 @@ work_through <- function(run, on_progress) {
   if (run$plan$has_more(1L)) share_job(run)
   signals <- NULL
   repeat {
+    # `on_result` may yet make room.
+    if (is_held_back(run)) take_stock(run)
     hand_out(run)
     # While the slaves work.
     take_stock(run)
@@ -219,7 +221,7 @@ take_replies <- function(run, patience = Inf) {
     if (reply$outcome == "overdue" || reply$outcome == "interim") next
     run$roster$end(reply$rank)
     if (!is.null(run$crowding)) unpark_beside(run, reply$rank)
-    if (reply$outcome == "value") take_values(run, reply$rank, reply$value)
+    if (reply$outcome == "value") take_values(run, reply)
     if (reply$outcome == "died") run$dead <- union(run$dead, reply$rank)
   }
   for (reply in replies) {
@@ -259,7 +261,8 @@ shorten_batch <- function(run, rank, count) {
   index
 }
 
-take_values <- function(run, rank, result) {
+take_values <- function(run, reply, result = reply$value) {
+  rank <- reply$rank
   if (!is.null(result$refusal)) {
     return()
   }
@@ -274,7 +277,8 @@ take_values <- function(run, rank, result) {
     return()
   }
   trip <- cpp_steady_seconds() - run$roster$sent_at[[rank]]
-  run$plan$observe(rank, count, result$seconds, trip)
+  most <- weigh_batch(run, index, result$values, reply$bytes)
+  run$plan$observe(rank, count, result$seconds, trip, most)
   run$record(rank, index, result$values, result$failed)
   if (run$job$is_map) {
     run$note_stints(result$stints)

@@ -132,8 +132,9 @@ packages, options, S4 methods and what lies behind an external pointer are not c
 
 \code{.on_result} and \code{.reduce} run on the master. After a resume both run again for every saved
 result, which is read from the checkpoint when its turn comes. So their side effects should be
-safe to repeat, and they may change without harm. With \code{.reduce}, the master holds about
-\code{rmpipp.buffer} bytes of results that wait for a slow element, and the slaves then wait too.
+safe to repeat, and they may change without harm. With \code{.reduce}, the slaves pause once
+\code{rmpipp.buffer} bytes of results wait for a slow element, and as much again may be on its way.
+That goes by the size of each slave's last results, so a sudden jump in size can overshoot it.
 
 SIGUSR1 or SIGUSR2, by which a scheduler can warn of the time limit, ends the map with an
 \code{rmpipp_time_limit} error. \code{vignette("long-jobs", package = "rmpipp")} has a whole study.

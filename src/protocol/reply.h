@@ -69,6 +69,7 @@ struct SlaveReply {
   Payload payload;
   std::optional<Want> want{};  // this is then no reply, and all that the wait gives
   std::optional<Overflow> overflow{};
+  std::size_t decoded_bytes = 0;  // of the payload, once it has given way to its R object
   RMPIPP_FIELDS(from, command_id, outcome, element, death, problem, want, overflow)
 };
 using SlaveReplies = std::vector<SlaveReply>;

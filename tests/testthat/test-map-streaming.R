@@ -39,21 +39,58 @@ test_that(".reduce and .on_result take results as they come, also across a resum
   })
 })
 
-test_that("few results wait behind a slow element", {
+test_that("few results wait behind a slow element, however fast the others come", {
   expect_in_job(slaves = 3, env = c(RMPIPP_BUFFER = "8000000"), {
-    block <- function(i) {
+    # The sum of 200 results of a MiB each, and how many came before the first.
+    sum_up <- function(wrap, unwrap) {
+      block <- function(i) {
+        if (i == 1) Sys.sleep(2)
+        wrap(rep(as.double(i), 2^17))
+      }
+      arrived <- 0
+      waiting <- NULL
+      count <- function(value, index) {
+        if (index == 1) waiting <<- arrived
+        arrived <<- arrived + 1
+        value
+      }
+      add <- function(total, value) total + unwrap(value)
+      total <- mpi_map(1:200, block, .reduce = add, .init = 0, .on_result = count)
+      expect_identical(total, rep(20100, 2^17))
+      waiting
+    }
+    # 7 fit the budget, and the two other slaves each have a batch of 2 at most on its way.
+    expect_lte(sum_up(identity, identity), 11)
+    expect_lte(sum_up(function(x) list2env(list(x = x), parent = emptyenv()), function(e) e$x), 11)
+  })
+})
+
+test_that("results count at the size that .on_result gives them", {
+  expect_in_job(slaves = 2, env = c(RMPIPP_BUFFER = "8000000"), {
+    arrived <- integer()
+    widen <- function(value, index) {
+      arrived <<- c(arrived, index)
+      rep(as.double(value), 2^17)
+    }
+    late_start <- function(i) {
       if (i == 1) Sys.sleep(2)
-      rep(as.double(i), 2^17)
+      i
     }
-    arrived <- 0
-    waiting <- NULL
-    count <- function(value, index) {
-      if (index == 1) waiting <<- arrived
-      arrived <<- arrived + 1
-      value
+    total <- mpi_map(1:100, late_start, .reduce = `+`, .on_result = widen)
+    expect_identical(total, rep(5050, 2^17))
+    # 7 fit the budget, a batch of 3 has come, and the next has gone out meanwhile.
+    expect_lte(match(1L, arrived) - 1, 13)
+
+    # Each of these fills the budget, but none stays: the first can wait for the last.
+    large <- function(i) {
+      while (i == 1 && !file.exists("last")) Sys.sleep(0.01)
+      rep(as.double(i), 2^20)
     }
-    expect_identical(mpi_map(1:200, block, .reduce = `+`, .on_result = count), rep(20100, 2^17))
-    expect_lt(waiting, 50)
+    shrink <- function(value, index) {
+      if (index == 6) file.create("last")
+      value[[1L]]
+    }
+    expect_identical(mpi_map(1:6, large, .reduce = `+`, .on_result = shrink), 21)
   })
 })
 

@@ -33,6 +33,22 @@ test_that("batches grow for short elements only, however slow the network", {
   expect_identical(batch_sizes(0.2, 0.01), rep(1L, 5))
 })
 
+test_that("a batch has no more elements than there is room for, and at least one", {
+  plan <- balanced_plan(1e5L, 2L)
+  plan$observe(1L, 100, 1e-6, 1e-4, most = 7.5)
+  expect_length(plan$take(1L), 7L)
+  plan$observe(1L, 7, 1e-6, 1e-4, most = 0.1)
+  expect_length(plan$take(1L), 1L)
+})
+
+test_that("the earliest of the elements that came back go out first", {
+  plan <- balanced_plan(1000L, 3L)
+  for (rank in 1:3) plan$observe(rank, 1, 1e-6, 1e-4)
+  batches <- lapply(1:3, plan$take)
+  for (rank in c(2L, 1L, 3L)) plan$give_back(batches[[rank]], rank)
+  expect_identical(unlist(replicate(1000, plan$take(1L))), 1:1000)
+})
+
 test_that("a batch is overdue after twice the time that it should take", {
   plan <- balanced_plan(1000L, 2L)
   plan$observe(1L, 1, 0.05, 0.055)

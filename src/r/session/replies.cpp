@@ -48,13 +48,14 @@ SEXP decode_naming_rank(const Payload& payload, Rank rank) {
 SEXP decode_body(SlaveReply& item) {
   if (!item.problem.empty() || item.payload.parts.empty()) return R_NilValue;
   const Payload payload = std::exchange(item.payload, {});
+  item.decoded_bytes = payload.size();
   const auto blame = [&item](const std::string& cause) {
     item.problem = "The master could not take in the result of slave " + std::to_string(item.from) +
                    ": " + cause;
     return R_NilValue;
   };
   try {
-    if (payload.size() <= kSurelyPlain) return codec::decode(payload);
+    if (item.decoded_bytes <= kSurelyPlain) return codec::decode(payload);
     return decode_naming_rank(payload, item.from);
   } catch (const Error& error) {
     return blame(error.what());
@@ -76,8 +77,9 @@ SEXP reply_to_r(const SlaveReply& item, SEXP body) {
       Named("rank") = item.from, Named("command_id") = static_cast<double>(item.command_id),
       Named("outcome") = name_of(item.outcome),
       Named("element") = static_cast<double>(item.element), Named("started") = started,
-      Named("body") = body, Named("problem") = item.problem,
-      Named("death") = static_cast<SEXP>(death), Named("overflow") = overflow);
+      Named("body") = body, Named("bytes") = static_cast<double>(item.decoded_bytes),
+      Named("problem") = item.problem, Named("death") = static_cast<SEXP>(death),
+      Named("overflow") = overflow);
 }
 
 bool has_names_at_most(SEXP value) {
