@@ -12,11 +12,22 @@ slaves_for_map <- function(count = NULL) {
   if (cpp_comm_size(1L) > 0L) {
     return(1L)
   }
-  setting <- list(option("supervise"), count)
-  if (!is_implicit(map_comm) || !identical(pools[[pool_key(map_comm)]]$setting, setting)) {
-    start_implicit(map_comm, count, setting)
+  if (!can_keep_map_slaves(count)) {
+    start_implicit(map_comm, count, list(supervise = option("supervise"), count = count))
   }
   map_comm
+}
+
+# A step that asks for fewer uses some of them, since new ones would load all packages again.
+can_keep_map_slaves <- function(count) {
+  setting <- if (is_implicit(map_comm)) pools[[pool_key(map_comm)]]$setting
+  if (!identical(setting$supervise, option("supervise"))) {
+    return(FALSE)
+  }
+  if (is.null(count)) {
+    return(is.null(setting$count) || setting$count == default_slave_count())
+  }
+  count <= pool_size(map_comm)
 }
 
 start_implicit <- function(comm, count, setting = list()) {

@@ -11,8 +11,10 @@ default_slave_count <- function() {
   max(1L, free_slots())
 }
 
+# A map's own slaves give up theirs when others start.
 free_slots <- function() {
-  max(0L, mpi.universe.size() - 1L - sum(vapply(open_pool_comms(), pool_size, 0L)))
+  comms <- setdiff(open_pool_comms(), if (is_implicit(map_comm)) map_comm)
+  max(0L, mpi.universe.size() - 1L - sum(vapply(comms, pool_size, 0L)))
 }
 
 # Hydra tries any name. If that fails it quits, and leaves its daemons on the other hosts behind.

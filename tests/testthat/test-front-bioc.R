@@ -53,6 +53,36 @@ test_that("each of BiocParallel's loops gives SerialParam's results and numbers"
   })
 })
 
+test_that("the map's slaves stay from step to step, and count as workers", {
+  expect_in_job(slots = 4, {
+    library(BiocParallel)
+    pid <- function(i) {
+      Sys.sleep(0.05)
+      Sys.getpid()
+    }
+    all <- unique(unlist(bplapply(1:9, pid, BPPARAM = RmpippParam())))
+    expect_length(all, 3)
+    expect_identical(bpnworkers(RmpippParam()), 3L)
+    some <- unique(unlist(bplapply(1:9, pid, BPPARAM = RmpippParam(2))))
+    expect_length(intersect(some, all), 2)
+    expect_setequal(unlist(mpi_map(1:9, pid)), all)
+  })
+})
+
+test_that("rmpipp status shows a step as it shows a map", {
+  expect_in_job(slaves = 2, data = list(program = rmpipp_command()), {
+    look <- function(i, program) {
+      repeat {
+        screen <- suppressWarnings(system2(program, "status", stdout = TRUE, stderr = TRUE))
+        if (any(startsWith(screen, "bplapply(): "))) break
+      }
+      screen
+    }
+    screen <- BiocParallel::bplapply(1, look, program, BPPARAM = RmpippParam())[[1L]]
+    expect_match(screen, "bplapply(): 0 of 1", fixed = TRUE, all = FALSE)
+  })
+})
+
 test_that("it can be registered, starts its own slaves, and nests serially", {
   expect_in_job(slots = 4, {
     library(BiocParallel)
