@@ -54,6 +54,12 @@ launch_script <- function(name, args = character(), variables = character()) {
   paste(c(preamble, grep("^ *#", lines, value = TRUE, invert = TRUE)), collapse = "\n")
 }
 
+# `task` is "look" or "end".
+census_script <- function(task, mark) {
+  daemons <- unlist(lapply(cpp_launchers(), `[[`, "daemons"))
+  launch_script("census.sh", task, c(mark = mark, daemons = paste(daemons, collapse = " ")))
+}
+
 # For each host, the "name=value" lines that the script printed as a named vector. Where the script
 # did not run to its end, the vector holds only `problem`.
 ask_hosts <- function(hosts, script, seconds) {

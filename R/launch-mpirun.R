@@ -10,6 +10,7 @@
 #   export            the flag that passes a variable to the ranks; without one, all are passed
 #   mark              flags whose value shows in the command line of its daemons
 #   own_mark          else the flag there whose value is peculiar to one launch
+#   daemons           the names of those processes
 #   no_tree, unbound, oversubscribe  flags
 #   tolerance         patterns for settings that let a job outlive a rank, and for their variables
 #   signals           what it passes on besides SIGTERM; the first lets the ranks begin

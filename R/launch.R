@@ -51,7 +51,8 @@ start_launch <- function(job, show, stdout) {
   takes_input <- isTRUE(job$takes_input)
   if (takes_input && !can(job$mpirun, "pass input")) launch$fifo <- make_fifo()
   script <- launch_script("rank.sh", job$command, c(
-    mark = launch$mark, rmpipp_rank = job$mpirun$rank[[1L]], rmpipp_size = job$mpirun$size[[1L]],
+    rmpipp_mark = launch$mark,
+    rmpipp_rank = job$mpirun$rank[[1L]], rmpipp_size = job$mpirun$size[[1L]],
     rmpipp_supervisor = if (is_standing_by(job)) supervisor_path() else "",
     rmpipp_input = c(launch$fifo, "")[[1L]], rmpipp_home = this_host()
   ))
@@ -216,7 +217,7 @@ examine_stall <- function(launch, seconds) {
   hosts <- hosts[!is_this_host(hosts)]
   mark <- daemons_mark(launch)
   census <- function(hosts, task) {
-    ask_hosts(hosts, launch_script("census.sh", task, c(mark = mark)), seconds / 2)
+    ask_hosts(hosts, census_script(task, mark), seconds / 2)
   }
   answers <- vapply(census(hosts, "look"), function(answer) {
     if ("problem" %in% names(answer)) answer[["problem"]] else answer[["daemon"]]

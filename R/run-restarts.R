@@ -45,7 +45,7 @@ settle_own_checkpoint <- function(folder, status) {
 # Each host that answers also ends what the lost launch has left there.
 without_silent_hosts <- function(job, mark, seconds = 10) {
   hosts <- job_hosts(job$hosts, seconds)
-  answers <- ask_hosts(hosts, launch_script("census.sh", "end", c(mark = mark)), seconds)
+  answers <- ask_hosts(hosts, census_script("end", mark), seconds)
   problems <- vapply(answers, function(answer) unname(answer["problem"]), "")
   is_silent <- !is.na(problems)
   if (!any(is_silent)) {

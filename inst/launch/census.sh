@@ -1,10 +1,10 @@
-# shellcheck shell=sh disable=SC2154,SC2062 # the launcher sets mark; the glob names files
+# shellcheck shell=sh disable=SC2154,SC2062 # the launcher sets mark and daemons; the glob names files
 # Prints how far the stalled launch with this mark got on this host, and ends what it left here.
 daemon=absent
 for file in $(printf '%s\n' "$mark" | grep -lsaFf - /proc/[0-9]*/cmdline); do
   process=${file%/cmdline}
-  case $(cat "$process/comm" 2>/dev/null) in
-    orted | prted | hydra_pmi_proxy)
+  case " $daemons " in
+    *" $(cat "$process/comm" 2>/dev/null) "*)
       [ $daemon = connected ] || daemon=unconnected
       # In these tables, state 01 is an established connection, and field 10 is its socket.
       cat "$process/net/tcp" "$process/net/tcp6" 2>/dev/null |

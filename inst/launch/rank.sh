@@ -4,10 +4,10 @@
 unset RMPIPP_RANK_SCRIPT RMPIPP_STANDBY
 # A plain name would change the command's environment, if the user has exported one like it.
 eval "rmpipp_rank=\${$rmpipp_rank:-\$SLURM_PROCID} rmpipp_size=\$$rmpipp_size"
-go=
-trap 'go=yes' USR1 USR2
-printf '\036%s ready %d\n' "$mark" "${rmpipp_size:-1}" >&2
-while [ -z "$go" ]; do
+rmpipp_go=
+trap 'rmpipp_go=yes' USR1 USR2
+printf '\036%s ready %d\n' "$rmpipp_mark" "${rmpipp_size:-1}" >&2
+while [ -z "$rmpipp_go" ]; do
   sleep 1 &
   wait $!
 done 2>/dev/null
@@ -26,10 +26,14 @@ elif [ -n "$rmpipp_supervisor" ]; then
   set -- "$rmpipp_supervisor" --standby
 fi
 "$@"
-status=$?
+rmpipp_status=$?
 # If the script has not started MPI, the ranks that stand by are still waiting for it.
 if [ -f "${RMPIPP_STANDBY:-}" ]; then
-  if [ $status -le 128 ]; then "$rmpipp_supervisor" --dismiss; else rm -f "$RMPIPP_STANDBY"; fi
+  if [ $rmpipp_status -le 128 ]; then
+    "$rmpipp_supervisor" --dismiss
+  else
+    rm -f "$RMPIPP_STANDBY"
+  fi
 fi
-printf '\036%s ended %d\n' "$mark" $status >&2
-exit $status
+printf '\036%s ended %d\n' "$rmpipp_mark" $rmpipp_status >&2
+exit $rmpipp_status

@@ -28,6 +28,7 @@ Launcher open_mpis_mpirun() {
       {"counts", {" slots=%.0f", " max_slots=%.0f"}},
       {"export", {"-x"}},
       {"mark", {setting, "rmpipp_launch"}},
+      {"daemons", {"orted", "prted"}},
       {"no_tree", {setting, has_prrte ? "plm_ssh_no_tree_spawn" : "plm_rsh_no_tree_spawn", "1"}},
       {"unbound", {"--bind-to", "none"}},
       {"oversubscribe", {"--oversubscribe"}},
@@ -61,6 +62,7 @@ Launcher hydra() {
               {"hostfile", {"-machinefile"}},
               {"counts", {":%.0f"}},
               {"own_mark", {"--control-port"}},
+              {"daemons", {"hydra_pmi_proxy"}},
               {"signals", {"SIGUSR1", "SIGINT"}},
               {"spawns", {"never"}}};
   return it;

@@ -23,6 +23,18 @@ test_that("the same script runs in an interactive R", {
   expect_success_with(finish_job(start_command(command, dir, stdin = input)), "TRUE", "sum 3 ")
 })
 
+# The profile must decide without loading the package, and the mirror keeps back more than these.
+test_that("the profile and the mirror know the variables of every launcher in the table", {
+  of_all <- function(key) unique(unlist(lapply(rmpipp:::cpp_launchers(), `[[`, key)))
+  condition <- parse(system.file("Rprofile", package = "rmpipp"))[[1]][[2]]
+  withr::local_envvar(sapply(c(of_all("rank"), "SLURM_PROCID"), function(name) NA))
+  expect_false(eval(condition))
+  for (name in of_all("rank")) {
+    withr::with_envvar(stats::setNames("0", name), expect_true(eval(condition), label = name))
+  }
+  expect_match(c(of_all("rank"), of_all("size")), rmpipp:::launchers_variables)
+})
+
 test_that("the profile adopts before the first line, and leaves any other R alone", {
   profile <- c(R_PROFILE_USER = system.file("Rprofile", package = "rmpipp"))
   start <- c(

@@ -30,6 +30,7 @@ test_that("any program runs on n ranks, and only its own bytes come out", {
 
 test_that("variables that the user has exported reach the script as they are", {
   env <- c(rank = "a", size = "b", input = "c", home = "d", supervisor = "e")
+  env <- c(env, mark = "f", go = "g", status = "h", self = "i", count = "j", word = "k")
   job <- run_rmpipp(c("run", "printenv", names(env)), env = env)
   expect_identical(job$output, unname(env))
 })
