@@ -68,9 +68,9 @@ check_flag <- function(value, name = deparse(substitute(value))) {
   as.logical(value)
 }
 
+is_string <- function(value) is.character(value) && length(value) == 1L && !is.na(value)
+
 check_string <- function(value, name = deparse(substitute(value))) {
-  if (!is.character(value) || length(value) != 1L || is.na(value)) {
-    refuse(name, "a single string", value)
-  }
+  if (!is_string(value)) refuse(name, "a single string", value)
   value
 }

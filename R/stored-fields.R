@@ -12,8 +12,6 @@ has_format <- function(x, format) {
 
 or_null <- function(test) function(value) is.null(value) || test(value)
 
-is_string <- function(value) is.character(value) && length(value) == 1L && !is.na(value)
-
 is_count <- function(value) {
   is_number(value) && value >= 0 && value <= .Machine$integer.max && value == trunc(value)
 }

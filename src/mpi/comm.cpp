@@ -87,15 +87,15 @@ void fail(int code, const char* what) {
   throw Failure(text);
 }
 
-Batches deal_to_hosts(const std::vector<std::string>& hosts, int count) {
-  std::map<std::string, int> shares;
-  for (int i = 0; i < count; ++i) ++shares[hosts.at(i % hosts.size())];
-  Batches batches;
+std::vector<HostShare> deal_to_hosts(const std::vector<std::string>& hosts, int count) {
+  std::map<std::string, int> counts;
+  for (int i = 0; i < count; ++i) ++counts[hosts.at(i % hosts.size())];
+  std::vector<HostShare> shares;
   for (const std::string& host : hosts) {
-    const int share = std::exchange(shares[host], 0);
-    if (share > 0) batches.push_back({share, {{"host", host + ":" + std::to_string(share)}}});
+    const int ranks = std::exchange(counts[host], 0);
+    if (ranks > 0) shares.push_back({host, ranks});
   }
-  return batches;
+  return shares;
 }
 
 int count_parents() {

@@ -116,8 +116,8 @@ Batches place_spawn(int count, bool /*oversubscribe*/) { return {{count, {}}}; }
 Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
   constexpr std::size_t kLongestList = 900;
   std::string list;
-  for (const Batch& batch : deal_to_hosts(hosts, count)) {
-    list += (list.empty() ? "" : ",") + batch.info.at(0).value;
+  for (const HostShare& share : deal_to_hosts(hosts, count)) {
+    list += (list.empty() ? "" : ",") + share.entry();
   }
   if (list.size() > kLongestList) {
     throw Error("With MPICH, the names in `hosts` may take " + std::to_string(kLongestList) +

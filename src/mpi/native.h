@@ -44,7 +44,15 @@ Pending begin(Pending::Kind kind, Owner buffer, const char* what, Call call) {
 // Just before MPI ends.
 void free_abandoned();
 
-// A batch for each host that gets a rank when `count` are dealt to `hosts` in turn.
-Batches deal_to_hosts(const std::vector<std::string>& hosts, int count);
+struct HostShare {
+  std::string host;
+  int ranks = 0;
+
+  // As a spawn's list of hosts has it.
+  [[nodiscard]] std::string entry() const { return host + ":" + std::to_string(ranks); }
+};
+
+// Each host that gets a rank when `count` are dealt to `hosts` in turn.
+std::vector<HostShare> deal_to_hosts(const std::vector<std::string>& hosts, int count);
 
 }  // namespace rmpipp::mpi

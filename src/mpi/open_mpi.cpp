@@ -104,7 +104,10 @@ Batches place_spawn(int count, bool oversubscribe) {
 // host file. So each host has a batch of its own. Their free slots are not known here, and a spawn
 // that Open MPI 4 refuses makes its mpirun hang.
 Batches spread_spawn(const std::vector<std::string>& hosts, int count) {
-  Batches batches = deal_to_hosts(hosts, count);
+  Batches batches;
+  for (const HostShare& share : deal_to_hosts(hosts, count)) {
+    batches.push_back({share.ranks, {{"host", share.entry()}}});
+  }
   // These hold for the whole spawn, and Open MPI 5 refuses them a second time.
   batches.front().info.push_back({"bind_to", "none"});
   batches.front().info.push_back({"map_by", "node:OVERSUBSCRIBE"});
