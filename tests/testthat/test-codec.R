@@ -227,4 +227,10 @@ test_that("damaged plain bytes never crash R or ask for much memory", {
 
   giant <- replace(serialize(c(1, 2), NULL, version = 2), 19, as.raw(127))
   expect_error(decode_parts(list(giant), FALSE), "longer than the message")
+
+  # R looks up the type of an ALTREP vector in a table. It follows the name of the class's package.
+  compact <- serialize(1:10, NULL)
+  type <- grepRaw("base", compact) + 16L + 0:3
+  expect_identical(readBin(compact[type], 0L, endian = "big"), 13L)
+  expect_error(decode_parts(list(replace(compact, type[[1]], as.raw(192))), FALSE), "damaged")
 })

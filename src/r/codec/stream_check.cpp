@@ -280,7 +280,8 @@ class StreamCheck {
     const AltrepState state = last_state_;
     require(word() == LISTSXP && value(depth) == SYMSXP);  // its package
     require(word() == LISTSXP && word() == INTSXP && word() == 1);
-    word();        // the type of vector
+    require_type(static_cast<int>(word()),
+                 {LGLSXP, INTSXP, REALSXP, CPLXSXP, RAWSXP, STRSXP, VECSXP, EXPRSXP});
     value(depth);  // the rest of that list
     const int found = value(depth);
     if (state == AltrepState::numbers) require_type(found, {REALSXP, INTSXP});
