@@ -5,7 +5,8 @@ bioc_lapply <- function(X, FUN, ..., BPREDO = list(), BPPARAM = BiocParallel::bp
                         BPOPTIONS = BiocParallel::bpoptions()) {
   fun <- match.fun(FUN)
   if (cpp_launch_facts()$slave || length(X) == 0L) {
-    return(BiocParallel::bplapply(X, fun, ..., BPREDO = BPREDO, BPPARAM = serial_twin(BPPARAM)))
+    serial <- serial_twin(BPPARAM, BPOPTIONS)
+    return(BiocParallel::bplapply(X, fun, ..., BPREDO = BPREDO, BPPARAM = serial))
   }
   earlier <- BiocParallel::bpresult(BPREDO)
   redo <- attr(earlier, "REDOENV")
@@ -30,7 +31,8 @@ bioc_lapply <- function(X, FUN, ..., BPREDO = list(), BPPARAM = BiocParallel::bp
 bioc_iterate <- function(ITER, FUN, ..., BPREDO = list(), BPPARAM = BiocParallel::bpparam(),
                          BPOPTIONS = BiocParallel::bpoptions()) {
   if (cpp_launch_facts()$slave) {
-    return(BiocParallel::bpiterate(ITER, FUN, ..., BPREDO = BPREDO, BPPARAM = serial_twin(BPPARAM)))
+    serial <- serial_twin(BPPARAM, BPOPTIONS)
+    return(BiocParallel::bpiterate(ITER, FUN, ..., BPREDO = BPREDO, BPPARAM = serial))
   }
   next_value <- if (is.function(ITER)) ITER else BiocParallel::bpiterateAlong(ITER)
   args <- list(...)

@@ -10,11 +10,16 @@
 #' `bplapply()` can be redone on another backend too, such as `SerialParam()` in a debugger.
 #'
 #' It uses the slaves on communicator 1, or else those of [mpi_map()], which `bpstop()` leaves
-#' running for the next step. A call of BiocParallel inside a task runs serially. `bpiterate()`
-#' always reduces in the order of its input.
+#' running for the next step. `bpiterate()` reduces in the order of its input. For that to hold
+#' across a redo too, give it `reduce.in.order = TRUE`.
+#'
+#' A call of BiocParallel inside a task runs serially, with random numbers that follow from its
+#' element's. If such a call names a `SerialParam()` of its own, give that an `RNGseed`: without
+#' one it draws the same numbers on every slave.
 #'
 #' With the option `rmpipp.checkpoint`, each call saves its results and resumes as a map does.
-#' `bpvec()` resumes only with the same number of pieces, so give it `tasks`.
+#' `bpvec()` resumes, and draws the same numbers, only with the same number of pieces, so give it
+#' `tasks`.
 #'
 #' BiocParallel's `log` and `force.GC` have no effect, and `resultdir` is an error.
 #'
@@ -114,17 +119,39 @@ count_bioc_workers <- function(x) {
 
 # On a slave, BiocParallel's default would fork as many processes as the host has cores.
 prepare_for_bioc <- function() {
-  if (is.null(bioc$class)) BiocParallel::register(BiocParallel::SerialParam())
-  bioc_class()
+  if (is.null(bioc$class)) BiocParallel::register(RmpippParam())
 }
 
-serial_twin <- function(param) {
-  BiocParallel::SerialParam(stop.on.error = param$stop.on.error, RNGseed = param$RNGseed)
+bioc_setting <- function(name, param, options) {
+  if (name %in% names(options)) options[[name]] else param[[name]]
+}
+
+# What does the work of a call inside a task. `frame` is that of the call.
+serial_twin <- function(param, options, frame = parent.frame()) {
+  seed <- bioc_setting("RNGseed", param, options)
+  BiocParallel::SerialParam(
+    stop.on.error = bioc_setting("stop.on.error", param, options),
+    RNGseed = if (is.null(seed)) inner_seed(frame) else seed
+  )
+}
+
+# Without a seed, BiocParallel draws the same numbers in every process. This one comes from the
+# element's stream, but leaves it where it is, as SerialParam() would. So the next call of the same
+# element draws from a copy, which the calls within the call in `frame` must not replace.
+inner_seed <- function(frame) {
+  source <- list(scheduler$current$id, globalenv()$.Random.seed)
+  restore <- save_random_state()
+  on.exit(restore())
+  if (identical(bioc$inner$source, source)) set_random_state(bioc$inner$state)
+  seed <- sample.int(.Machine$integer.max, 1L)
+  inner <- list(source = source, state = globalenv()$.Random.seed)
+  do.call(on.exit, list(call("assign", "inner", inner, bioc), add = TRUE), envir = frame)
+  seed
 }
 
 # For map_run(). `options` are BPOPTIONS, and `redo` is what a failed call has left.
 bioc_settings <- function(param, options, redo) {
-  value <- function(name) if (name %in% names(options)) options[[name]] else param[[name]]
+  value <- function(name) bioc_setting(name, param, options)
   if (!is.na(value("resultdir"))) {
     abort(
       "RmpippParam() does not write results to a `resultdir`.",

@@ -49,7 +49,7 @@ plan_map <- function(call, elements, code, columns, settings, mirror, outlet) {
   comm <- slaves_for_map(settings$slaves)
   if (is.finite(settings$limit) && !cpp_comm_facts(comm)$supervised) {
     abort(
-      "`.timeout` needs supervised slaves, since nothing else can stop an element.",
+      "A timeout needs supervised slaves, since nothing else can stop an element.",
       details = "Start the slaves without options(rmpipp.supervise = FALSE)."
     )
   }

@@ -60,7 +60,7 @@ loss_condition <- function(reply, limit = Inf) {
     error = ,
     died = reply$condition,
     timed_out = new_error(
-      sprintf("Slave %d took longer than `.timeout`, %g s.", reply$rank, limit),
+      sprintf("Slave %d took longer than the timeout of %g s.", reply$rank, limit),
       c("rmpipp_timeout", "rmpipp_hang"),
       ranks = reply$rank
     ),

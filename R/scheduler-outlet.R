@@ -42,7 +42,9 @@ take_arrivals <- function(run, outlet) {
       if (!has_failed[[k]]) run$put(i, list(forceAndCall(2L, outlet$on_result, run$values[[i]], i)))
       outlet$seen <- outlet$seen + 1L
     }
-    if (outlet$in_order) weigh_replacements(outlet, index, before, run$values[index])
+    if (outlet$in_order && !all(has_failed)) {
+      weigh_replacements(outlet, index, before, run$values[index])
+    }
   }
   outlet$seen <- run$finished
   if (!outlet$in_order && !is.null(outlet$fold)) fold_in(run, outlet, index)

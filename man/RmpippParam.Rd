@@ -48,11 +48,16 @@ Failures are BiocParallel's own, so \code{bptry()}, \code{bpok()} and \code{BPRE
 \code{bplapply()} can be redone on another backend too, such as \code{SerialParam()} in a debugger.
 
 It uses the slaves on communicator 1, or else those of \code{\link[=mpi_map]{mpi_map()}}, which \code{bpstop()} leaves
-running for the next step. A call of BiocParallel inside a task runs serially. \code{bpiterate()}
-always reduces in the order of its input.
+running for the next step. \code{bpiterate()} reduces in the order of its input. For that to hold
+across a redo too, give it \code{reduce.in.order = TRUE}.
+
+A call of BiocParallel inside a task runs serially, with random numbers that follow from its
+element's. If such a call names a \code{SerialParam()} of its own, give that an \code{RNGseed}: without
+one it draws the same numbers on every slave.
 
 With the option \code{rmpipp.checkpoint}, each call saves its results and resumes as a map does.
-\code{bpvec()} resumes only with the same number of pieces, so give it \code{tasks}.
+\code{bpvec()} resumes, and draws the same numbers, only with the same number of pieces, so give it
+\code{tasks}.
 
 BiocParallel's \code{log} and \code{force.GC} have no effect, and \code{resultdir} is an error.
 }

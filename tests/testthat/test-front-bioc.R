@@ -53,6 +53,32 @@ test_that("each of BiocParallel's loops gives SerialParam's results and numbers"
   })
 })
 
+test_that("calls inside tasks repeat no numbers, and heed their options", {
+  expect_in_job(slaves = 3, {
+    library(BiocParallel)
+    inner <- function(...) unlist(bplapply(1:2, function(j) runif(1), ...))
+    nest <- function(i) {
+      Sys.sleep(0.05)
+      list(c(inner(), unlist(bplapply(1:2, function(j) inner())), inner()), own = runif(1))
+    }
+    drawn <- bplapply(1:6, nest, BPPARAM = RmpippParam(RNGseed = 1))
+    expect_length(unique(unlist(drawn)), 6 * 9)
+    expect_identical(bplapply(1:6, nest, BPPARAM = RmpippParam(1, RNGseed = 1)), drawn)
+    alone <- bplapply(1:6, function(i) runif(1), BPPARAM = SerialParam(RNGseed = 1))
+    expect_identical(lapply(drawn, `[[`, "own"), alone)
+    for (again in 1:2) {
+      first <- bplapply(1, function(i) inner(), BPPARAM = RmpippParam(1, RNGseed = 1))
+      expect_identical(first[[1]], drawn[[1]][[1]][1:2])
+    }
+
+    seeded <- function(i, param) inner(BPPARAM = param, BPOPTIONS = bpoptions(RNGseed = i))
+    expect_identical(
+      bplapply(1:2, seeded, RmpippParam(), BPPARAM = RmpippParam()),
+      lapply(1:2, seeded, SerialParam())
+    )
+  })
+})
+
 test_that("the map's slaves stay from step to step, and count as workers", {
   expect_in_job(slots = 4, {
     library(BiocParallel)
