@@ -27,6 +27,7 @@ every rank, or all raise \code{rmpipp_mismatch}, with the first part that differ
 
 Integer and logical vectors give integers, unless a result is too large for one or some rank has
 doubles there. A vector of more than 1024 numbers must be double on all ranks or on none.
+The classes of \pkg{bit} and \pkg{bit64} need a function as \code{op}.
 
 With a function, the result is \code{Reduce(op, list(x0, x1, ...))} over the ranks' objects in rank
 order. Rank 0 computes it, and holds all of them meanwhile. If \code{op} fails, every rank raises its

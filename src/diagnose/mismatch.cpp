@@ -202,7 +202,18 @@ Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch) {
   std::string headline = "The ranks disagree about the " + mismatch.field +
                          (mismatch.path.empty() ? "" : " of `" + mismatch.path + "`") + " in " +
                          call;
-  if (mismatch.field == "collective") headline = "The ranks are in different collectives";
+  std::string advice = mismatch.path.empty()
+                           ? advice_for(mismatch.field)
+                           : "Every rank has to give the same lengths, names and other attributes.";
+  if (mismatch.field == "collective") {
+    // One call can be several collectives, of which its `op` chooses.
+    const bool is_one_call =
+        std::all_of(mismatch.sides.begin(), mismatch.sides.end(),
+                    [&](const auto& side) { return call_of(snapshot, side, side.value) == call; });
+    headline = is_one_call ? "The ranks disagree about the op in " + call
+                           : "The ranks are in different collectives";
+    if (is_one_call) advice = "Either all ranks give a function as `op`, or all give a name.";
+  }
   if (mismatch.field == kShareField) headline = "The counts in " + call + " do not fit";
   Fault fault = make_fault(FaultKind::mismatch, headline + ".", mismatch.blamed);
   fault.path = mismatch.path;
@@ -222,9 +233,7 @@ Fault explain_mismatch(const Snapshot& snapshot, const Mismatch& mismatch) {
     fault.details.push_back("The remaining ranks have " + format_count(others, "other value") +
                             ".");
   }
-  fault.details.push_back(mismatch.path.empty()
-                              ? advice_for(mismatch.field)
-                              : "Every rank has to give the same lengths, names and dimensions.");
+  fault.details.push_back(advice);
   return fault;
 }
 

@@ -99,6 +99,13 @@ test_that("what is not numbers is refused with its path, and nobody waits", {
     own <- list(fit = list(name = if (rank == 1) "a" else 1))
     expect_says(raised(mpi_allreduce(own)), "`x$fit$name` is of type character", "a function")
     expect_says(raised(mpi_allreduce(list(factor("a")))), "`x[[1]]` is of type factor")
+    wide <- structure(1, class = "integer64")
+    expect_says(raised(mpi_allreduce(list(n = wide))), "`x$n` is of class integer64", "as.double")
+    expect_says(raised(mpi.allreduce(wide, 2, "sum", 0)), "`x` is of class integer64")
+    centred <- scale(matrix(1:2 + rank), scale = FALSE)
+    expect_says(raised(mpi_allreduce(centred)), "scaled:center", "other attributes")
+    either <- raised(mpi_allreduce(1, if (rank == 0) "sum" else `+`))
+    expect_says(either, "disagree about the op in mpi_allreduce()", "a function")
     for (op in list("mean", "maxloc", NA, c("sum", "max"))) {
       expect_says(raised(mpi_allreduce(1, op)), "`op` must be")
     }

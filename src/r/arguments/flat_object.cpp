@@ -71,8 +71,10 @@ bool preview(SEXP value, std::string& text, std::size_t& digest, int depth) {
   return is_whole;
 }
 
-bool is_plain_name(std::string_view name) {
-  const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
+bool is_plain_name(std::string_view name, std::string_view signs = "_.") {
+  const auto fits = [signs](unsigned char c) {
+    return std::isalnum(c) != 0 || signs.find(static_cast<char>(c)) != std::string_view::npos;
+  };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
          name.size() <= kLongestShown && std::all_of(name.begin(), name.end(), fits);
 }
@@ -101,6 +103,16 @@ bool fit_integers(const double* first, R_xlen_t count) {
 
 }  // namespace
 
+void refuse_packed_numbers(SEXP vector, const std::string& path) {
+  if (Rf_isObject(vector) == FALSE) return;
+  for (const char* packed : {"integer64", "bit", "bitwhich"}) {
+    if (Rf_inherits(vector, packed) == FALSE) continue;
+    throw Error("`" + path + "` is of class " + packed +
+                ", whose bits MPI would take for other numbers. Convert it with as.double(), "
+                "or give mpi_allreduce() a function such as `+` as `op`.");
+  }
+}
+
 FlatObject::FlatObject(SEXP object, Reduction reduction)
     : object_(object),
       integer_mark_(reduction == Reduction::prod || reduction == Reduction::min ? 1 : 0),
@@ -117,6 +129,7 @@ void FlatObject::describe(SEXP part, int depth) {
                 ", and a named `op` takes only numbers, logical values and lists of them. "
                 "For other objects, give a function as `op`.");
   }
+  refuse_packed_numbers(part, path_);
   const R_xlen_t length = Rf_xlength(part);
   layout_.append(path_).append(is_list ? "\ta list of length " : "\tlength ");
   layout_ += std::to_string(length);
@@ -154,7 +167,7 @@ void FlatObject::describe_attributes(SEXP part) {
     // Automatic ones are stored in several ways, and the columns have the count.
     if (attribute.first == R_RowNamesSymbol && TYPEOF(attribute.second) != STRSXP) continue;
     const std::string_view name = name_of(attribute);
-    layout_.append(", ").append(is_plain_name(name) ? name : "?").append(" (");
+    layout_.append(", ").append(is_plain_name(name, "_.:- ") ? name : "?").append(" (");
     std::size_t digest = 0;
     if (!preview(attribute.second, layout_, digest, 0)) {
       std::array<char, sizeof " #ffffffffffffffff"> checksum{};

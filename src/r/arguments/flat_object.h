@@ -11,6 +11,9 @@
 
 namespace rmpipp::calls {
 
+// Throws Error if the vector's class keeps something other than its numbers in it.
+void refuse_packed_numbers(SEXP vector, const std::string& path);
+
 // Whether a short vector is of integers may differ between ranks, as when one has summed nothing.
 // So it is followed by one more number, from which the reduction tells if it was on all of them.
 class FlatObject {

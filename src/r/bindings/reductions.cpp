@@ -72,6 +72,7 @@ Algorithm check_algorithm(SEXP algorithm) {
 }
 
 Payload operand(SEXP x, Format type) {
+  if (Rf_isObject(x) != FALSE) with_r([x] { refuse_packed_numbers(x, "x"); });
   const auto actual = static_cast<SEXPTYPE>(TYPEOF(x));
   if (actual == r_type_of(type)) return to_payload(x, type, false);
   if (actual != INTSXP && actual != REALSXP && actual != LGLSXP) refuse("x", "numeric", x);
