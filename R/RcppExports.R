@@ -197,6 +197,10 @@ cpp_is_compiled <- function(closure) {
     .Call(`_rmpipp_cpp_is_compiled`, closure)
 }
 
+cpp_peak_memory <- function() {
+    .Call(`_rmpipp_cpp_peak_memory`)
+}
+
 cpp_inspect <- function(value, name) {
     invisible(.Call(`_rmpipp_cpp_inspect`, value, name))
 }
@@ -207,10 +211,6 @@ cpp_assert_smaller <- function(value, limit) {
 
 cpp_serialized_size <- function(value) {
     .Call(`_rmpipp_cpp_serialized_size`, value)
-}
-
-cpp_peak_memory <- function() {
-    .Call(`_rmpipp_cpp_peak_memory`)
 }
 
 cpp_first_process <- function() {

@@ -572,6 +572,15 @@ BEGIN_BINDING
     return rcpp_result_gen;
 END_BINDING
 }
+// cpp_peak_memory
+double cpp_peak_memory();
+RcppExport SEXP _rmpipp_cpp_peak_memory() {
+BEGIN_BINDING
+    SEXP rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_peak_memory());
+    return rcpp_result_gen;
+END_BINDING
+}
 // cpp_inspect
 void cpp_inspect(SEXP value, std::string name);
 RcppExport SEXP _rmpipp_cpp_inspect(SEXP valueSEXP, SEXP nameSEXP) {
@@ -599,15 +608,6 @@ BEGIN_BINDING
     SEXP rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_serialized_size(value));
-    return rcpp_result_gen;
-END_BINDING
-}
-// cpp_peak_memory
-double cpp_peak_memory();
-RcppExport SEXP _rmpipp_cpp_peak_memory() {
-BEGIN_BINDING
-    SEXP rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_peak_memory());
     return rcpp_result_gen;
 END_BINDING
 }
@@ -1539,10 +1539,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_rmpipp_cpp_stream_of", (DL_FUNC) &_rmpipp_cpp_stream_of, 2},
     {"_rmpipp_cpp_run_elements", (DL_FUNC) &_rmpipp_cpp_run_elements, 8},
     {"_rmpipp_cpp_is_compiled", (DL_FUNC) &_rmpipp_cpp_is_compiled, 1},
+    {"_rmpipp_cpp_peak_memory", (DL_FUNC) &_rmpipp_cpp_peak_memory, 0},
     {"_rmpipp_cpp_inspect", (DL_FUNC) &_rmpipp_cpp_inspect, 2},
     {"_rmpipp_cpp_assert_smaller", (DL_FUNC) &_rmpipp_cpp_assert_smaller, 2},
     {"_rmpipp_cpp_serialized_size", (DL_FUNC) &_rmpipp_cpp_serialized_size, 1},
-    {"_rmpipp_cpp_peak_memory", (DL_FUNC) &_rmpipp_cpp_peak_memory, 0},
     {"_rmpipp_cpp_first_process", (DL_FUNC) &_rmpipp_cpp_first_process, 0},
     {"_rmpipp_cpp_claim_run_folder", (DL_FUNC) &_rmpipp_cpp_claim_run_folder, 1},
     {"_rmpipp_cpp_is_run_folder", (DL_FUNC) &_rmpipp_cpp_is_run_folder, 1},

@@ -8,7 +8,6 @@
 #include "os/clock.h"
 #include "r/api/r_api.h"
 #include "r/api/r_call.h"
-#include "r/codec/inspection.h"
 #include "r/profiler/hooks.h"
 #include "r/session/backend.h"
 #include "r/session/batch_meter.h"
@@ -166,48 +165,6 @@ int cpp_run_elements(SEXP call, SEXP frame, SEXP values, SEXP index, int done, S
 
 // [[Rcpp::export(rng = false)]]
 bool cpp_is_compiled(SEXP closure) { return TYPEOF(body_of(closure)) == BCODESXP; }
-
-// Raises the errors and warnings that sending `value` would, and calls it `name` in them.
-// [[Rcpp::export(rng = false)]]
-void cpp_inspect(SEXP value, std::string name) { codec::inspect(value, name); }
-
-// Raises an R error as soon as `value` proves to serialize to more than `limit` bytes. An error is
-// the only way to stop R's serializer.
-// [[Rcpp::export(rng = false)]]
-void cpp_assert_smaller(SEXP value, double limit) {
-  with_r([&] {
-    const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
-      if ((*static_cast<double*>(out->data) -= size) < 0) (Rf_error)("too large");
-    };
-    // What a pointer leads to may be packed, and then has any size.
-    const auto look = [](SEXP reference, SEXP /*unused*/) {
-      if (codec::is_live_pointer(reference) && !Rf_inherits(reference, "NativeSymbol")) {
-        (Rf_error)("too large");
-      }
-      return R_NilValue;
-    };
-    R_outpstream_st out{};
-    R_InitOutPStream(&out, &limit, R_pstream_binary_format, 3, nullptr, count, look, R_NilValue);
-    R_Serialize(value, &out);
-    return R_NilValue;
-  });
-}
-
-// The bytes of saveRDS() without compression.
-// [[Rcpp::export(rng = false)]]
-double cpp_serialized_size(SEXP value) {
-  double size = 0;
-  with_r([&] {
-    const auto count = [](R_outpstream_t out, void* /*data*/, int bytes) {
-      *static_cast<double*>(out->data) += bytes;
-    };
-    R_outpstream_st out{};
-    R_InitOutPStream(&out, &size, R_pstream_binary_format, 3, nullptr, count, nullptr, R_NilValue);
-    R_Serialize(value, &out);
-    return R_NilValue;
-  });
-  return size;
-}
 
 // [[Rcpp::export(rng = false)]]
 double cpp_peak_memory() { return session::peak_residence(); }
