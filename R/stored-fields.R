@@ -16,7 +16,11 @@ is_count <- function(value) {
   is_number(value) && value >= 0 && value <= .Machine$integer.max && value == trunc(value)
 }
 
-# NULL if the file is missing or no JSON. jsonlite's own reader of files can crash on a damaged one.
+# NULL if the file is missing or no JSON. jsonlite's parser takes its complaint, which quotes the
+# text, for a C format, and so can crash on a damaged file.
 read_json_file <- function(path, ...) {
-  quietly(jsonlite::parse_json(paste(readLines(path, encoding = "UTF-8"), collapse = "\n"), ...))
+  quietly({
+    text <- paste(readLines(path, encoding = "UTF-8"), collapse = "\n")
+    if (jsonlite::validate(text)) jsonlite::parse_json(text, ...)
+  })
 }

@@ -55,7 +55,7 @@ test_that("stored files with a damaged field are refused by name", {
     writeLines(sub(from, to, readLines(sample(folder, name)), fixed = TRUE), file.path(copy, name))
     copy
   }
-  for (to in c('%count": 5', '"count": -1', '"count": "5"', '"count": 1e99')) {
+  for (to in c('%count": 5', '%s%s%s%s%s%s%n', '"count": -1', '"count": "5"', '"count": 1e99')) {
     folder <- damaged("checkpoint-v1", "manifest.json", '"count": 5', to)
     expect_error(mpi_read_checkpoint(folder), "is damaged", class = "rmpipp_checkpoint_error")
   }
