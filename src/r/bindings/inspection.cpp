@@ -11,26 +11,26 @@ using namespace rmpipp;
 
 namespace {
 
-struct Tally {
+struct ByteCount {
   double bytes;
   double limit;
 };
 
 // An R error is the only way to stop R's serializer. `on_reference` is its hook, or null.
 double count_serialized(SEXP value, double limit, SEXP (*on_reference)(SEXP, SEXP)) {
-  Tally tally{0, limit};
+  ByteCount counted{0, limit};
   with_r([&] {
     const auto count = [](R_outpstream_t out, void* /*bytes*/, int size) {
-      Tally& so_far = *static_cast<Tally*>(out->data);
+      ByteCount& so_far = *static_cast<ByteCount*>(out->data);
       if ((so_far.bytes += size) > so_far.limit) (Rf_error)("too large");
     };
     R_outpstream_st out{};
-    R_InitOutPStream(&out, &tally, R_pstream_binary_format, 3, nullptr, count, on_reference,
+    R_InitOutPStream(&out, &counted, R_pstream_binary_format, 3, nullptr, count, on_reference,
                      R_NilValue);
     R_Serialize(value, &out);
     return R_NilValue;
   });
-  return tally.bytes;
+  return counted.bytes;
 }
 
 }  // namespace
