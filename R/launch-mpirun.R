@@ -64,7 +64,11 @@ counted_hosts <- function(job) {
   if (can(job$mpirun, "count cores") || (is.null(hosts) && cpp_is_scheduled())) {
     return(hosts)
   }
-  if (is.null(hosts)) hosts <- data.frame(host = "localhost", slots = NA, max_slots = NA)
+  if (is.null(hosts)) {
+    told <- strtoi(Sys.getenv(job$mpirun$universe[[1L]]), 10L)
+    slots <- if (isTRUE(told > 0L)) told else NA
+    hosts <- data.frame(host = "localhost", slots = slots, max_slots = NA)
+  }
   # The hosts are taken to be like this one.
   hosts$slots[is.na(hosts$slots)] <- max(allowed_cores(), 2L)
   hosts
@@ -80,8 +84,8 @@ mpirun_call <- function(job, hostfile, mark, exported) {
     if (!is.null(mpirun$mark)) c(mpirun$mark, mark),
     if (!is.null(mpirun$export)) rbind(mpirun$export, exported)
   )
-  tells_slots <- !can(mpirun, "count cores") && !is.null(hosts)
-  list(words = words, env = if (tells_slots) stats::setNames(sum(hosts$slots), mpirun$universe))
+  slots <- if (!can(mpirun, "count cores") && !is.null(hosts)) max(sum(hosts$slots), job$n)
+  list(words = words, env = if (!is.null(slots)) stats::setNames(slots, mpirun$universe))
 }
 
 # What the command lines of a running launch's daemons have, and no others.

@@ -22,8 +22,10 @@ if [ "$rmpipp_rank" = 0 ]; then
     RMPIPP_STANDBY=$(mktemp) || exit
     export RMPIPP_STANDBY
   fi
-elif [ -n "$rmpipp_supervisor" ]; then
-  set -- "$rmpipp_supervisor" --standby
+else
+  # Hydra gives these ranks an input that never ends.
+  exec </dev/null
+  [ -z "$rmpipp_supervisor" ] || set -- "$rmpipp_supervisor" --standby
 fi
 "$@"
 rmpipp_status=$?

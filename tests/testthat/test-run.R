@@ -28,6 +28,25 @@ test_that("any program runs on n ranks, and only its own bytes come out", {
   expect_setequal(lapply(job$output, charToRaw), lapply(paste0(0:2, "g9\xff"), charToRaw))
 })
 
+test_that("only rank 0 reads the input, and the others find its end", {
+  dir <- dir_with(input = as.character(1:5), hosts = "localhost slots=2")
+  words <- c("run", "-n", "2", "--hostfile", "hosts", "wc", "-l")
+  job <- run_rmpipp(words, dir, stdin = file.path(dir, "input"))
+  expect_identical(sort(job$output), c("0", "5"))
+})
+
+test_that("the universe holds all ranks, and has the size that the user has given it", {
+  tell <- dir_with(tell.R = "writeLines(format(rmpipp::mpi.universe.size()))")
+  if (is_open_mpi) {
+    job <- run_rmpipp(c("run", "--mpirun=--host", "--mpirun=localhost:3", "tell.R"), tell)
+  } else {
+    few <- c(MPIEXEC_UNIVERSE_SIZE = "2")
+    expect_identical(run_rmpipp(c("run", "-n", "3", "tell.R"), tell, env = few)$output, rep("3", 3))
+    job <- run_rmpipp(c("run", "tell.R"), tell, env = c(MPIEXEC_UNIVERSE_SIZE = "3"))
+  }
+  expect_identical(job$output, "3")
+})
+
 test_that("variables that the user has exported reach the script as they are", {
   env <- c(rank = "a", size = "b", input = "c", home = "d", supervisor = "e")
   env <- c(env, mark = "f", go = "g", status = "h", self = "i", count = "j", word = "k")
