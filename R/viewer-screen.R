@@ -1,8 +1,12 @@
 # A job's status as lines for a terminal.
 
+# A job makes its folder only when it needs one.
+newer_job_hint <- "A newer job shows only once it has started its slaves."
+
 status_screen <- function(status, folder, with_stacks = FALSE, width = 80L, height = 40L) {
   if (status$state == "ended") {
-    return(harmless(paste0(folder, ": the job has ended, or has no slaves just now."), Inf))
+    fate <- paste0(folder, ": the job has ended, or has no slaves just now.")
+    return(harmless(c(fate, newer_job_hint), Inf))
   }
   head <- c(describe_job(status, folder), describe_map(status), describe_age(status), "")
   stacks <- if (with_stacks) c("", merged_stacks(status))
@@ -30,6 +34,7 @@ describe_job <- function(status, folder) {
   )
   c(
     sprintf("%s: %s", folder, fate),
+    if (status$state != "running") newer_job_hint,
     paste0(
       if (nzchar(status$script)) paste0(basename(status$script), ", "),
       counted(nrow(status$ranks), "rank"), " on ",

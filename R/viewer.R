@@ -20,9 +20,9 @@ find_job_folder <- function(folder = NULL) {
   # A run's mark is named for its start.
   runs <- vapply(file.path(jobs, ".run"), function(mark) c(dir(mark), "")[[1L]], "")
   if (!any(nzchar(runs))) {
-    abort(sprintf(
-      "No job has its logs in %s. Name the job's folder, or run this where the job was started.",
-      quoted(absolute_path(folder))
+    abort(sprintf("No job has its logs in %s.", quoted(normalizePath(folder))), details = c(
+      "A job shows once it has started its slaves.",
+      "If yours has, name its folder, or run this where it was started."
     ))
   }
   sub("^[.]/", "", jobs[[order(runs, decreasing = TRUE, method = "radix")[[1L]]]])

@@ -43,7 +43,7 @@ test_that("a running map is seen from outside, also while its master computes", 
   expect_exit(finish_job(job), 0)
   expect_prints(finish_job(top), "the job has ended")
   expect_length(Sys.glob(file.path(job$dir, "rmpipp-*")), 0)
-  expect_prints(view(job, "status"), "No job has its logs in")
+  expect_prints(view(job, "status"), "No job has its logs in", "once it has started its slaves")
 })
 
 test_that("an SPMD job is seen too, and so is how it has ended", {
@@ -101,6 +101,7 @@ test_that("500 ranks fit one screen, with the slowest first, and their text cann
   save(replace(status, "state", "failed"))
   screen <- view(job, "status", "--stacks")$output
   expect_lte(length(screen), 24)
+  expect_match(screen[[2]], "A newer job shows only once")
   expect_match(screen[grep("^ranks +state", screen) + 1], "^317 +running +7317 +2:30:00")
   expect_match(screen, "^491 ranks +running +491 in all .* [.]{3}.*mine.R:12$", all = FALSE)
   expect_match(screen, "^  rank 317:$", all = FALSE)
