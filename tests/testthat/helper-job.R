@@ -83,7 +83,13 @@ wait_until <- function(condition, limit = 20) {
   condition()
 }
 
-job_output <- function(job) readLines(file.path(job$dir, "job.out"), warn = FALSE)
+# Open MPI prints this, and goes on, if its ssh starts before it has called setpgid().
+open_mpis_race <- "^\\[\\S+\\] plm:[rs]sh: Warning: setpgid\\S+ failed in parent \\S+ \\S+ denied"
+
+job_output <- function(job) {
+  lines <- readLines(file.path(job$dir, "job.out"), warn = FALSE)
+  lines[!grepl(open_mpis_race, lines, useBytes = TRUE)]
+}
 
 # Gives status, output, dir and seconds. A job that hangs or leaves a process behind is an error.
 finish_job <- function(job, limit = 90) {
