@@ -19,7 +19,8 @@ test_that("each element's time, memory, tries, warnings and error are kept", {
     expect_gte(elements$seconds[[20]], 0.5)
     expect_lt(sum(elements$seconds[c(19, 21)]), 0.5)
     expect_gt(elements$peak_rss[[30]], 2e8)
-    expect_lt(elements$peak_rss[[1]], 2e8)
+    # Its vector has 200 MB, and R's own size differs between builds.
+    expect_gt(elements$peak_rss[[30]] - elements$peak_rss[[1]], 1.5e8)
     expect_identical(elements$tries, replace(rep(1L, 3000), 50, 2L))
     expect_identical(elements$warnings, replace(integer(3000), 40, 2L))
     expect_identical(elements$error, replace(rep(NA, 3000), 60, "no fit"))

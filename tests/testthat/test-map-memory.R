@@ -1,9 +1,17 @@
-# Holds so many MB for a while, and gives when that was.
-holding <- quote(hold <- function(mb, seconds = 0.5) {
-  began <- Sys.time()
-  held <- rep(1, mb * 125000)
-  Sys.sleep(seconds)
-  as.double(c(began, Sys.time()))
+holding <- quote({
+  # Holds so many MB for a while, and gives when that was.
+  hold <- function(mb, seconds = 0.5) {
+    began <- Sys.time()
+    held <- rep(1, mb * 125000)
+    Sys.sleep(seconds)
+    as.double(c(began, Sys.time()))
+  }
+  # Leaves 950 MB for elements. An idle R and its supervisor are larger under the sanitizers.
+  tight_limit <- function() {
+    pids <- unlist(on_slaves(c(Sys.getpid(), ps::ps_ppid())))
+    lines <- unlist(lapply(sprintf("/proc/%d/smaps_rollup", pids), readLines))
+    9.5e8 + 1024 * sum(as.double(gsub("\\D", "", grep("^Pss:", lines, value = TRUE))))
+  }
 })
 
 test_that("a host's slaves stay within their memory, and learn how many elements fit", {
@@ -20,9 +28,10 @@ test_that("a host's slaves stay within their memory, and learn how many elements
     expect_no_warning(mpi_map(letters[1:4], together))
     on_slaves(sum(gc()))
 
-    options(rmpipp.memory = 1.2e9)
+    options(rmpipp.memory = tight_limit())
+    size <- rmpipp:::format_size(getOption("rmpipp.memory"))
     said <- capture_warnings(spans <- mpi_map(rep(400, 12), hold, .retries = 0))
-    expect_match(said, "have reached their 1.2 GB of memory")
+    expect_match(said, paste("have reached their", size, "of memory"))
     expect_length(said, 1)
     expect_lte(most_at_once(spans), 2)
     expect_lte(sum(mpi_last_map()$elements$tries), 12 + 4)
@@ -39,16 +48,19 @@ test_that("a host's slaves stay within their memory, and learn how many elements
 
     results <- suppressWarnings(mpi_map(c(50, 2000, 50), hold, .on_error = "collect"))
     expect_identical(lengths(results), c(2L, 1L, 2L))
-    expect_says(attr(results[[2]], "condition"), "even alone", "may use 1.2 GB", "rmpipp.memory")
+    refusal <- attr(results[[2]], "condition")
+    expect_says(refusal, "even alone", paste("may use", size), "rmpipp.memory")
     expect_slaves_answer()
   })
 })
 
 test_that("data that slaves share counts once, and Inf turns the limit off", {
-  expect_in_job(slaves = 4, data = list(holding = holding), env = c(RMPIPP_MEMORY = "1.2e9"), {
+  expect_in_job(slaves = 4, data = list(holding = holding), {
     eval(holding)
+    Sys.setenv(RMPIPP_MEMORY = tight_limit())
     shared <- runif(5e7)
     expect_no_warning(mpi_map(1:4, function(i) c(sum(shared), hold(40, 1))))
+    expect_says(raised(mpi_map(1000, hold)), "even alone")
     options(rmpipp.memory = Inf)
     expect_no_warning(mpi_map(1000, hold))
     options(rmpipp.memory = "2G")
