@@ -51,7 +51,7 @@ start_launch <- function(job, show, stdout) {
   takes_input <- isTRUE(job$takes_input)
   if (takes_input && !can(job$mpirun, "pass input")) launch$fifo <- make_fifo()
   script <- launch_script("rank.sh", job$command, c(
-    rmpipp_mark = launch$mark,
+    rmpipp_mark = launch$mark, rmpipp_passes_input = can(job$mpirun, "pass input"),
     rmpipp_rank = job$mpirun$rank[[1L]], rmpipp_size = job$mpirun$size[[1L]],
     rmpipp_supervisor = if (is_standing_by(job)) supervisor_path() else "",
     rmpipp_input = c(launch$fifo, "")[[1L]], rmpipp_home = this_host()

@@ -24,7 +24,7 @@ if [ "$rmpipp_rank" = 0 ]; then
   fi
 else
   # Hydra gives these ranks an input that never ends.
-  exec </dev/null
+  [ "$rmpipp_passes_input" = TRUE ] || exec </dev/null
   [ -z "$rmpipp_supervisor" ] || set -- "$rmpipp_supervisor" --standby
 fi
 "$@"

@@ -33,6 +33,10 @@ test_that("only rank 0 reads the input, and the others find its end", {
   words <- c("run", "-n", "2", "--hostfile", "hosts", "wc", "-l")
   job <- run_rmpipp(words, dir, stdin = file.path(dir, "input"))
   expect_identical(sort(job$output), c("0", "5"))
+  if (is_open_mpi) {
+    words <- append(words, c("--mpirun=--stdin", "--mpirun=1"), 1)
+    expect_true("5" %in% run_rmpipp(words, dir, stdin = file.path(dir, "input"))$output)
+  }
 })
 
 test_that("the universe holds all ranks, and has the size that the user has given it", {
