@@ -102,6 +102,8 @@ test_that("what is not numbers is refused with its path, and nobody waits", {
     wide <- structure(1, class = "integer64")
     expect_says(raised(mpi_allreduce(list(n = wide))), "`x$n` is of class integer64", "as.double")
     expect_says(raised(mpi.allreduce(wide, 2, "sum", 0)), "`x` is of class integer64")
+    registerS3method("as.integer", "integer64", function(x, ...) 7L)
+    expect_identical(mpi.allreduce(wide, 1, "sum", 0), 14L)
     centred <- scale(matrix(1:2 + rank), scale = FALSE)
     expect_says(raised(mpi_allreduce(centred)), "scaled:center", "other attributes")
     either <- raised(mpi_allreduce(1, if (rank == 0) "sum" else `+`))

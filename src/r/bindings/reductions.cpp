@@ -72,9 +72,12 @@ Algorithm check_algorithm(SEXP algorithm) {
 }
 
 Payload operand(SEXP x, Format type) {
-  if (Rf_isObject(x) != FALSE) with_r([x] { refuse_packed_numbers(x, "x"); });
   const auto actual = static_cast<SEXPTYPE>(TYPEOF(x));
-  if (actual == r_type_of(type)) return to_payload(x, type, false);
+  if (actual == r_type_of(type)) {
+    // Only here do its bits go out as they are. A conversion asks its class.
+    if (Rf_isObject(x) != FALSE) with_r([x] { refuse_packed_numbers(x, "x"); });
+    return to_payload(x, type, false);
+  }
   if (actual != INTSXP && actual != REALSXP && actual != LGLSXP) refuse("x", "numeric", x);
   if (actual == REALSXP && LOGICAL_ELT(call_package("fits_integer", {x}), 0) == 0) {
     throw Error("`x` has numbers that are not integers, but `type` is 1. Use type = 2.");
